@@ -1,0 +1,128 @@
+/* Knapper's runtime: loads a .knap file and runs it.
+ *
+ * A model is read-only and may be shared between threads. An instance holds the working memory for
+ * one run at a time; create one for each frame in flight. A call that fails returns a status, and
+ * knap_last_error() then has the message. */
+#ifndef KNAPPER_KNAPPER_H
+#define KNAPPER_KNAPPER_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define KNAP_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum knap_status {
+  KNAP_OK = 0,
+  KNAP_ERROR_ARGUMENT = 1, /* a null pointer, or a wrong index, count or size */
+  KNAP_ERROR_FILE = 2,     /* the file could not be read */
+  KNAP_ERROR_MODEL = 3,    /* not a .knap file, or a damaged one */
+  KNAP_ERROR_VERSION = 4,  /* written in a newer format than this library reads */
+  KNAP_ERROR_MEMORY = 5,
+  KNAP_ERROR_DEVICE = 6, /* the device asked for is missing or failed */
+  KNAP_ERROR_INPUT = 7,  /* an input's values are unusable, such as an index out of range */
+  KNAP_ERROR_INTERNAL = 8
+} knap_status;
+
+/* The numbers are ONNX's. */
+typedef enum knap_type {
+  KNAP_FLOAT32 = 1,
+  KNAP_UINT8 = 2,
+  KNAP_INT8 = 3,
+  KNAP_UINT16 = 4,
+  KNAP_INT16 = 5,
+  KNAP_INT32 = 6,
+  KNAP_INT64 = 7,
+  KNAP_BOOL = 9,
+  KNAP_FLOAT16 = 10,
+  KNAP_FLOAT64 = 11,
+  KNAP_UINT32 = 12,
+  KNAP_UINT64 = 13
+} knap_type;
+
+typedef enum knap_color {
+  KNAP_COLOR_NONE = 0, /* not an image */
+  KNAP_COLOR_RGB = 1,
+  KNAP_COLOR_BGR = 2,
+  KNAP_COLOR_GRAY = 3
+} knap_color;
+
+typedef enum knap_resize {
+  KNAP_RESIZE_STRETCH = 0,
+  KNAP_RESIZE_LETTERBOX = 1 /* keep the aspect ratio, centre, and pad with 114 */
+} knap_resize;
+
+/* An input or output: dense and row-major. An image input is uint8 with shape N, H, W, C, and is
+ * normalised inside the model. Owned by the model; later releases may append fields. */
+typedef struct knap_tensor_info {
+  const char* name;
+  knap_type type;
+  size_t rank;
+  const int64_t* shape;
+  size_t bytes;
+  knap_color color;
+  knap_resize resize; /* how an image input's calibration pictures were fitted */
+} knap_tensor_info;
+
+/* Start from KNAP_OPTIONS_INIT; later releases may append fields. */
+typedef struct knap_options {
+  uint32_t struct_size;
+  uint32_t threads; /* 0 chooses by the cores that this process may use */
+} knap_options;
+
+#define KNAP_OPTIONS_INIT \
+  { sizeof(knap_options), 0 }
+
+typedef struct knap_input {
+  const void* data;
+  size_t bytes;
+} knap_input;
+
+typedef struct knap_output {
+  void* data;
+  size_t bytes;
+} knap_output;
+
+typedef struct knap_model knap_model;
+typedef struct knap_instance knap_instance;
+
+KNAP_API const char* knap_version(void);
+
+/* The message of the calling thread's last failure, valid until its next one. Never null. */
+KNAP_API const char* knap_last_error(void);
+
+/* Maps the file. Replace it by renaming, not by writing into it, while the model lives. */
+KNAP_API knap_status knap_model_load_file(const char* path, knap_model** model);
+/* Copies the bytes. */
+KNAP_API knap_status knap_model_load_memory(const void* data, size_t bytes, knap_model** model);
+/* Instances of the model stay usable. Null is ignored. */
+KNAP_API void knap_model_free(knap_model* model);
+
+KNAP_API size_t knap_model_input_count(const knap_model* model);
+KNAP_API size_t knap_model_output_count(const knap_model* model);
+KNAP_API knap_status knap_model_input(const knap_model* model, size_t index,
+                                      const knap_tensor_info** info);
+KNAP_API knap_status knap_model_output(const knap_model* model, size_t index,
+                                       const knap_tensor_info** info);
+/* An entry of the ONNX file's metadata, or null if there is none. Owned by the model. */
+KNAP_API const char* knap_model_metadata(const knap_model* model, const char* key);
+
+/* Null options are the defaults. */
+KNAP_API knap_status knap_instance_create(const knap_model* model, const knap_options* options,
+                                          knap_instance** instance);
+/* Null is ignored. */
+KNAP_API void knap_instance_free(knap_instance* instance);
+
+/* Runs once on the caller's buffers, given in the model's order. Each has exactly its tensor's
+ * bytes and is aligned for its element type. An output overlaps no other buffer. */
+KNAP_API knap_status knap_run(knap_instance* instance, const knap_input* inputs, size_t input_count,
+                              const knap_output* outputs, size_t output_count);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

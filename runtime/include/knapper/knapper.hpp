@@ -1,0 +1,82 @@
+// A header-only C++17 wrapper over knapper.h: it owns the handles and throws knapper::Error.
+#pragma once
+
+#include <memory>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "knapper/knapper.h"
+
+namespace knapper {
+
+class Error : public std::runtime_error {
+ public:
+  Error(knap_status status, const std::string& message)
+      : std::runtime_error(message), status_(status) {}
+  knap_status status() const { return status_; }
+
+ private:
+  knap_status status_;
+};
+
+namespace detail {
+inline void check(knap_status status) {
+  if (status != KNAP_OK) throw Error(status, knap_last_error());
+}
+}  // namespace detail
+
+class Model {
+ public:
+  static Model from_file(const std::string& path) {
+    knap_model* model = nullptr;
+    detail::check(knap_model_load_file(path.c_str(), &model));
+    return Model(model);
+  }
+  static Model from_memory(const void* data, size_t bytes) {
+    knap_model* model = nullptr;
+    detail::check(knap_model_load_memory(data, bytes, &model));
+    return Model(model);
+  }
+
+  size_t input_count() const { return knap_model_input_count(get()); }
+  size_t output_count() const { return knap_model_output_count(get()); }
+  const knap_tensor_info& input(size_t index) const { return info(knap_model_input, index); }
+  const knap_tensor_info& output(size_t index) const { return info(knap_model_output, index); }
+  // Null if the model has no such entry.
+  const char* metadata(const std::string& key) const {
+    return knap_model_metadata(get(), key.c_str());
+  }
+  const knap_model* get() const { return handle_.get(); }
+
+ private:
+  explicit Model(knap_model* model) : handle_(model, knap_model_free) {}
+
+  const knap_tensor_info& info(decltype(knap_model_input)* query, size_t index) const {
+    const knap_tensor_info* result = nullptr;
+    detail::check(query(get(), index, &result));
+    return *result;
+  }
+
+  std::unique_ptr<knap_model, decltype(&knap_model_free)> handle_;
+};
+
+class Instance {
+ public:
+  explicit Instance(const Model& model, const knap_options& options = KNAP_OPTIONS_INIT) {
+    knap_instance* instance = nullptr;
+    detail::check(knap_instance_create(model.get(), &options, &instance));
+    handle_.reset(instance);
+  }
+
+  void run(const std::vector<knap_input>& inputs, const std::vector<knap_output>& outputs) {
+    detail::check(knap_run(get(), inputs.data(), inputs.size(), outputs.data(), outputs.size()));
+  }
+  knap_instance* get() const { return handle_.get(); }
+
+ private:
+  std::unique_ptr<knap_instance, decltype(&knap_instance_free)> handle_{nullptr,
+                                                                        knap_instance_free};
+};
+
+}  // namespace knapper
