@@ -1,0 +1,40 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "examples/yolov5/decode.hpp"
+#include "examples/yolov5/preprocess.hpp"
+#include "knapper/knapper.hpp"
+
+namespace yolov5 {
+
+struct DetectorOptions {
+  float min_score = 0.25f;
+  float max_iou = 0.45f;
+  size_t max_boxes = 300;
+  Anchors anchors = kDefaultAnchors;
+  unsigned threads = 0;  // 0 lets the runtime choose
+};
+
+// Finds objects in one picture at a time. Detectors on different threads may share a model.
+class Detector {
+ public:
+  // Throws if the model is not a YOLOv5 detector. The model need not outlive the detector.
+  Detector(const knapper::Model& model, const DetectorOptions& options);
+
+  const Decoder& decoder() const { return decoder_; }
+
+  // Best first, in the picture's pixels.
+  std::vector<Detection> detect(const cv::Mat& bgr);
+
+ private:
+  DetectorOptions options_;
+  InputFormat format_;
+  Decoder decoder_;
+  knapper::Instance instance_;
+  std::vector<std::vector<float>> values_;  // of each output
+  std::vector<size_t> output_bytes_;
+};
+
+}  // namespace yolov5

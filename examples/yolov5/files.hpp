@@ -1,0 +1,19 @@
+// Reads and writes the user's files. A failure throws a message that starts with the path.
+#pragma once
+
+#include <opencv2/core/mat.hpp>
+#include <string>
+#include <string_view>
+
+namespace yolov5 {
+
+// `wanted` completes the advice "give the path of ...".
+std::string read_file(const std::string& path, std::string_view wanted);
+
+// As 8-bit BGR, turned upright if the file says so.
+cv::Mat read_image(const std::string& path);
+
+// The extension chooses the format.
+void write_image(const std::string& path, const cv::Mat& bgr);
+
+}  // namespace yolov5

@@ -1,0 +1,135 @@
+#include <fmt/core.h>
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <cerrno>
+#include <cmath>
+#include <cstdio>
+#include <cstring>
+
+#include "examples/yolov5/detector.hpp"
+#include "examples/yolov5/draw.hpp"
+#include "examples/yolov5/files.hpp"
+#include "examples/yolov5/labels.hpp"
+#include "examples/yolov5/report.hpp"
+
+namespace yolov5 {
+namespace {
+
+constexpr int kExitFailed = 1;
+constexpr int kExitUsage = 2;
+
+struct Arguments {
+  std::string model, image, output, labels;
+  bool json = false;
+  bool anchors_given = false;
+  DetectorOptions detector;
+};
+
+Anchors to_anchors(const std::vector<float>& numbers) {
+  Anchors anchors;
+  const auto is_length = [](float number) { return std::isfinite(number) && number > 0; };
+  if (numbers.size() != anchors.size() || !std::ranges::all_of(numbers, is_length)) {
+    throw CLI::ValidationError("--anchors",
+                               "give 18 positive numbers: the width and height of three anchors "
+                               "for each head, finest head first");
+  }
+  std::ranges::copy(numbers, anchors.begin());
+  return anchors;
+}
+
+// CLI::Range lets "nan" through, and words its message for doubles.
+std::string check_fraction(const std::string& text) {
+  char* end = nullptr;
+  const float value = std::strtof(text.c_str(), &end);
+  const bool valid = !text.empty() && *end == '\0' && value >= 0 && value <= 1;
+  return valid ? "" : fmt::format("'{}' is not a number from 0 to 1", text);
+}
+
+void declare_arguments(CLI::App& app, Arguments& arguments) {
+  DetectorOptions& detector = arguments.detector;
+  app.add_option("MODEL", arguments.model, "A .knap file from 'knapper compile'")->required();
+  app.add_option("IMAGE", arguments.image, "The picture to search")->required();
+  app.add_option("-o,--output", arguments.output, "Write the picture with its boxes drawn");
+  app.add_flag("--json", arguments.json, "Print one line of JSON in place of the listing");
+  app.add_option("--conf", detector.min_score, "The lowest score to report")
+      ->check(check_fraction)
+      ->capture_default_str();
+  app.add_option("--iou", detector.max_iou, "The most that two boxes of one class may overlap")
+      ->check(check_fraction)
+      ->capture_default_str();
+  app.add_option("--max-boxes", detector.max_boxes, "The most boxes to report")
+      ->check(CLI::Range(1, 100'000).description(""))
+      ->capture_default_str();
+  app.add_option("--labels", arguments.labels, "A text file with one class name a line");
+  const auto set_anchors = [&arguments](const std::vector<float>& numbers) {
+    arguments.detector.anchors = to_anchors(numbers);
+    arguments.anchors_given = true;
+  };
+  app.add_option_function<std::vector<float>>(
+         "--anchors", set_anchors, "For raw heads: nine anchors in pixels, finest head first")
+      ->type_name("W,H,...")
+      ->delimiter(',')
+      ->allow_extra_args(false);
+  app.add_option("--threads", detector.threads, "Threads to run on; 0 chooses by the cores")
+      ->check(CLI::Range(0, 256).description(""))
+      ->capture_default_str();
+}
+
+Detector make_detector(const knapper::Model& model, const Arguments& arguments) {
+  try {
+    return Detector(model, arguments.detector);
+  } catch (const std::runtime_error& error) {
+    throw std::runtime_error(fmt::format("{}: {}", arguments.model, error.what()));
+  }
+}
+
+void print_result(const std::string& text) {
+  if (std::fputs(text.c_str(), stdout) == EOF || std::fflush(stdout) != 0) {
+    throw std::runtime_error(fmt::format("cannot print the result: {}", std::strerror(errno)));
+  }
+}
+
+void run(const Arguments& arguments) {
+  const auto model = knapper::Model::from_file(arguments.model);
+  Detector detector = make_detector(model, arguments);
+  if (arguments.anchors_given && !detector.decoder().uses_anchors()) {
+    fmt::print(stderr, "warning: --anchors has no effect, as {} decodes its own boxes\n",
+               arguments.model);
+  }
+  const size_t class_count = detector.decoder().class_count();
+  const std::vector<std::string> names = arguments.labels.empty()
+                                             ? default_labels(model.metadata("names"), class_count)
+                                             : read_labels(arguments.labels, class_count);
+
+  cv::Mat picture = read_image(arguments.image);
+  const std::vector<Detection> detections = detector.detect(picture);
+  if (!arguments.output.empty()) {
+    draw_detections(picture, detections, names);
+    write_image(arguments.output, picture);
+  }
+  const Report report{arguments.image, picture.size(), detections, names};
+  print_result(arguments.json ? to_json_line(report) : to_listing(report));
+}
+
+}  // namespace
+}  // namespace yolov5
+
+int main(int argc, char** argv) {
+  CLI::App app("Finds objects in a picture with a YOLOv5 model.", "knapper-yolov5");
+  yolov5::Arguments arguments;
+  try {
+    yolov5::declare_arguments(app, arguments);
+    app.parse(argc, argv);
+    yolov5::run(arguments);
+    return 0;
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
+  } catch (const CLI::ParseError& error) {
+    fmt::print(stderr, "error: {}; see 'knapper-yolov5 --help'\n", error.what());
+    return yolov5::kExitUsage;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "error: {}\n", error.what());
+    return yolov5::kExitFailed;
+  }
+}

@@ -1,0 +1,223 @@
+// From pixels to boxes: preprocessing, decoding and suppression.
+#include <gmock/gmock.h>
+
+#include <cmath>
+#include <deque>
+#include <opencv2/core.hpp>
+
+#include "examples/yolov5/decode.hpp"
+#include "examples/yolov5/nms.hpp"
+#include "examples/yolov5/preprocess.hpp"
+
+namespace yolov5 {
+namespace {
+
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+using Shape = std::vector<int64_t>;
+
+knap_tensor_info tensor(const Shape& shape, knap_type type = KNAP_FLOAT32,
+                        knap_color color = KNAP_COLOR_NONE) {
+  static std::deque<Shape> storage;
+  size_t bytes = type == KNAP_UINT8 ? 1 : 4;
+  for (const int64_t extent : shape) bytes *= extent;
+  const int64_t* extents = storage.emplace_back(shape).data();
+  return {"t", type, shape.size(), extents, bytes, color, KNAP_RESIZE_STRETCH};
+}
+
+Decoder decoder_for(const std::vector<Shape>& shapes, cv::Size input,
+                    const Anchors& anchors = kDefaultAnchors) {
+  std::vector<knap_tensor_info> outputs;
+  for (const Shape& shape : shapes) outputs.push_back(tensor(shape));
+  return Decoder(outputs, input, anchors);
+}
+
+InputFormat letterbox(cv::Size size, knap_color color = KNAP_COLOR_RGB) {
+  return {size, color, KNAP_RESIZE_LETTERBOX, false};
+}
+
+void expect_box(const Box& box, float left, float top, float right, float bottom) {
+  EXPECT_THAT((std::vector{box.left, box.top, box.right, box.bottom}),
+              testing::Pointwise(testing::FloatNear(1e-3f), {left, top, right, bottom}));
+}
+
+TEST(Yolov5Input, ReadsImageAndFloatLayouts) {
+  const InputFormat image = input_format(tensor({1, 384, 640, 3}, KNAP_UINT8, KNAP_COLOR_BGR));
+  EXPECT_EQ(image.size, cv::Size(640, 384));
+  EXPECT_EQ(image.color, KNAP_COLOR_BGR);
+  EXPECT_EQ(image.resize, KNAP_RESIZE_STRETCH);
+  EXPECT_FALSE(image.planar_float);
+
+  const InputFormat floats = input_format(tensor({1, 3, 384, 640}));
+  EXPECT_EQ(floats.size, cv::Size(640, 384));
+  EXPECT_EQ(floats.color, KNAP_COLOR_RGB);
+  EXPECT_EQ(floats.resize, KNAP_RESIZE_LETTERBOX);
+  EXPECT_TRUE(floats.planar_float);
+}
+
+TEST(Yolov5Input, RefusesWhatIsNotOnePicture) {
+  const auto batch_of_two = tensor({2, 3, 64, 64});
+  EXPECT_THAT([&] { input_format(batch_of_two); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("'t' (float32 2x3x64x64)")));
+  EXPECT_THROW(input_format(tensor({1, 576})), std::runtime_error);
+  EXPECT_THROW(input_format(tensor({1, 64, 64, 3})), std::runtime_error);
+  EXPECT_THROW(input_format(tensor({1, 3, 64, 64}, KNAP_INT32)), std::runtime_error);
+}
+
+TEST(Yolov5Input, LetterboxIsRoundedAndCentred) {
+  EXPECT_EQ(place({810, 1080}, letterbox({640, 640})).area, cv::Rect(80, 0, 480, 640));
+  // 334 * 0.64 = 213.76
+  EXPECT_EQ(place({1000, 334}, letterbox({640, 384})).area, cv::Rect(0, 85, 640, 214));
+  // The odd row of padding goes below.
+  EXPECT_EQ(place({640, 427}, letterbox({640, 640})).area, cv::Rect(0, 106, 640, 427));
+  EXPECT_EQ(place({5000, 1}, letterbox({64, 64})).area, cv::Rect(0, 31, 64, 1));
+}
+
+TEST(Yolov5Input, BoxesMapBackAndAreClipped) {
+  const Placement padded = place({200, 100}, letterbox({100, 100}));
+  expect_box(padded.to_image({10, 30, 50, 60}), 20, 10, 100, 70);
+  expect_box(padded.to_image({-5, 0, 120, 90}), 0, 0, 200, 100);
+  const InputFormat stretch{{100, 50}, KNAP_COLOR_RGB, KNAP_RESIZE_STRETCH, false};
+  expect_box(place({200, 400}, stretch).to_image({10, 10, 50, 25}), 20, 80, 100, 200);
+}
+
+TEST(Yolov5Input, PadsAndOrdersChannels) {
+  const cv::Mat picture(2, 4, CV_8UC3, cv::Scalar(10, 20, 200));
+  const auto bytes = [&](knap_color color) {
+    const cv::Mat input = make_input(picture, letterbox({2, 3}, color));
+    return std::vector<int>(input.datastart, input.dataend);
+  };
+  const auto padded = [](std::vector<int> row) {
+    const std::vector<int> padding(row.size(), 114);
+    row.insert(row.begin(), padding.begin(), padding.end());
+    row.insert(row.end(), padding.begin(), padding.end());
+    return row;
+  };
+  EXPECT_EQ(bytes(KNAP_COLOR_RGB), padded({200, 20, 10, 200, 20, 10}));
+  EXPECT_EQ(bytes(KNAP_COLOR_BGR), padded({10, 20, 200, 10, 20, 200}));
+  EXPECT_EQ(bytes(KNAP_COLOR_GRAY), padded({73, 73}));  // 0.299 R + 0.587 G + 0.114 B = 72.7
+}
+
+TEST(Yolov5Input, FloatInputIsInterpolatedPlanarRgb) {
+  const cv::Mat picture = (cv::Mat_<cv::Vec3b>(1, 4) << cv::Vec3b(0, 0, 255),
+                           cv::Vec3b(0, 102, 255), cv::Vec3b(204, 0, 0), cv::Vec3b(204, 204, 0));
+  const cv::Mat input = make_input(picture, {{2, 1}, KNAP_COLOR_RGB, KNAP_RESIZE_STRETCH, true});
+  EXPECT_THAT(std::vector<float>(input.begin<float>(), input.end<float>()),
+              testing::Pointwise(testing::FloatNear(1e-6f), {1.f, 0.f, 0.2f, 0.4f, 0.f, 0.8f}));
+}
+
+TEST(Yolov5Decode, StockRowsScoreObjectnessTimesBestClass) {
+  // 3 * (4x4 + 2x2 + 1) rows, then an extra output that is ignored.
+  const Decoder decoder = decoder_for({{1, 63, 7}, {1, 3, 4, 4, 7}}, {32, 32});
+  std::vector<float> rows = {
+      9,   9,  4, 4, 0.4, 0.5, 0.5,  // each factor passes, but not their product
+      9,   9,  4, 4, NAN, 1,   1,    //
+      NAN, 9,  4, 4, 1,   1,   1,    //
+      20,  10, 8, 6, 0.8, 0.3, 0.5,
+  };
+  rows.resize(63 * 7);
+  const std::vector<std::vector<float>> outputs = {rows, std::vector<float>(336, 1)};
+  const auto found = decoder.decode(outputs, 0.25f);
+  EXPECT_EQ(decoder.class_count(), 2);
+  ASSERT_EQ(found.size(), 1u);
+  EXPECT_EQ(found[0].class_id, 1);
+  EXPECT_FLOAT_EQ(found[0].score, 0.4f);
+  expect_box(found[0].box, 16, 7, 24, 13);
+}
+
+// Heads of two classes for an input 96 wide and 64 high, in the order of strides 16, 32, 8.
+class Yolov5Heads : public testing::TestWithParam<std::tuple<bool, bool>> {
+ protected:
+  std::vector<Detection> decode(const Anchors& anchors) {
+    const auto [fields_last, logits] = GetParam();
+    const auto store = [as_logit = logits](float p) {
+      return as_logit ? std::log(p / (1 - p)) : p;
+    };
+    std::vector<Shape> shapes;
+    std::vector<std::vector<float>> outputs;
+    for (const int rows : {4, 2, 8}) {
+      const int columns = rows * 3 / 2;
+      shapes.push_back(fields_last ? Shape{1, 3, rows, columns, 7} : Shape{1, 21, rows, columns});
+      outputs.emplace_back(21 * rows * columns, store(0.01f));
+    }
+    // One object: stride 16, last anchor, row 1, column 4.
+    const float fields[] = {0.75, 0.25, 0.25, 0.75, 0.9, 0.1, 0.8};
+    for (int field = 0; field < 7; ++field) {
+      const int index = fields_last ? ((2 * 4 + 1) * 6 + 4) * 7 + field  //
+                                    : ((2 * 7 + field) * 4 + 1) * 6 + 4;
+      outputs[0][index] = store(fields[field]);
+    }
+    return decoder_for(shapes, {96, 64}, anchors).decode(outputs, 0.25f);
+  }
+};
+
+TEST_P(Yolov5Heads, DecodeWithDefaultAnchors) {
+  const auto found = decode(kDefaultAnchors);
+  ASSERT_EQ(found.size(), 1u);
+  EXPECT_EQ(found[0].class_id, 1);
+  EXPECT_NEAR(found[0].score, 0.72f, 1e-5f);
+  // Centre (5 * 16, 1 * 16); size (0.25 * 59, 2.25 * 119).
+  expect_box(found[0].box, 72.625, -117.875, 87.375, 149.875);
+}
+
+TEST_P(Yolov5Heads, DecodeWithOwnAnchors) {
+  const auto found = decode({1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 40, 8, 1, 1, 1, 1, 1, 1});
+  ASSERT_EQ(found.size(), 1u);
+  expect_box(found[0].box, 75, 7, 85, 25);
+}
+
+INSTANTIATE_TEST_SUITE_P(LayoutsAndActivations, Yolov5Heads,
+                         testing::Combine(testing::Bool(), testing::Bool()));
+
+TEST(Yolov5Decode, AcceptsOtherPyramids) {
+  EXPECT_EQ(decoder_for({{1, 15120, 6}}, {640, 384}).class_count(), 1);
+  EXPECT_EQ(decoder_for({{1, 102000, 85}}, {1280, 1280}).class_count(), 80);  // down to stride 64
+}
+
+TEST(Yolov5Decode, RefusesOtherOutputs) {
+  const std::vector<std::vector<Shape>> refused = {
+      {{1, 1000}},
+      {{1, 84, 8400}},  // YOLOv8
+      {{1, 8400, 85}},  // YOLOX
+      {{1, 25200, 5}},
+      {{1, 255, 80, 80}, {1, 255, 40, 40}},
+      {{1, 255, 80, 80}, {1, 255, 40, 40}, {1, 255, 40, 40}},
+      {{1, 255, 80, 80}, {1, 255, 40, 40}, {1, 18, 20, 20}},
+      {{1, 255, 80, 80}, {1, 255, 40, 40}, {1, 255, 20, 10}},
+      {{1, 64, 80, 80}, {1, 128, 40, 40}, {1, 256, 20, 20}},
+  };
+  for (const auto& shapes : refused) {
+    const auto attempt = [&] { decoder_for(shapes, {640, 640}); };
+    EXPECT_THAT(attempt, ThrowsMessage<std::runtime_error>(HasSubstr("are not YOLOv5's")))
+        << testing::PrintToString(shapes);
+  }
+  const std::vector integers = {tensor({1, 25200, 85}, KNAP_INT32)};
+  EXPECT_THROW(Decoder(integers, {640, 640}), std::runtime_error);
+}
+
+TEST(Yolov5Nms, MeasuresOverlap) {
+  EXPECT_FLOAT_EQ(intersection_over_union({0, 0, 4, 4}, {2, 1, 6, 5}), 6.0f / 26);
+  EXPECT_EQ(intersection_over_union({0, 0, 1, 1}, {3, 3, 4, 4}), 0);
+  EXPECT_EQ(intersection_over_union({1, 1, 1, 1}, {1, 1, 1, 1}), 0);
+}
+
+TEST(Yolov5Nms, OnlyKeptBoxesOfTheSameClassSuppress) {
+  // Neighbours in this chain overlap by 7/13, and its ends by 4/16.
+  const std::vector<Detection> candidates = {{{6, 0, 16, 10}, 0.7f, 0},
+                                             {{3, 0, 13, 10}, 0.8f, 0},
+                                             {{0, 0, 10, 10}, 0.9f, 0},
+                                             {{0, 0, 10, 10}, 0.6f, 1}};
+  const auto scores = [&](float max_iou, size_t max_kept) {
+    std::vector<float> kept;
+    for (const auto& each : suppress_overlaps(candidates, max_iou, max_kept)) {
+      kept.push_back(each.score);
+    }
+    return kept;
+  };
+  EXPECT_EQ(scores(0.45f, 10), (std::vector{0.9f, 0.7f, 0.6f}));
+  EXPECT_EQ(scores(0.6f, 10), (std::vector{0.9f, 0.8f, 0.7f, 0.6f}));
+  EXPECT_EQ(scores(0.45f, 2), (std::vector{0.9f, 0.7f}));
+}
+
+}  // namespace
+}  // namespace yolov5
