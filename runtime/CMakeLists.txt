@@ -1,0 +1,51 @@
+set(generated ${PROJECT_BINARY_DIR}/generated)
+set(schema_header ${generated}/runtime/format/model_generated.h)
+file(MAKE_DIRECTORY ${generated})
+# A link, so that a cross build sees these headers and no others of the build host.
+file(CREATE_LINK ${KNAPPER_FLATBUFFERS_INCLUDE}/flatbuffers ${generated}/flatbuffers SYMBOLIC)
+add_custom_command(OUTPUT ${schema_header}
+  COMMAND ${KNAPPER_FLATC} --cpp --scoped-enums --gen-object-api --reflect-names
+    -o ${generated}/runtime/format ${CMAKE_CURRENT_SOURCE_DIR}/format/model.fbs
+  DEPENDS format/model.fbs)
+
+file(GLOB sources CONFIGURE_DEPENDS *.cpp core/*.cpp format/*.cpp ops/*.cpp)
+set(kernels kernels/scalar.cpp)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND kernels kernels/avx2.cpp kernels/avx512.cpp)
+  set_property(SOURCE kernels/avx2.cpp PROPERTY COMPILE_OPTIONS -mavx2 -mfma)
+  # GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for mistakes.
+  set_property(SOURCE kernels/avx512.cpp PROPERTY COMPILE_OPTIONS
+    -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mavx512vbmi -mfma
+    -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+endif()
+# No caller reads the floating-point flags, and comparisons only vectorise without them.
+set_property(SOURCE ${kernels} ops/binary.cpp ops/pool.cpp ops/quantized.cpp ops/unary.cpp
+  APPEND PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math)
+
+add_library(knapper_objects OBJECT ${sources} ${kernels} kernels/dispatch.cpp ${schema_header})
+target_include_directories(knapper_objects PUBLIC include)
+target_include_directories(knapper_objects SYSTEM PUBLIC ${generated})
+target_compile_options(knapper_objects PRIVATE -ffunction-sections -fdata-sections)
+
+add_library(knapper_shared SHARED $<TARGET_OBJECTS:knapper_objects>)
+add_library(knapper_static STATIC $<TARGET_OBJECTS:knapper_objects>)
+foreach(library knapper_shared knapper_static)
+  set_target_properties(${library} PROPERTIES OUTPUT_NAME knapper)
+  target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+  target_link_libraries(${library} PRIVATE Threads::Threads)
+endforeach()
+set_target_properties(knapper_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+target_link_options(knapper_shared PRIVATE LINKER:--gc-sections
+  LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+add_library(Knapper::runtime ALIAS knapper_shared)
+add_library(Knapper::runtime_static ALIAS knapper_static)
+
+# The runtime with its internal headers, for the compiler, the commands and the tests.
+add_library(knapper_internal INTERFACE)
+target_link_libraries(knapper_internal INTERFACE knapper_static)
+target_include_directories(knapper_internal SYSTEM INTERFACE ${generated})
+
+# Files and arrays for the commands; no part of the library.
+file(GLOB io_sources CONFIGURE_DEPENDS io/*.cpp)
+add_library(knapper_io STATIC ${io_sources})
+target_link_libraries(knapper_io PUBLIC knapper_internal)

@@ -1,0 +1,158 @@
+// The C API: argument checks, and exceptions turned into statuses.
+#include <cstdio>
+#include <cstring>
+#include <system_error>
+
+#include "knapper/knapper.h"
+#include "runtime/executor.h"
+
+using knap::fail;
+
+struct knap_model {
+  std::shared_ptr<const knap::Program> program;
+  std::vector<knap_tensor_info> inputs;
+  std::vector<knap_tensor_info> outputs;
+};
+
+struct knap_instance {
+  knap::Executor executor;
+};
+
+namespace {
+
+// Fixed, so that reporting a failed allocation needs none.
+thread_local std::array<char, 1024> last_error;
+
+knap_status report(knap_status status, const char* message) {
+  std::snprintf(last_error.data(), last_error.size(), "%s", message);
+  return status;
+}
+
+knap_status guarded(knap::FunctionRef<void()> body) noexcept {
+  try {
+    body();
+    return KNAP_OK;
+  } catch (const knap::Error& error) {
+    return report(error.status(), error.what());
+  } catch (const std::bad_alloc&) {
+    return report(KNAP_ERROR_MEMORY, "out of memory");
+  } catch (const std::system_error&) {
+    return report(KNAP_ERROR_MEMORY, "the system could not start a thread; ask for fewer");
+  } catch (const std::exception& error) {
+    return report(KNAP_ERROR_INTERNAL, error.what());
+  }
+}
+
+template <class T>
+T* given(T* pointer, const char* name) {
+  if (pointer == nullptr) fail(KNAP_ERROR_ARGUMENT, "the argument '", name, "' is null");
+  return pointer;
+}
+
+std::vector<knap_tensor_info> describe(const std::vector<std::unique_ptr<knap::fb::PortT>>& ports) {
+  std::vector<knap_tensor_info> infos;
+  infos.reserve(ports.size());
+  for (const auto& port : ports) {
+    infos.push_back({port->name.c_str(), static_cast<knap_type>(port->type), port->shape.size(),
+                     port->shape.data(), static_cast<size_t>(knap::port_type(*port).bytes()),
+                     static_cast<knap_color>(port->color), static_cast<knap_resize>(port->fit)});
+  }
+  return infos;
+}
+
+knap_model* make_model(const std::shared_ptr<const knap::Program>& program) {
+  return new knap_model{program, describe(program->model().inputs),
+                        describe(program->model().outputs)};
+}
+
+const knap_tensor_info* pick(const std::vector<knap_tensor_info>& infos, size_t index,
+                             const char* what) {
+  if (index >= infos.size())
+    fail(KNAP_ERROR_ARGUMENT, "there is no ", what, " ", index, ": the model has ", infos.size());
+  return &infos[index];
+}
+
+// A caller built against an older header passes fewer fields, and gets the defaults for the rest.
+knap_options read_options(const knap_options* passed) {
+  constexpr size_t kFirstSize = 8;
+  knap_options options = KNAP_OPTIONS_INIT;
+  if (passed == nullptr) return options;
+  if (passed->struct_size < kFirstSize)
+    fail(KNAP_ERROR_ARGUMENT, "start the options from KNAP_OPTIONS_INIT");
+  std::memcpy(&options, passed, std::min<size_t>(passed->struct_size, sizeof options));
+  if (options.threads > knap::kMaxThreads) {
+    fail(KNAP_ERROR_ARGUMENT, options.threads, " threads are past the limit of ",
+         knap::kMaxThreads);
+  }
+  return options;
+}
+
+}  // namespace
+
+const char* knap_version() { return KNAPPER_VERSION; }
+
+const char* knap_last_error() { return last_error.data(); }
+
+knap_status knap_model_load_file(const char* path, knap_model** model) {
+  return guarded([&] {
+    *given(model, "model") = nullptr;
+    *model = make_model(knap::Program::from_file(given(path, "path")));
+  });
+}
+
+knap_status knap_model_load_memory(const void* data, size_t bytes, knap_model** model) {
+  return guarded([&] {
+    *given(model, "model") = nullptr;
+    *model = make_model(
+        knap::Program::from_memory({static_cast<const std::byte*>(given(data, "data")), bytes}));
+  });
+}
+
+void knap_model_free(knap_model* model) { delete model; }
+
+size_t knap_model_input_count(const knap_model* model) {
+  return model == nullptr ? 0 : model->inputs.size();
+}
+
+size_t knap_model_output_count(const knap_model* model) {
+  return model == nullptr ? 0 : model->outputs.size();
+}
+
+knap_status knap_model_input(const knap_model* model, size_t index, const knap_tensor_info** info) {
+  return guarded(
+      [&] { *given(info, "info") = pick(given(model, "model")->inputs, index, "input"); });
+}
+
+knap_status knap_model_output(const knap_model* model, size_t index,
+                              const knap_tensor_info** info) {
+  return guarded(
+      [&] { *given(info, "info") = pick(given(model, "model")->outputs, index, "output"); });
+}
+
+const char* knap_model_metadata(const knap_model* model, const char* key) {
+  if (model == nullptr || key == nullptr) return nullptr;
+  for (const auto& entry : model->program->model().metadata) {
+    if (entry->name == key) return entry->value.c_str();
+  }
+  return nullptr;
+}
+
+knap_status knap_instance_create(const knap_model* model, const knap_options* options,
+                                 knap_instance** instance) {
+  return guarded([&] {
+    *given(instance, "instance") = nullptr;
+    *instance = new knap_instance{
+        {given(model, "model")->program, static_cast<int>(read_options(options).threads)}};
+  });
+}
+
+void knap_instance_free(knap_instance* instance) { delete instance; }
+
+knap_status knap_run(knap_instance* instance, const knap_input* inputs, size_t input_count,
+                     const knap_output* outputs, size_t output_count) {
+  return guarded([&] {
+    if (input_count > 0) given(inputs, "inputs");
+    if (output_count > 0) given(outputs, "outputs");
+    given(instance, "instance")->executor.run({inputs, input_count}, {outputs, output_count});
+  });
+}

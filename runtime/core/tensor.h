@@ -1,0 +1,55 @@
+// What a tensor is, and where its elements lie.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "runtime/core/shape.h"
+#include "runtime/format/model_generated.h"
+
+namespace knap {
+
+using fb::Type;
+
+// Channels per block on the CPU. For INT8 this is also the NPU's layout.
+inline constexpr int kLanes = 16;
+
+// 0 for a number that is no type.
+int element_bytes(Type type);
+bool is_float(Type type);
+
+struct TensorType {
+  Type type = Type::None;
+  Shape shape;
+  int lanes = 0;  // 0: plain. Otherwise NCHW, stored as N, C / lanes, H, W, lanes.
+
+  Shape stored_shape() const;
+  int64_t bytes() const { return stored_shape().count() * element_bytes(type); }
+  bool operator==(const TensorType&) const = default;
+};
+
+// Refuses an unknown type, a bad shape and a bad layout.
+void check_type(const TensorType& type);
+
+struct View : TensorType {
+  Shape strides;  // in elements, over stored_shape(); a blocked tensor is always dense
+  std::byte* data = nullptr;
+
+  static View dense(const TensorType& type, const void* data = nullptr);
+  bool is_dense() const;
+  // A blocked tensor as the plain one that it is stored as.
+  View stored() const;
+  template <class T>
+  T* as() const {
+    return reinterpret_cast<T*>(data);
+  }
+};
+
+std::string to_text(const TensorType& type);
+
+namespace fb {
+// NumPy's name: "float32".
+std::string to_text(Type type);
+}  // namespace fb
+
+}  // namespace knap

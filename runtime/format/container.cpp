@@ -1,0 +1,92 @@
+#include "runtime/format/container.h"
+
+#include <cstring>
+#include <string_view>
+
+#include "runtime/core/buffer.h"
+#include "runtime/core/error.h"
+
+namespace knap {
+namespace {
+
+constexpr int kSlices = 16;
+constexpr const char* kGetItAgain = "; copy it again, or compile the model again";
+
+// Entry [k][b] is the remainder of byte b followed by k zero bytes.
+constexpr auto kCrcTables = [] {
+  std::array<std::array<uint32_t, 256>, kSlices> tables{};
+  for (uint32_t byte = 0; byte < 256; ++byte) {
+    uint32_t crc = byte;
+    for (auto& table : tables) {
+      for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ ((crc & 1) != 0 ? 0xedb88320U : 0);
+      table[byte] = crc;
+    }
+  }
+  return tables;
+}();
+
+Header read_header(std::span<const std::byte> file) {
+  const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
+  require(!file.empty(), "it is empty", kGetItAgain);
+  require(!text.starts_with("version https://git-lfs"),
+          "it is a Git LFS pointer, not the model; run `git lfs pull`");
+  require(text.starts_with(std::string_view(kMagic.data(), kMagic.size())),
+          "it is not a .knap file; make one with `knapper compile MODEL.onnx -o MODEL.knap`");
+  require(file.size() >= sizeof(Header), "it is truncated", kGetItAgain);
+  Header header;
+  std::memcpy(&header, file.data(), sizeof header);
+  if (header.version > kFormatVersion) {
+    fail(KNAP_ERROR_VERSION, "it is in format ", header.version,
+         " and this runtime reads up to format ", kFormatVersion,
+         "; update the runtime, or compile the model with this release");
+  }
+  require(header.file_bytes <= file.size(), "it is truncated: ", file.size(), " of ",
+          header.file_bytes, " bytes", kGetItAgain);
+  require(header.version > 0 && header.file_bytes == file.size() &&
+              header.checksum == file_checksum(file),
+          "it is damaged: the checksum does not match", kGetItAgain);
+  return header;
+}
+
+}  // namespace
+
+uint32_t crc32(std::span<const std::byte> bytes) {
+  uint32_t crc = ~0U;
+  const auto* next = reinterpret_cast<const uint8_t*>(bytes.data());
+  size_t left = bytes.size();
+  for (; left >= kSlices; left -= kSlices, next += kSlices) {
+    uint32_t folded = 0;
+#pragma GCC unroll 16
+    for (int i = kSlices - 1; i >= 0; --i) {
+      const uint32_t carried = i < 4 ? (crc >> (8 * i)) & 0xff : 0;
+      folded ^= kCrcTables[kSlices - 1 - i][next[i] ^ carried];
+    }
+    crc = folded;
+  }
+  for (; left > 0; --left) crc = (crc >> 8) ^ kCrcTables[0][(crc ^ *next++) & 0xff];
+  return ~crc;
+}
+
+uint32_t file_checksum(std::span<const std::byte> file) {
+  return crc32(file.subspan(offsetof(Header, reserved)));
+}
+
+Container open_container(std::span<const std::byte> file) {
+  const Header header = read_header(file);
+  require(header.constants_offset >= sizeof header && header.constants_offset <= file.size() &&
+              header.constants_offset % kAlignment == 0 &&
+              header.program_bytes <= header.constants_offset - sizeof header &&
+              header.program_bytes < FLATBUFFERS_MAX_BUFFER_SIZE,
+          "its header is malformed", kGetItAgain);
+  const auto* program = reinterpret_cast<const uint8_t*>(file.data()) + sizeof header;
+  // A table takes at least 8 bytes, so more visits than that mean tables shared to blow up the
+  // copy.
+  const auto max_tables = static_cast<flatbuffers::uoffset_t>(header.program_bytes / 8);
+  flatbuffers::Verifier verifier(program, header.program_bytes, 16, max_tables);
+  require(fb::VerifyModelBuffer(verifier), "its program is malformed", kGetItAgain);
+  Container container{{}, file.subspan(header.constants_offset)};
+  fb::GetModel(program)->UnPackTo(&container.model);
+  return container;
+}
+
+}  // namespace knap

@@ -1,0 +1,20 @@
+// NumPy's .npy files.
+#pragma once
+
+#include <string>
+
+#include "runtime/io/array.h"
+
+namespace knap::io {
+
+// Gives row-major, little-endian elements, however the file has them.
+Array parse_npy(std::span<const std::byte> file);
+
+// Errors name the file.
+Array read_npy(const std::string& path);
+void write_npy(const std::string& path, const View& dense);
+
+// Reads a file as the given input of a model, or says how it differs.
+Array read_input(const std::string& path, const fb::PortT& port);
+
+}  // namespace knap::io

@@ -1,0 +1,231 @@
+// AVX-512 with VNNI and VBMI: Ice Lake, Zen 4 and later.
+#include <immintrin.h>
+
+#include "runtime/kernels/portable/conv_f32.h"
+#include "runtime/kernels/portable/int8.h"
+
+namespace knap::kernels {
+namespace {
+
+constexpr int kPixels = 8;
+constexpr int kQuad = 4;  // pixels of INT8 in one register
+
+struct ByteOrder {
+  alignas(64) int8_t source[64];
+  __m512i load() const { return _mm512_load_si512(source); }
+};
+
+template <class Rule>
+constexpr ByteOrder byte_order(Rule rule) {
+  ByteOrder order{};
+  for (int i = 0; i < 64; ++i) order.source[i] = static_cast<int8_t>(rule(i));
+  return order;
+}
+
+// Where value i of a quad lies in the two registers that packing it to 16 bits gives.
+constexpr ByteOrder kLowBytes =
+    byte_order([](int i) { return i / 32 * 64 + i % 16 / 4 * 16 + i / 16 % 2 * 8 + i % 4 * 2; });
+constexpr ByteOrder kHighBytes = byte_order([](int i) { return kLowBytes.source[i] + 1; });
+// Four pixels of 16 channels to 16 channels of four pixels.
+constexpr ByteOrder kPixelsInnermost = byte_order([](int i) { return i % 4 * 16 + i / 4; });
+
+inline __mmask64 first_bytes(ptrdiff_t count) {
+  return count >= 64 ? ~uint64_t{0} : (uint64_t{1} << count) - 1;
+}
+
+// VNNI multiplies unsigned by signed bytes.
+void stage_unsigned(const void* input, void* staged, ptrdiff_t elements) {
+  const auto* in = static_cast<const int8_t*>(input);
+  auto* out = static_cast<int8_t*>(staged);
+  const __m512i sign = _mm512_set1_epi8(-128);
+  ptrdiff_t i = 0;
+  for (; i + 64 <= elements; i += 64) store(out + i, load<__m512i>(in + i) ^ sign);
+  for (; i < elements; i += 16) store(out + i, load<__m128i>(in + i) ^ _mm_set1_epi8(-128));
+}
+
+inline __m512i lookup_256(const int8_t* table, __m512i index, __mmask64 upper_half) {
+  const auto half = [&](int first) {
+    return _mm512_permutex2var_epi8(load<__m512i>(table + first), index,
+                                    load<__m512i>(table + first + 64));
+  };
+  return _mm512_mask_blend_epi8(upper_half, half(0), half(128));
+}
+
+inline __m512i lookup_1024(const int8_t* table, __m512i low, __m512i high) {
+  const __mmask64 bit7 = _mm512_movepi8_mask(low);
+  const __mmask64 bit8 = _mm512_test_epi8_mask(high, _mm512_set1_epi8(1));
+  const __mmask64 bit9 = _mm512_test_epi8_mask(high, _mm512_set1_epi8(2));
+  const auto half = [&](int first) {
+    return _mm512_mask_blend_epi8(bit8, lookup_256(table + first, low, bit7),
+                                  lookup_256(table + first + 256, low, bit7));
+  };
+  return _mm512_mask_blend_epi8(bit9, half(0), half(512));
+}
+
+inline __m512 to_floats(__m128i bytes) { return _mm512_cvtepi32_ps(_mm512_cvtepi8_epi32(bytes)); }
+
+struct Words {
+  __m512i first, second;
+  __m512i bytes(const ByteOrder& order) const {
+    return _mm512_permutex2var_epi8(first, order.load(), second);
+  }
+};
+
+// clamp(round_even(value) + zero, low, high) for a quad.
+[[gnu::always_inline]] inline Words round_quad(const __m512 (&values)[kQuad], int zero, int low,
+                                               int high) {
+  const __m512 top = _mm512_set1_ps(static_cast<float>(high - zero));
+  const auto pair = [&](int p) {
+    // Too small a value converts to the lowest integer, so only the top needs holding in float.
+    const __m512i packed =
+        _mm512_packs_epi32(_mm512_cvtps_epi32(_mm512_min_ps(values[p], top)),
+                           _mm512_cvtps_epi32(_mm512_min_ps(values[p + 1], top)));
+    return _mm512_max_epi16(
+        _mm512_adds_epi16(packed, _mm512_set1_epi16(static_cast<int16_t>(zero))),
+        _mm512_set1_epi16(static_cast<int16_t>(low)));
+  };
+  return {pair(0), pair(2)};
+}
+
+template <Residual Kind>
+[[gnu::always_inline]] inline void store_quad(const Tile& tile, const Epilogue& epilogue,
+                                              const __m512i* sums, int block, int first) {
+  const ptrdiff_t offset = block * tile.block_stride + ptrdiff_t{first} * kBlock;
+  const __mmask64 wanted = first_bytes(ptrdiff_t{tile.pixel_count - first} * kBlock);
+  alignas(64) __m128i residuals[kQuad];
+  if (Kind != Residual::kNone)
+    store(residuals, _mm512_maskz_loadu_epi8(wanted, tile.residual + offset));
+  const auto residual = [&](int p) {
+    return to_floats(residuals[p]) * epilogue.residual_gain + epilogue.residual_offset;
+  };
+  const __m512 scales = _mm512_load_ps(tile.scales + ptrdiff_t{block} * kBlock);
+  __m512 values[kQuad];
+#pragma GCC unroll 4
+  for (int p = 0; p < kQuad; ++p) {
+    values[p] = _mm512_cvtepi32_ps(sums[p]) * scales;
+    if (Kind == Residual::kBefore) values[p] += residual(p);
+  }
+  const Words words = round_quad(values, epilogue.zero, epilogue.low, epilogue.high);
+  __m512i bytes = words.bytes(kLowBytes);
+  if (epilogue.table != nullptr)
+    bytes = lookup_1024(epilogue.table, bytes, words.bytes(kHighBytes));
+  if (Kind == Residual::kAfter) {
+    alignas(64) __m128i activated[kQuad];
+    store(activated, bytes);
+#pragma GCC unroll 4
+    for (int p = 0; p < kQuad; ++p)
+      values[p] = to_floats(activated[p]) * epilogue.gain + residual(p);
+    bytes = round_quad(values, 0, -128, 127).bytes(kLowBytes);
+  }
+  _mm512_mask_storeu_epi8(tile.output + offset, wanted, bytes);
+}
+
+// Written out, because GCC 12 copies every accumulator around the intrinsic.
+inline void dot_into(__m512i& sums, __m512i unsigned_bytes, __m512i signed_bytes) {
+  asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(unsigned_bytes), "v"(signed_bytes));
+}
+
+template <int Blocks, bool Depthwise, Residual Kind>
+void tile_i8(const Tile& shared) {
+  // Copies, so that the compiler knows that the stores leave them alone.
+  const Tile tile = shared;
+  const Epilogue epilogue = *tile.epilogue;
+  for (int first = 0; first < tile.pixel_count; first += kPixels) {
+    const std::byte* windows[kPixels];
+    __m512i sums[Blocks][kPixels];
+#pragma GCC unroll 8
+    for (int p = 0; p < kPixels; ++p) {
+      windows[p] = tile.input + tile.pixels[first + p];
+#pragma GCC unroll 2
+      for (int b = 0; b < Blocks; ++b) sums[b][p] = static_cast<const __m512i*>(tile.bias)[b];
+    }
+    const auto* weights = static_cast<const __m512i*>(tile.weights);
+    const int32_t* step = tile.steps;
+    const int32_t* const end = step + tile.step_count;
+    do {
+      const ptrdiff_t offset = *step;
+#pragma GCC unroll 8
+      for (int p = 0; p < kPixels; ++p) {
+        const __m512i x = Depthwise ? _mm512_permutexvar_epi8(kPixelsInnermost.load(),
+                                                              load<__m512i>(windows[p] + offset))
+                                    : _mm512_set1_epi32(load<int32_t>(windows[p] + offset));
+#pragma GCC unroll 2
+        for (int b = 0; b < Blocks; ++b) dot_into(sums[b][p], x, weights[b]);
+      }
+      weights += Blocks;
+    } while (++step != end);
+#pragma GCC unroll 2
+    for (int b = 0; b < Blocks; ++b) {
+      store_quad<Kind>(tile, epilogue, sums[b], b, first);
+      if (first + kQuad < tile.pixel_count)
+        store_quad<Kind>(tile, epilogue, sums[b] + kQuad, b, first + kQuad);
+    }
+  }
+}
+
+template <int Blocks, bool Depthwise>
+void by_residual(const Tile& tile) {
+  switch (tile.epilogue->residual) {
+    case Residual::kNone:
+      return tile_i8<Blocks, Depthwise, Residual::kNone>(tile);
+    case Residual::kBefore:
+      return tile_i8<Blocks, Depthwise, Residual::kBefore>(tile);
+    case Residual::kAfter:
+      return tile_i8<Blocks, Depthwise, Residual::kAfter>(tile);
+  }
+}
+
+void conv_i8(const Tile& tile) {
+  return tile.blocks == 2 ? by_residual<2, false>(tile) : by_residual<1, false>(tile);
+}
+
+void conv_f32(const Tile& tile) {
+  return tile.blocks == 2 ? tile_f32<kPixels, 2, false>(tile) : tile_f32<kPixels, 1, false>(tile);
+}
+
+void lookup_i8(const int8_t* table, const int8_t* in, int8_t* out, ptrdiff_t count) {
+  for (ptrdiff_t i = 0; i < count; i += 64) {
+    const __mmask64 wanted = first_bytes(count - i);
+    const __m512i index = _mm512_maskz_loadu_epi8(wanted, in + i);
+    _mm512_mask_storeu_epi8(out + i, wanted, lookup_256(table, index, ~_mm512_movepi8_mask(index)));
+  }
+}
+
+// The whole table sits in 16 registers.
+void lookup_f32(const float* table, const int8_t* in, float* out, ptrdiff_t count) {
+  __m512 parts[16];
+#pragma GCC unroll 16
+  for (ptrdiff_t part = 0; part < 16; ++part) parts[part] = _mm512_loadu_ps(table + 16 * part);
+  ptrdiff_t i = 0;
+  for (; i + 16 <= count; i += 16) {
+    const __m512i index = _mm512_cvtepi8_epi32(load<__m128i>(in + i));
+    const __mmask16 bit5 = _mm512_test_epi32_mask(index, _mm512_set1_epi32(32));
+    const __mmask16 bit6 = _mm512_test_epi32_mask(index, _mm512_set1_epi32(64));
+    const auto of_64 = [&](int part) {
+      return _mm512_mask_blend_ps(bit5, _mm512_permutex2var_ps(parts[part], index, parts[part + 1]),
+                                  _mm512_permutex2var_ps(parts[part + 2], index, parts[part + 3]));
+    };
+    const auto of_128 = [&](int part) {
+      return _mm512_mask_blend_ps(bit6, of_64(part), of_64(part + 4));
+    };
+    store(out + i, _mm512_mask_blend_ps(_mm512_movepi32_mask(index), of_128(8), of_128(0)));
+  }
+  lookup(table, in + i, out + i, count - i);
+}
+
+}  // namespace
+
+const Kernels kAvx512Vnni = {
+    .name = "avx512vnni",
+    .conv_i8 = {4, 2, 1, 128, stage_unsigned, conv_i8},
+    .depthwise_i8 = {4, 1, 1, 128, stage_unsigned, by_residual<1, true>},
+    .conv_f32 = {1, 2, 4, 0, stage_f32, conv_f32},
+    .depthwise_f32 = {1, 1, 4, 0, stage_f32, tile_f32<kPixels, 1, true>},
+    .activate = activate,
+    .quantize = quantize,
+    .dequantize = dequantize,
+    .lookup_i8 = lookup_i8,
+    .lookup_f32 = lookup_f32,
+};
+
+}  // namespace knap::kernels

@@ -1,0 +1,35 @@
+#include "runtime/kernels/dispatch.h"
+
+#include <cstdlib>
+#include <string>
+
+#include "runtime/core/error.h"
+
+namespace knap::kernels {
+
+std::vector<const Kernels*> supported() {
+  std::vector<const Kernels*> variants{&kScalar};
+#if defined(__x86_64__)
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) variants.push_back(&kAvx2);
+  if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vbmi") &&
+      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
+      __builtin_cpu_supports("avx512vl")) {
+    variants.push_back(&kAvx512Vnni);
+  }
+#endif
+  return variants;
+}
+
+const Kernels& chosen() {
+  const std::vector<const Kernels*> variants = supported();
+  const char* forced = std::getenv("KNAPPER_ISA");
+  if (forced == nullptr || *forced == '\0') return *variants.back();
+  std::string names;
+  for (const Kernels* variant : variants) {
+    if (std::string_view(variant->name) == forced) return *variant;
+    names += join_text(names.empty() ? "" : ", ", variant->name);
+  }
+  fail(KNAP_ERROR_ARGUMENT, "KNAPPER_ISA is '", forced, "', but this CPU runs only ", names);
+}
+
+}  // namespace knap::kernels

@@ -1,0 +1,105 @@
+// The inner loops that differ by instruction set. They allocate nothing and keep no state.
+// Sources built with extension flags include this file, so it must pull in no library code that
+// the linker could share with the rest of the program.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace knap::kernels {
+
+inline constexpr int kBlock = 16;          // channels per block
+inline constexpr int kMaxTilePixels = 16;  // pixel tables are padded by this much
+inline constexpr int kStagingSlack = 256;  // bytes that a tile may read past the staged input
+inline constexpr int kTableSize =
+    1024;  // the most entries in an activation table, and its padded size
+
+enum class Curve : uint8_t {
+  kIdentity,
+  kClip,
+  kLeakyRelu,
+  kSigmoid,
+  kSilu,
+  kHardSigmoid,
+  kHardSwish,
+  kTanh,
+  kGelu,
+  kErf,
+  kExp,
+  kAffine,
+  kSquare
+};
+
+struct Activation {
+  Curve curve;
+  float alpha;
+  float beta;
+};
+
+enum class Residual : uint8_t { kNone, kBefore, kAfter };
+
+// What happens between a sum and the store. Requant in model.fbs defines the INT8 part.
+struct Epilogue {
+  Residual residual;
+  Activation activation;  // FP32
+  int32_t zero;
+  int32_t low;
+  int32_t high;
+  const int8_t* table;  // or null
+  float gain;
+  float residual_gain;
+  float residual_offset;
+};
+
+// A run of consecutive output pixels in a few channel blocks.
+struct Tile {
+  const std::byte* input;  // staged
+  const int32_t* pixels;   // for each output pixel, the byte offset of its window
+  const int32_t* steps;    // for each step, the byte offset of its values within a window
+  const void* weights;     // [step][block][channel][depth]
+  const void* bias;
+  const float* scales;
+  const std::byte* residual;
+  std::byte* output;
+  ptrdiff_t block_stride;  // bytes, in the output and the residual
+  int pixel_count;
+  int step_count;
+  int blocks;
+  const Epilogue* epilogue;
+};
+
+struct ConvKernel {
+  // Values that one step multiplies: consecutive channels, or in a depthwise kernel consecutive
+  // pixels of a row.
+  int depth;
+  int blocks;         // the most that a tile takes
+  int element_bytes;  // of staged values and packed weights
+  int input_offset;   // what staging adds to each INT8 value
+  void (*stage)(const void* input, void* staged, ptrdiff_t elements);
+  void (*run)(const Tile& tile);
+};
+
+struct Quant {
+  float scale;
+  int32_t zero;
+};
+
+struct Kernels {
+  const char* name;
+  ConvKernel conv_i8;
+  ConvKernel depthwise_i8;
+  ConvKernel conv_f32;
+  ConvKernel depthwise_f32;
+  void (*activate)(const Activation& activation, const float* in, float* out, ptrdiff_t count);
+  void (*quantize)(Quant quant, const float* in, int8_t* out, ptrdiff_t count);
+  void (*dequantize)(Quant quant, const int8_t* in, float* out, ptrdiff_t count);
+  // Tables have 256 entries, from -128 up.
+  void (*lookup_i8)(const int8_t* table, const int8_t* in, int8_t* out, ptrdiff_t count);
+  void (*lookup_f32)(const float* table, const int8_t* in, float* out, ptrdiff_t count);
+};
+
+extern const Kernels kScalar;
+extern const Kernels kAvx2;
+extern const Kernels kAvx512Vnni;
+
+}  // namespace knap::kernels

@@ -1,0 +1,102 @@
+// The convolution's rule, and its FP32 and INT8 forms on the shared driver.
+#include <cmath>
+
+#include "runtime/ops/conv_driver.h"
+#include "runtime/ops/unary.h"
+#include "runtime/ops/window.h"
+
+namespace knap {
+namespace {
+
+void check_requant(const fb::RequantT& requant, int64_t channels) {
+  // Inside these bounds the tiles' 16-bit steps are exact.
+  constexpr int kMaxZero = 16384;
+  const bool has_table = !requant.table.empty();
+  const auto tame = [](float value) { return std::abs(value) < 1e20F; };
+  require(std::ssize(requant.scales) == channels && std::ranges::all_of(requant.scales, tame) &&
+              tame(requant.gain) && tame(requant.residual_gain) && tame(requant.residual_offset) &&
+              requant.zero >= -kMaxZero && requant.zero <= kMaxZero &&
+              std::ssize(requant.table) <= kernels::kTableSize && requant.low <= requant.high &&
+              requant.low >= (has_table ? 0 : -128) &&
+              requant.high < (has_table ? std::ssize(requant.table) : 128),
+          "its requantisation is malformed");
+}
+
+class Conv : public Kernel {
+ public:
+  static Types infer(const fb::ConvT& op, const Types& in) {
+    require(op.residual <= fb::Residual::MAX, "its residual is unknown");
+    require_inputs(in, op.residual == fb::Residual::None ? 3 : 4);
+    const Shape& x = in[0].shape;
+    const Shape& w = in[1].shape;
+    require_type(in[0], {Type::F32, Type::I8});
+    require(x.rank() == 4 && w.rank() == 4 && w.count() > 0 && op.groups > 0 &&
+                w[0] % op.groups == 0 && x[1] == w[1] * op.groups && in[1].type == in[0].type &&
+                in[1].lanes == 0,
+            "weights ", in[1], " in ", op.groups, " group(s) do not fit input ", in[0]);
+    require(in[2] == TensorType{in[0].type == Type::I8 ? Type::I32 : Type::F32, {w[0]}}, "bias ",
+            in[2], " does not fit weights ", in[1]);
+    require_window(op.strides, 2, 1, "strides");
+    require_window(op.dilations, 2, 1, "dilations");
+    require_window(op.pads, 4, 0, "pads");
+    TensorType out{in[0].type, {x[0], w[0]}, in[0].lanes};
+    for (int axis = 0; axis < 2; ++axis) {
+      const int64_t room = x[axis + 2] + op.pads[axis] + op.pads[axis + 2] -
+                           window_extent(w[axis + 2], op.dilations[axis]);
+      require(room >= 0, "input ", x, " is smaller than kernel ", w.part(2, 4));
+      out.shape.push_back(room / op.strides[axis] + 1);
+    }
+    require(in.size() == 3 || in[3] == out, "its residual does not fit its output");
+    return {out};
+  }
+
+  Conv(const fb::ConvT& op, const Setup& setup) : driver_(op, setup, choose(op, setup)) {
+    epilogue_.residual = static_cast<kernels::Residual>(op.residual);
+    if (setup.in[0].type == Type::F32) {
+      const auto activation = as_activation(op.activation);
+      require(activation.has_value(), "its activation cannot be fused");
+      epilogue_.activation = *activation;
+      return;
+    }
+    require(op.requant != nullptr, "it has no requantisation");
+    const fb::RequantT& requant = *op.requant;
+    const int64_t channels = setup.out[0].shape[1];
+    check_requant(requant, channels);
+    scales_ = Buffer(round_up(channels, kLanes) * int64_t{sizeof(float)});
+    std::ranges::copy(requant.scales, scales_.as<float>());
+    if (!requant.table.empty()) {
+      table_ = Buffer(kernels::kTableSize);
+      epilogue_.table = table_.as<int8_t>();
+      std::ranges::copy(requant.table, table_.as<int8_t>());
+    }
+    epilogue_.zero = requant.zero;
+    epilogue_.low = requant.low;
+    epilogue_.high = requant.high;
+    epilogue_.gain = requant.gain;
+    epilogue_.residual_gain = requant.residual_gain;
+    epilogue_.residual_offset = requant.residual_offset;
+  }
+
+  int64_t scratch_bytes() const override { return driver_.scratch_bytes(); }
+
+  void run(const Call& call) const override { driver_.run(call, epilogue_, scales_.as<float>()); }
+
+ private:
+  static const kernels::ConvKernel& choose(const fb::ConvT& op, const Setup& setup) {
+    const bool depthwise = is_depthwise(op, setup.in[1].shape);
+    if (setup.in[0].type == Type::I8)
+      return depthwise ? setup.kernels.depthwise_i8 : setup.kernels.conv_i8;
+    return depthwise ? setup.kernels.depthwise_f32 : setup.kernels.conv_f32;
+  }
+
+  ConvDriver driver_;
+  kernels::Epilogue epilogue_{};
+  Buffer scales_;
+  Buffer table_;
+};
+
+}  // namespace
+
+extern const OpDef kConvOp = define_op<fb::ConvT, Conv>(kBlockedOnly);
+
+}  // namespace knap

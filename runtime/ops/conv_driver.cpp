@@ -1,0 +1,282 @@
+#include "runtime/ops/conv_driver.h"
+
+#include <cstring>
+#include <numeric>
+
+#include "runtime/ops/window.h"
+
+namespace knap {
+namespace {
+
+// A band should stay in the first-level cache, but must be long enough to pay for streaming the
+// weights past it.
+constexpr int64_t kBandBytes = int64_t{24} << 10;
+constexpr int64_t kMinBandPixels = 64;
+constexpr int64_t kMinItems = 16;
+constexpr int64_t kTilePixels = 8;
+
+// The start of a worker's scratch memory: which band is staged after it.
+struct alignas(kAlignment) StagedBand {
+  int64_t band = -1;
+  int64_t first_block = 0;
+};
+
+}  // namespace
+
+int64_t ConvDriver::Axis::span(int64_t outputs) const {
+  return (outputs - 1) * stride + window_extent(kernel, dilation);
+}
+
+ConvDriver::ConvDriver(const fb::ConvT& op, const Setup& setup, const kernels::ConvKernel& kernel)
+    : kernel_(kernel),
+      depthwise_(is_depthwise(op, setup.in[1].shape)),
+      in_channels_(setup.in[0].shape[1]),
+      out_channels_(setup.out[0].shape[1]),
+      groups_(op.groups) {
+  const View& weights = setup.in[1];
+  const View& bias = setup.in[2];
+  require(weights.data != nullptr && bias.data != nullptr,
+          "its weights and bias must be constants");
+  require(setup.in[0].lanes == kLanes, "it needs blocks of ", kLanes, " channels");
+  const auto axis = [&](int i) {
+    return Axis{setup.in[0].shape[i + 2], setup.out[0].shape[i + 2],
+                weights.shape[i + 2],     op.strides[i],
+                op.dilations[i],          op.pads[i]};
+  };
+  y_ = axis(0);
+  x_ = axis(1);
+  if (weights.shape.count(2, 4) == 1 && y_.stride * x_.stride == 1 && y_.in == y_.out &&
+      x_.in == x_.out) {
+    // As one column, a pointwise layer can be cut at any pixel.
+    y_.in = y_.out = y_.in * x_.in;
+    x_.in = x_.out = 1;
+  }
+  plan_panels();
+  plan_bands(setup.in[0].shape[0]);
+  const std::vector<Step> steps = list_steps();
+  build_offsets(steps);
+  if (weights.type == Type::F32) {
+    pack<float, float>(steps, weights, bias);
+    return;
+  }
+  kernel.element_bytes == 1 ? pack<int8_t, int8_t>(steps, weights, bias)
+                            : pack<int8_t, int16_t>(steps, weights, bias);
+  std::array<int8_t, kLanes> padding{};
+  padding.fill(op.pad_value);
+  kernel.stage(padding.data(), pad_pixel_.data(), kLanes);
+}
+
+void ConvDriver::plan_panels() {
+  panel_blocks_ = groups_ == 1 ? kernel_.blocks : 1;
+  panels_ = ceil_div(out_channels_, panel_blocks_ * kLanes);
+  // Groups need not line up with blocks: a panel reads every block that its groups touch, with
+  // zero weights for the other channels.
+  const int64_t group_in = in_channels_ / groups_;
+  const int64_t group_out = out_channels_ / groups_;
+  for (int64_t first = 0; first < out_channels_; first += panel_blocks_ * kLanes) {
+    const int64_t end = std::min(first + panel_blocks_ * kLanes, out_channels_);
+    staged_blocks_ =
+        std::max(staged_blocks_, ceil_div(ceil_div(end, group_out) * group_in, kLanes) -
+                                     first / group_out * group_in / kLanes);
+  }
+}
+
+int64_t ConvDriver::first_input_block(int64_t panel) const {
+  if (groups_ == 1) return 0;
+  const int64_t group = panel * kLanes / (out_channels_ / groups_);
+  return std::min(group * (in_channels_ / groups_) / kLanes,
+                  ceil_div(in_channels_, kLanes) - staged_blocks_);
+}
+
+void ConvDriver::plan_bands(int64_t images) {
+  staged_width_ = std::max(x_.span(x_.out), x_.pad + x_.in);
+  const auto too_large = [&](int64_t rows) {
+    return static_cast<double>(y_.span(rows)) * static_cast<double>(staged_width_) *
+               static_cast<double>(staged_blocks_ * pixel_bytes()) >=
+           0x1p30;
+  };
+  require(!too_large(1), "one row of its windows is past the limit of 1 GiB");
+  const int64_t row_bytes = staged_width_ * staged_blocks_ * pixel_bytes();
+  const int64_t cached = (kBandBytes / row_bytes - y_.span(1)) / y_.stride + 1;
+  const int64_t shared = ceil_div(y_.out * images * panels_, kMinItems);
+  // Rows that two bands read are staged twice, so a band is at least twice that overlap.
+  const int64_t overlap = ceil_div(2 * (y_.span(1) - y_.stride), y_.stride);
+  const int64_t wanted =
+      std::max({std::min(cached, shared), ceil_div(kMinBandPixels, x_.out), overlap});
+  const int64_t whole_tiles = kTilePixels / std::gcd(kTilePixels, x_.out);
+  const int64_t even_bands = std::max<int64_t>(y_.out / wanted, 1);
+  band_rows_ = std::min(round_up(ceil_div(y_.out, even_bands), whole_tiles), y_.out);
+  if (too_large(band_rows_)) band_rows_ = 1;
+  bands_ = ceil_div(y_.out, band_rows_);
+  // An odd number of cache lines keeps the surfaces out of each other's cache sets.
+  staged_surface_bytes_ =
+      round_up(y_.span(band_rows_) * staged_width_ * pixel_bytes(), kAlignment) | kAlignment;
+}
+
+std::vector<ConvDriver::Step> ConvDriver::list_steps() const {
+  const int64_t depth = depthwise_ && x_.dilation > 1 ? 1 : kernel_.depth;
+  const int64_t channels = groups_ == 1 ? in_channels_ : staged_blocks_ * kLanes;
+  std::vector<Step> steps;
+  for (int64_t block = 0; block < staged_blocks_; ++block) {
+    for (int64_t row = 0; row < y_.kernel; ++row) {
+      for (int64_t column = 0; column < x_.kernel; column += depthwise_ ? depth : 1) {
+        if (depthwise_) {
+          steps.push_back({0, row, column, std::min(depth, x_.kernel - column)});
+          continue;
+        }
+        for (int64_t c = block * kLanes; c < std::min((block + 1) * kLanes, channels); c += depth) {
+          steps.push_back({c, row, column, depth});
+        }
+      }
+    }
+  }
+  return steps;
+}
+
+void ConvDriver::build_offsets(const std::vector<Step>& steps) {
+  const auto offset = [&](int64_t row, int64_t column) {
+    return (row * staged_width_ + column) * pixel_bytes();
+  };
+  for (const Step& step : steps) {
+    steps_.push_back(
+        static_cast<int32_t>(step.channel / kLanes * staged_surface_bytes_ +
+                             offset(step.row * y_.dilation, step.column * x_.dilation) +
+                             step.channel % kLanes * kernel_.element_bytes));
+  }
+  pixels_.resize(band_rows_ * x_.out + kernels::kMaxTilePixels);
+  for (int64_t pixel = 0; pixel < band_rows_ * x_.out; ++pixel) {
+    pixels_[pixel] =
+        static_cast<int32_t>(offset(pixel / x_.out * y_.stride, pixel % x_.out * x_.stride));
+  }
+}
+
+template <class Weight, class Packed>
+void ConvDriver::pack(const std::vector<Step>& steps, const View& weights, const View& bias) {
+  const int64_t blocks = ceil_div(out_channels_, kLanes);
+  const int64_t depth = kernel_.depth;
+  const int64_t group_in = in_channels_ / groups_;
+  const int64_t taps = y_.kernel * x_.kernel;
+  const int64_t panel_values = std::ssize(steps) * panel_blocks_ * kLanes * depth;
+  weights_ = Buffer(std::ssize(steps) * blocks * kLanes * depth * int64_t{sizeof(Packed)});
+  bias_ = Buffer(blocks * kLanes * 4);
+  std::memcpy(bias_.data(), bias.data, bias.bytes());
+  for (int64_t channel = 0; channel < out_channels_; ++channel) {
+    const int64_t panel = channel / (panel_blocks_ * kLanes);
+    const int64_t step_values =
+        std::min(panel_blocks_, blocks - panel * panel_blocks_) * kLanes * depth;
+    const Weight* filter = weights.as<Weight>() + channel * group_in * taps;
+    // Where this filter's channels start among the staged ones.
+    const int64_t start = depthwise_ ? 0
+                                     : channel / (out_channels_ / groups_) * group_in -
+                                           first_input_block(panel) * kLanes;
+    Packed* packed =
+        weights_.as<Packed>() + panel * panel_values + channel % (panel_blocks_ * kLanes) * depth;
+    for (const Step& step : steps) {
+      const int64_t tap = step.row * x_.kernel + step.column;
+      const int64_t first = step.channel - start;
+      if (depthwise_) {
+        std::copy_n(filter + tap, step.count, packed);
+      } else {
+        const int64_t end = std::min(step.count, group_in - first);
+        for (int64_t i = std::max<int64_t>(-first, 0); i < end; ++i)
+          packed[i] = filter[(first + i) * taps + tap];
+      }
+      packed += step_values;
+    }
+    if constexpr (std::is_integral_v<Weight>) {
+      bias_.as<uint32_t>()[channel] -=
+          kernel_.input_offset * std::accumulate(filter, filter + group_in * taps, 0U);
+    }
+  }
+}
+
+int64_t ConvDriver::scratch_bytes() const {
+  return int64_t{sizeof(StagedBand)} + staged_blocks_ * staged_surface_bytes_ +
+         kernels::kStagingSlack;
+}
+
+void ConvDriver::pad(std::byte* staged, int64_t pixels) const {
+  for (int64_t at = 0; at < pixels * pixel_bytes(); at += 16)
+    std::memcpy(staged + at, pad_pixel_.data(), 16);
+}
+
+void ConvDriver::stage(const View& in, int64_t image, int64_t first_block, int64_t first_row,
+                       int64_t rows, std::byte* staged) const {
+  const int64_t in_pixel_bytes = int64_t{kLanes} * element_bytes(in.type);
+  const int64_t row_bytes = staged_width_ * pixel_bytes();
+  const int64_t top = first_row * y_.stride - y_.pad;
+  const int64_t span = y_.span(rows);
+  const int64_t first = std::clamp<int64_t>(-top, 0, span);
+  const int64_t end = std::clamp(y_.in - top, first, span);
+  for (int64_t block = first_block; block < first_block + staged_blocks_; ++block) {
+    std::byte* surface = staged + (block - first_block) * staged_surface_bytes_;
+    const int64_t source_surface = image * ceil_div(in_channels_, kLanes) + block;
+    const auto source = [&](int64_t row) {
+      return in.data + (source_surface * y_.in + top + row) * x_.in * in_pixel_bytes;
+    };
+    pad(surface, first * staged_width_);
+    pad(surface + end * row_bytes, (span - end) * staged_width_);
+    if (staged_width_ == x_.in && end > first) {
+      kernel_.stage(source(first), surface + first * row_bytes, (end - first) * x_.in * kLanes);
+    } else {
+      for (int64_t row = first; row < end; ++row) {
+        std::byte* line = surface + row * row_bytes;
+        pad(line, x_.pad);
+        kernel_.stage(source(row), line + x_.pad * pixel_bytes(), x_.in * kLanes);
+        pad(line + (x_.pad + x_.in) * pixel_bytes(), staged_width_ - x_.pad - x_.in);
+      }
+    }
+    // Lanes past the last channel hold anything, and a zero weight does not cancel a NaN.
+    const int64_t real = in_channels_ - block * kLanes;
+    if (in.type == Type::F32 && real < kLanes && !depthwise_ &&
+        (groups_ > 1 || real % kernel_.depth != 0)) {
+      for (int64_t pixel = 0; pixel < span * staged_width_; ++pixel) {
+        std::fill_n(reinterpret_cast<float*>(surface) + pixel * kLanes + real, kLanes - real, 0.F);
+      }
+    }
+  }
+}
+
+void ConvDriver::run(const Call& call, const kernels::Epilogue& epilogue,
+                     const float* scales) const {
+  const View& out = call.out[0];
+  const int64_t blocks = ceil_div(out_channels_, kLanes);
+  const int64_t out_pixel_bytes = int64_t{kLanes} * element_bytes(out.type);
+  const int64_t block_stride = y_.out * x_.out * out_pixel_bytes;
+  const int64_t block_weight_bytes = std::ssize(steps_) * kernel_.depth * pixel_bytes();
+  for (int worker = 0; worker < call.pool.size(); ++worker) new (call.scratch(worker)) StagedBand;
+  call.pool.run(out.shape[0] * bands_ * panels_, [&](int64_t item, int worker) {
+    const int64_t band = item / panels_;
+    const int64_t panel = item % panels_;
+    const int64_t image = band / bands_;
+    const int64_t first_row = band % bands_ * band_rows_;
+    const int64_t rows = std::min(band_rows_, y_.out - first_row);
+    const int64_t first_block = first_input_block(panel);
+    auto& current = *reinterpret_cast<StagedBand*>(call.scratch(worker));
+    std::byte* staged = call.scratch(worker) + sizeof current;
+    if (current.band != band || current.first_block != first_block) {
+      stage(call.in[0], image, first_block, first_row, rows, staged);
+      current = {band, first_block};
+    }
+    const int64_t block = panel * panel_blocks_;
+    const int64_t offset =
+        (image * blocks + block) * block_stride + first_row * x_.out * out_pixel_bytes;
+    kernel_.run({
+        .input = staged,
+        .pixels = pixels_.data(),
+        .steps = steps_.data(),
+        .weights = weights_.data() + block * block_weight_bytes,
+        .bias = bias_.as<int32_t>() + block * kLanes,
+        .scales = scales == nullptr ? nullptr : scales + block * kLanes,
+        .residual = call.in.size() > 3 ? call.in[3].data + offset : nullptr,
+        .output = out.data + offset,
+        .block_stride = static_cast<ptrdiff_t>(block_stride),
+        .pixel_count = static_cast<int>(rows * x_.out),
+        .step_count = static_cast<int>(steps_.size()),
+        .blocks = static_cast<int>(std::min(panel_blocks_, blocks - block)),
+        .epilogue = &epilogue,
+    });
+  });
+}
+
+}  // namespace knap

@@ -1,0 +1,126 @@
+// From the caller's pixels to the first tensor.
+#include <cmath>
+#include <cstring>
+
+#include "runtime/ops/strided.h"
+#include "runtime/ops/window.h"
+
+namespace knap {
+namespace {
+
+constexpr int64_t kMaxChannels = 4;
+constexpr uint64_t kSignBits = 0x8080808080808080;
+
+class Image : public Kernel {
+ public:
+  static Types infer(const fb::ImageT& op, const Types& in) {
+    require_inputs(in, 1);
+    require_type(in[0], {Type::U8});
+    const Shape& shape = in[0].shape;
+    require(shape.rank() == 4 && shape[3] >= 1 && shape[3] <= kMaxChannels &&
+                std::ssize(op.mean) == shape[3] && std::ssize(op.deviation) == shape[3],
+            "its normalisation does not fit shape ", shape);
+    require((op.block == 1 || op.block == 2) && (op.lanes == 0 || op.lanes == kLanes) &&
+                (op.type == Type::F32 || op.type == Type::I8),
+            "its output form is unknown");
+    require_window(op.pads, 4, 0, "pads");
+    return {{op.type,
+             {shape[0], shape[3] * op.block * op.block,
+              ceil_div(shape[1] + op.pads[0] + op.pads[2], op.block),
+              ceil_div(shape[2] + op.pads[1] + op.pads[3], op.block)},
+             op.lanes}};
+  }
+
+  Image(const fb::ImageT& op, const Setup& /*setup*/) : op_(op) {
+    for (size_t c = 0; c < op.mean.size(); ++c) {
+      require(std::isfinite(op.mean[c]), "its mean is not a number");
+      mean_bytes_[c] =
+          static_cast<int8_t>(std::nearbyint(std::clamp(op.mean[c], 0.F, 255.F)) - 128);
+    }
+  }
+
+  void run(const Call& call) const override {
+    const Shape& shape = call.out[0].shape;
+    for_ranges(call.pool, shape[0] * shape[2], 4 * shape[3], [&](int64_t first, int64_t end, int) {
+      for (int64_t row = first; row < end; ++row) {
+        const int64_t image = row / shape[2];
+        const int64_t y = row % shape[2];
+        if (op_.type == Type::F32) {
+          convert<float>(call, image, y, 0, shape[3]);
+        } else {
+          const auto [from, to] = pack_inside(call, image, y);
+          convert<int8_t>(call, image, y, 0, from);
+          convert<int8_t>(call, image, y, to, shape[3]);
+        }
+      }
+    });
+  }
+
+ private:
+  // The common case, a word at a time. Gives the range of columns that it did.
+  std::pair<int64_t, int64_t> pack_inside(const Call& call, int64_t image, int64_t y) const {
+    const Shape& shape = call.in[0].shape;
+    const int64_t top = y * op_.block - op_.pads[0];
+    if (op_.lanes == 0 || top < 0 || top + op_.block > shape[1]) return {0, 0};
+    const int64_t piece = op_.block * shape[3];
+    const int64_t row_bytes = shape[2] * shape[3];
+    const int64_t from = ceil_div(op_.pads[1], op_.block);
+    const int64_t skipped = (from * op_.block - op_.pads[1]) * shape[3];
+    // The loads are 8 bytes wide, and must end inside the row.
+    const int64_t count = std::max<int64_t>(row_bytes - skipped - 8, 0) / piece;
+    if (count == 0) return {0, 0};
+    const uint8_t* upper =
+        call.in[0].as<uint8_t>() + (image * shape[1] + top) * row_bytes + skipped;
+    const uint8_t* lower = upper + (op_.block - 1) * row_bytes;
+    auto* out = call.out[0].as<int8_t>() +
+                ((image * call.out[0].shape[2] + y) * call.out[0].shape[3] + from) * kLanes;
+    for (int64_t x = 0; x < count; ++x, out += kLanes) {
+      for (const auto& [source, at] : {std::pair(upper, int64_t{0}), std::pair(lower, piece)}) {
+        uint64_t word = 0;
+        std::memcpy(&word, source + x * piece, sizeof word);
+        word ^= kSignBits;
+        std::memcpy(out + at, &word, sizeof word);
+      }
+    }
+    return {from, from + count};
+  }
+
+  template <class T>
+  void convert(const Call& call, int64_t image, int64_t y, int64_t from, int64_t to) const {
+    const Shape& shape = call.in[0].shape;
+    const View& out = call.out[0];
+    const int64_t pixel_step = std::max<int64_t>(out.lanes, 1);
+    const int64_t channel_step = out.lanes != 0 ? 1 : out.shape.count(2, 4);
+    T* line = out.as<T>() + image * out.stored_shape().count(1, out.strides.rank()) +
+              y * out.shape[3] * pixel_step;
+    for (int64_t channel = 0; channel < out.shape[1]; ++channel) {
+      const int64_t c = channel % shape[3];
+      const int64_t row = y * op_.block + channel / shape[3] / op_.block - op_.pads[0];
+      const int64_t left = channel / shape[3] % op_.block - op_.pads[1];
+      const float mean = op_.mean[c];
+      const float deviation = op_.deviation[c];
+      for (int64_t x = from; x < to; ++x) {
+        const int64_t column = x * op_.block + left;
+        T& value = line[channel * channel_step + x * pixel_step];
+        if (row < 0 || row >= shape[1] || column < 0 || column >= shape[2]) {
+          value = std::is_integral_v<T> ? mean_bytes_[c] : 0;
+          continue;
+        }
+        const uint8_t pixel =
+            call.in[0].as<uint8_t>()[((image * shape[1] + row) * shape[2] + column) * shape[3] + c];
+        value = std::is_integral_v<T>
+                    ? static_cast<T>(pixel - 128)
+                    : static_cast<T>((static_cast<float>(pixel) - mean) / deviation);
+      }
+    }
+  }
+
+  const fb::ImageT& op_;
+  std::array<int8_t, kMaxChannels> mean_bytes_{};
+};
+
+}  // namespace
+
+extern const OpDef kImageOp = define_op<fb::ImageT, Image>(kDenseOnly);
+
+}  // namespace knap

@@ -1,0 +1,53 @@
+#include "runtime/ops/op.h"
+
+#include <cmath>
+
+namespace knap {
+
+Types infer_types(const fb::OpUnion& op, const Types& in) {
+  const OpDef& def = op_def(op);
+  for (const TensorType& input : in) {
+    require(input.lanes == 0 || def.allows(kBlocked), "it cannot read the blocked layout");
+  }
+  Types out = def.infer(op, in);
+  for (const TensorType& output : out) check_type(output);
+  return out;
+}
+
+std::unique_ptr<Kernel> prepare_kernel(const fb::OpUnion& op, const Setup& setup) {
+  const OpDef& def = op_def(op);
+  require(infer_types(op, Types(setup.in.begin(), setup.in.end())) ==
+              Types(setup.out.begin(), setup.out.end()),
+          "its outputs do not fit its inputs");
+  for (const auto& operands : {setup.in, setup.out}) {
+    for (const View& view : operands) {
+      require(view.is_dense() || (def.allows(kStrided) && view.lanes == 0),
+              "it needs dense tensors");
+    }
+  }
+  require(!def.allows(kBlockedOnly) || setup.in[0].lanes != 0, "it needs the blocked layout");
+  return def.prepare(op, setup);
+}
+
+void require_inputs(const Types& in, size_t count) {
+  require(in.size() == count, "it has ", in.size(), " inputs instead of ", count);
+}
+
+void require_type(const TensorType& tensor, std::initializer_list<Type> allowed) {
+  require(std::ranges::find(allowed, tensor.type) != allowed.end(), "it does not take ",
+          tensor.type, " values");
+}
+
+void require_axis(const TensorType& tensor, int64_t axis) {
+  require(axis >= 0 && axis < tensor.shape.rank(), "axis ", axis, " is outside shape ",
+          tensor.shape);
+}
+
+kernels::Quant checked_quant(const fb::Quant& quant) {
+  require(std::isfinite(quant.scale()) && quant.scale() > 0 && quant.zero() >= -128 &&
+              quant.zero() <= 127,
+          "it has a scale or zero point out of range");
+  return {quant.scale(), quant.zero()};
+}
+
+}  // namespace knap

@@ -1,0 +1,101 @@
+// Elementwise operators into, out of and within INT8.
+#include "runtime/ops/strided.h"
+
+namespace knap {
+namespace {
+
+TensorType retyped(const Types& in, Type from, Type to) {
+  require_inputs(in, 1);
+  require_type(in[0], {from});
+  return {to, in[0].shape, in[0].lanes};
+}
+
+struct Quantize {
+  static Types infer(const fb::QuantizeT& op, const Types& in) {
+    checked_quant(op.quant);
+    return {retyped(in, Type::F32, Type::I8)};
+  }
+
+  static void run(const fb::QuantizeT& op, const Call& call) {
+    const kernels::Quant quant = checked_quant(op.quant);
+    map_elements(call, [&](const void* const* in, void* out, int64_t count) {
+      call.kernels.quantize(quant, static_cast<const float*>(in[0]), static_cast<int8_t*>(out),
+                            count);
+    });
+  }
+};
+
+struct Dequantize {
+  static Types infer(const fb::DequantizeT& op, const Types& in) {
+    checked_quant(op.quant);
+    return {retyped(in, Type::I8, Type::F32)};
+  }
+
+  static void run(const fb::DequantizeT& op, const Call& call) {
+    const kernels::Quant quant = checked_quant(op.quant);
+    map_elements(call, [&](const void* const* in, void* out, int64_t count) {
+      call.kernels.dequantize(quant, static_cast<const int8_t*>(in[0]), static_cast<float*>(out),
+                              count);
+    });
+  }
+};
+
+struct Lookup {
+  static Types infer(const fb::LookupT& op, const Types& in) {
+    require(op.bytes.size() + op.floats.size() == 256 && op.bytes.empty() != op.floats.empty(),
+            "it needs one table of 256 entries");
+    return {retyped(in, Type::I8, op.bytes.empty() ? Type::F32 : Type::I8)};
+  }
+
+  static void run(const fb::LookupT& op, const Call& call) {
+    map_elements(call, [&](const void* const* in, void* out, int64_t count) {
+      const auto* index = static_cast<const int8_t*>(in[0]);
+      op.bytes.empty()
+          ? call.kernels.lookup_f32(op.floats.data(), index, static_cast<float*>(out), count)
+          : call.kernels.lookup_i8(op.bytes.data(), index, static_cast<int8_t*>(out), count);
+    });
+  }
+};
+
+struct QuantizedBinary {
+  static Types infer(const fb::QuantizedBinaryT& op, const Types& in) {
+    require_inputs(in, 2);
+    for (const TensorType& input : in) require_type(input, {Type::I8});
+    for (const fb::Quant& quant : {op.a, op.b, op.to}) checked_quant(quant);
+    require(op.kind == fb::BinaryKind::Add || op.kind == fb::BinaryKind::Mul,
+            "it can only add or multiply");
+    return {elementwise_type(Type::I8, in)};
+  }
+
+  static void run(const fb::QuantizedBinaryT& op, const Call& call) {
+    map_elements(call, [&](const void* const* in, void* out, int64_t count) {
+      constexpr int64_t kPiece = 512;
+      alignas(64) std::array<float, kPiece> a;
+      alignas(64) std::array<float, kPiece> b;
+      for (int64_t at = 0; at < count; at += kPiece) {
+        const int64_t taken = std::min(kPiece, count - at);
+        call.kernels.dequantize({op.a.scale(), op.a.zero()}, static_cast<const int8_t*>(in[0]) + at,
+                                a.data(), taken);
+        call.kernels.dequantize({op.b.scale(), op.b.zero()}, static_cast<const int8_t*>(in[1]) + at,
+                                b.data(), taken);
+        if (op.kind == fb::BinaryKind::Add) {
+          for (int64_t i = 0; i < taken; ++i) a[i] += b[i];
+        } else {
+          for (int64_t i = 0; i < taken; ++i) a[i] *= b[i];
+        }
+        call.kernels.quantize({op.to.scale(), op.to.zero()}, a.data(),
+                              static_cast<int8_t*>(out) + at, taken);
+      }
+    });
+  }
+};
+
+}  // namespace
+
+extern const OpDef kQuantizeOp = define_op<fb::QuantizeT, Quantize>(kStrided | kBlocked);
+extern const OpDef kDequantizeOp = define_op<fb::DequantizeT, Dequantize>(kStrided | kBlocked);
+extern const OpDef kLookupOp = define_op<fb::LookupT, Lookup>(kStrided | kBlocked | kInPlace);
+extern const OpDef kQuantizedBinaryOp =
+    define_op<fb::QuantizedBinaryT, QuantizedBinary>(kStrided | kBlocked | kInPlace);
+
+}  // namespace knap

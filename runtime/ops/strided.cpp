@@ -1,0 +1,187 @@
+#include "runtime/ops/strided.h"
+
+#include <cstring>
+
+namespace knap {
+namespace {
+
+constexpr int64_t kRunElements = 1024;
+constexpr int64_t kRangeCost = 16384;
+constexpr int kMaxInputs = 3;
+
+struct alignas(64) RunBuffer {
+  std::array<std::byte, kRunElements * sizeof(uint64_t)> bytes;
+};
+
+template <class Word>
+void copy_row(const Word* from, int64_t from_step, Word* to, int64_t to_step, int64_t count) {
+  constexpr int64_t kPiece = 16 / sizeof(Word);
+  if (from_step == 1 && to_step == 1 && count >= kPiece) {
+    if (count > 8 * kPiece) return static_cast<void>(std::memmove(to, from, count * sizeof(Word)));
+    // Short rows are common, and a library call would cost more than the copy.
+    for (int64_t i = 0; i < count; i += kPiece) {
+      const int64_t at = std::min(i, count - kPiece);
+      std::memmove(to + at, from + at, 16);
+    }
+  } else if (from_step == 0 && to_step == 1) {
+    std::fill_n(to, count, *from);
+  } else {
+    for (int64_t i = 0; i < count; ++i) to[i * to_step] = from[i * from_step];
+  }
+}
+
+// A plain view with the axes that continue each other merged.
+class Walker {
+ public:
+  Walker() = default;
+  explicit Walker(const View& view) : data_(view.data), bytes_(element_bytes(view.type)) {
+    for (int axis = 0; axis < view.shape.rank(); ++axis) {
+      if (view.shape[axis] == 1) continue;
+      if (dims_.rank() > 0 && strides_.back() == view.strides[axis] * view.shape[axis]) {
+        dims_[dims_.rank() - 1] *= view.shape[axis];
+        strides_[dims_.rank() - 1] = view.strides[axis];
+      } else {
+        dims_.push_back(view.shape[axis]);
+        strides_.push_back(view.strides[axis]);
+      }
+    }
+    if (dims_.rank() > 0) return;
+    dims_.push_back(1);
+    strides_.push_back(1);
+  }
+
+  bool is_dense() const { return dims_.rank() == 1 && strides_[0] == 1; }
+  bool is_one_value() const { return dims_.rank() == 1 && strides_[0] == 0; }
+  std::byte* dense_at(int64_t element) const { return data_ + element * bytes_; }
+
+  // Elements first..first+count in row-major order, to or from a dense run.
+  void gather(int64_t first, int64_t count, void* run) const { transfer<true>(first, count, run); }
+  void scatter(int64_t first, int64_t count, void* run) const {
+    transfer<false>(first, count, run);
+  }
+
+ private:
+  template <bool Gather>
+  void transfer(int64_t first, int64_t count, void* run) const {
+    with_word(bytes_,
+              [&]<class Word>(Word) { rows<Gather>(first, count, static_cast<Word*>(run)); });
+  }
+
+  template <bool Gather, class Word>
+  void rows(int64_t first, int64_t count, Word* run) const {
+    const int last = dims_.rank() - 1;
+    const int64_t width = dims_[last];
+    const int64_t step = strides_[last];
+    std::array<int64_t, kMaxRank> index{};
+    int64_t column = first % width;
+    int64_t row = 0;
+    int64_t rest = first / width;
+    for (int axis = last - 1; axis >= 0; --axis) {
+      index[axis] = rest % dims_[axis];
+      rest /= dims_[axis];
+      row += index[axis] * strides_[axis];
+    }
+    Word* const data = reinterpret_cast<Word*>(data_);
+    while (count > 0) {
+      const int64_t taken = std::min(count, width - column);
+      Word* const at = data + row + column * step;
+      Gather ? copy_row(at, step, run, 1, taken) : copy_row(run, 1, at, step, taken);
+      run += taken;
+      count -= taken;
+      column = 0;
+      for (int axis = last - 1; axis >= 0; --axis) {
+        row += strides_[axis];
+        if (++index[axis] < dims_[axis]) break;
+        row -= strides_[axis] * dims_[axis];
+        index[axis] = 0;
+      }
+    }
+  }
+
+  Shape dims_;
+  Shape strides_;
+  std::byte* data_ = nullptr;
+  int bytes_ = 0;
+};
+
+void for_runs(ThreadPool& pool, int64_t count, FunctionRef<void(int64_t, int64_t)> body) {
+  for_ranges(pool, ceil_div(count, kRunElements), kRunElements,
+             [&](int64_t first, int64_t end, int) {
+               body(first * kRunElements, std::min(end * kRunElements, count));
+             });
+}
+
+}  // namespace
+
+void for_ranges(ThreadPool& pool, int64_t count, int64_t item_cost,
+                FunctionRef<void(int64_t, int64_t, int)> body) {
+  const int64_t size = ceil_div(kRangeCost, std::max<int64_t>(item_cost, 1));
+  pool.run(ceil_div(count, size), [&](int64_t range, int worker) {
+    body(range * size, std::min((range + 1) * size, count), worker);
+  });
+}
+
+TensorType elementwise_type(Type type, const Types& in) {
+  TensorType out{type, in[0].shape, in[0].lanes};
+  for (const TensorType& input : in) {
+    out.shape = broadcast(out.shape, input.shape);
+    out.lanes = std::max(out.lanes, input.lanes);
+  }
+  for (const TensorType& input : in) {
+    // One number is the same in any layout, but a lone channel does not stretch over lanes.
+    const bool fits = input.lanes == 0 ? out.lanes == 0 || input.shape.count() == 1
+                                       : input.lanes == out.lanes && out.shape.rank() == 4 &&
+                                             input.shape[1] == out.shape[1];
+    require(fits, "its inputs differ in layout");
+  }
+  return out;
+}
+
+View broadcast_view(const View& in, const Shape& shape) {
+  View out{{in.type, shape, 0}, Shape::filled(shape.rank(), 0), in.data};
+  for (int axis = 0; axis < in.shape.rank(); ++axis) {
+    if (in.shape[axis] != 1) out.strides[axis + shape.rank() - in.shape.rank()] = in.strides[axis];
+  }
+  return out;
+}
+
+void map_elements(const Call& call, ElementRun body) {
+  const View stored = call.out[0].stored();
+  const Walker out(stored);
+  std::array<Walker, kMaxInputs> in;
+  for (size_t i = 0; i < call.in.size(); ++i) {
+    in[i] = Walker(broadcast_view(call.in[i].stored(), stored.shape));
+  }
+  for_runs(call.pool, stored.shape.count(), [&](int64_t first, int64_t end) {
+    std::array<RunBuffer, kMaxInputs + 1> buffers;
+    for (int64_t at = first; at < end; at += kRunElements) {
+      const int64_t count = std::min(kRunElements, end - at);
+      std::array<const void*, kMaxInputs> runs{};
+      for (size_t i = 0; i < call.in.size(); ++i) {
+        runs[i] = in[i].is_dense() ? in[i].dense_at(at) : buffers[i].bytes.data();
+        const bool ready = in[i].is_dense() || (in[i].is_one_value() && at > first);
+        if (!ready) in[i].gather(at, count, buffers[i].bytes.data());
+      }
+      void* result = out.is_dense() ? out.dense_at(at) : buffers.back().bytes.data();
+      body(runs.data(), result, count);
+      if (!out.is_dense()) out.scatter(at, count, result);
+    }
+  });
+}
+
+void copy_view(const View& from, const View& to, ThreadPool& pool) {
+  const Walker source(from.stored());
+  const Walker target(to.stored());
+  for_runs(pool, to.stored_shape().count(), [&](int64_t first, int64_t end) {
+    if (target.is_dense()) return source.gather(first, end - first, target.dense_at(first));
+    if (source.is_dense()) return target.scatter(first, end - first, source.dense_at(first));
+    RunBuffer buffer;
+    for (int64_t at = first; at < end; at += kRunElements) {
+      const int64_t count = std::min(kRunElements, end - at);
+      source.gather(at, count, buffer.bytes.data());
+      target.scatter(at, count, buffer.bytes.data());
+    }
+  });
+}
+
+}  // namespace knap

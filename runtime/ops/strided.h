@@ -1,0 +1,41 @@
+// Walks over strided tensors, so that operators only need dense inner loops.
+#pragma once
+
+#include "runtime/ops/op.h"
+
+namespace knap {
+
+// The type of an elementwise result: the inputs share a layout, and their shapes broadcast.
+TensorType elementwise_type(Type type, const Types& in);
+
+// `in` stretched to `shape`, both plain.
+View broadcast_view(const View& in, const Shape& shape);
+
+// Calls `body` on dense runs that cover the output, with up to three inputs broadcast to it.
+using ElementRun = FunctionRef<void(const void* const* in, void* out, int64_t count)>;
+void map_elements(const Call& call, ElementRun body);
+
+// The views have one shape and element size.
+void copy_view(const View& from, const View& to, ThreadPool& pool);
+
+// Calls `body` with a value of the unsigned type that is `bytes` wide.
+template <class Body>
+void with_word(int bytes, const Body& body) {
+  switch (bytes) {
+    case 1:
+      return body(uint8_t{});
+    case 2:
+      return body(uint16_t{});
+    case 4:
+      return body(uint32_t{});
+    default:
+      return body(uint64_t{});
+  }
+}
+
+// Splits 0..count into ranges that are worth a thread each, given the cost of one item in
+// simple operations, and calls `body(first, end, worker)` on them.
+void for_ranges(ThreadPool& pool, int64_t count, int64_t item_cost,
+                FunctionRef<void(int64_t first, int64_t end, int worker)> body);
+
+}  // namespace knap

@@ -1,0 +1,27 @@
+// Every operator of the runtime.
+#include "runtime/ops/op.h"
+
+namespace knap {
+
+extern const OpDef kUnaryOp, kBinaryOp, kSelectOp, kCastOp;
+extern const OpDef kReshapeOp, kTransposeOp, kSliceOp, kExpandOp, kConcatOp;
+extern const OpDef kGatherOp, kRelayoutOp, kRemapOp;
+extern const OpDef kConvOp, kPoolOp, kImageOp;
+extern const OpDef kQuantizeOp, kDequantizeOp, kLookupOp, kQuantizedBinaryOp;
+
+const OpDef& op_def(const fb::OpUnion& op) {
+  static constexpr std::array kOps = {
+      &kUnaryOp,    &kBinaryOp,     &kSelectOp, &kCastOp,  //
+      &kReshapeOp,  &kTransposeOp,  &kSliceOp,  &kExpandOp,
+      &kConcatOp,                                                     //
+      &kGatherOp,   &kRelayoutOp,   &kRemapOp,                        //
+      &kConvOp,     &kPoolOp,       &kImageOp,                        //
+      &kQuantizeOp, &kDequantizeOp, &kLookupOp, &kQuantizedBinaryOp,  //
+  };
+  static_assert(kOps.size() == static_cast<size_t>(fb::Op::MAX), "an operator has no entry");
+  const auto* found = std::ranges::find(kOps, op.type, &OpDef::id);
+  require(found != kOps.end() && op.value != nullptr, "its operator is unknown");
+  return **found;
+}
+
+}  // namespace knap

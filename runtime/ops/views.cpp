@@ -1,0 +1,219 @@
+// Operators that only rearrange. The memory planner turns most into views; the rest copy here.
+#include "runtime/ops/views.h"
+
+#include <cstring>
+
+#include "runtime/ops/strided.h"
+
+namespace knap {
+namespace {
+
+// Views are also taken of tensors that have no address yet, so this is integer arithmetic.
+std::byte* advance(const View& view, int64_t elements) {
+  const auto bytes = static_cast<uintptr_t>(elements * element_bytes(view.type));
+  return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(view.data) +
+                                      bytes);  // NOLINT(performance-no-int-to-ptr)
+}
+
+// Between blocked tensors whose blocks need not line up.
+void copy_channels(const View& from, int64_t from_first, const View& to, int64_t to_first,
+                   int64_t channels) {
+  const int64_t pixels = from.shape.count(2, 4);
+  const int lanes = from.lanes;
+  with_word(element_bytes(from.type), [&]<class Word>(Word) {
+    const auto channel = [&](const View& view, int64_t image, int64_t c) {
+      return view.as<Word>() + image * view.strides[0] + c / lanes * view.strides[1] + c % lanes;
+    };
+    for (int64_t image = 0; image < from.shape[0]; ++image) {
+      for (int64_t c = 0; c < channels;) {
+        const int64_t taken = std::min(
+            {channels - c, lanes - (from_first + c) % lanes, lanes - (to_first + c) % lanes});
+        const Word* source = channel(from, image, from_first + c);
+        Word* target = channel(to, image, to_first + c);
+        for (int64_t p = 0; p < pixels; ++p) {
+          std::memmove(target + p * lanes, source + p * lanes, taken * sizeof(Word));
+        }
+        c += taken;
+      }
+    }
+  });
+}
+
+struct Reshape {
+  static Types infer(const fb::ReshapeT& op, const Types& in) {
+    require_inputs(in, 1);
+    const Shape shape = op.shape;
+    check_shape(shape);
+    require(shape.count() == in[0].shape.count(), "shape ", in[0].shape, " cannot become ", shape);
+    return {{in[0].type, shape}};
+  }
+
+  static std::optional<View> view(const fb::ReshapeT& op, const View& in) {
+    return reshape_view(in, op.shape);
+  }
+
+  static void run(const fb::ReshapeT& /*op*/, const Call& call) {
+    copy_view(call.in[0], call.out[0], call.pool);
+  }
+};
+
+struct Transpose {
+  static Types infer(const fb::TransposeT& op, const Types& in) {
+    require_inputs(in, 1);
+    bool is_order = std::ssize(op.order) == in[0].shape.rank();
+    for (int axis = 0; axis < in[0].shape.rank(); ++axis)
+      is_order &= std::ranges::count(op.order, axis) == 1;
+    require(is_order, "its axis order does not fit shape ", in[0].shape);
+    return {*view(op, View::dense(in[0]))};
+  }
+
+  static std::optional<View> view(const fb::TransposeT& op, const View& in) {
+    View out = in;
+    for (int axis = 0; axis < in.shape.rank(); ++axis) {
+      out.shape[axis] = in.shape[op.order[axis]];
+      out.strides[axis] = in.strides[op.order[axis]];
+    }
+    return out;
+  }
+
+  static void run(const fb::TransposeT& op, const Call& call) {
+    copy_view(*view(op, call.in[0]), call.out[0], call.pool);
+  }
+};
+
+// In the blocked layout it takes a range of channels and nothing else.
+struct Slice {
+  static Types infer(const fb::SliceT& op, const Types& in) {
+    require_inputs(in, 1);
+    const Shape& whole = in[0].shape;
+    const Shape shape = op.shape;
+    check_shape(shape);
+    require(shape.rank() == whole.rank() && op.starts.size() == op.shape.size() &&
+                op.steps.size() == op.shape.size(),
+            "its ranges do not fit shape ", whole);
+    for (int axis = 0; axis < whole.rank(); ++axis) {
+      const auto inside = [&](int64_t index) { return index >= 0 && index < whole[axis]; };
+      const int64_t start = op.starts[axis];
+      const int64_t step = op.steps[axis];
+      require(step > -kMaxElements && step < kMaxElements &&
+                  (shape[axis] == 0 ? start == 0
+                                    : inside(start) && inside(start + (shape[axis] - 1) * step)),
+              "its ranges do not fit shape ", whole);
+      require(in[0].lanes == 0 || (step == 1 && (axis == 1 || shape[axis] == whole[axis])),
+              "it cannot cut the blocked layout there");
+    }
+    return {{in[0].type, shape, in[0].lanes}};
+  }
+
+  static std::optional<View> view(const fb::SliceT& op, const View& in) {
+    View out = in;
+    out.shape = op.shape;
+    if (in.lanes != 0) {
+      out.data = advance(in, op.starts[1] / in.lanes * in.strides[1]);
+      return op.starts[1] % in.lanes == 0 && out.is_dense() ? std::optional(out) : std::nullopt;
+    }
+    for (int axis = 0; axis < in.shape.rank(); ++axis) {
+      out.data = advance(out, op.starts[axis] * in.strides[axis]);
+      if (out.shape[axis] > 1) out.strides[axis] *= op.steps[axis];
+    }
+    return out;
+  }
+
+  static void run(const fb::SliceT& op, const Call& call) {
+    if (const auto part = view(op, call.in[0])) return copy_view(*part, call.out[0], call.pool);
+    copy_channels(call.in[0], op.starts[1], call.out[0], 0, op.shape[1]);
+  }
+};
+
+struct Expand {
+  static Types infer(const fb::ExpandT& op, const Types& in) {
+    require_inputs(in, 1);
+    const Shape shape = op.shape;
+    require(broadcast(in[0].shape, shape) == shape, "shape ", in[0].shape, " cannot grow to ",
+            shape);
+    return {{in[0].type, shape}};
+  }
+
+  static std::optional<View> view(const fb::ExpandT& op, const View& in) {
+    return broadcast_view(in, op.shape);
+  }
+
+  static void run(const fb::ExpandT& op, const Call& call) {
+    copy_view(*view(op, call.in[0]), call.out[0], call.pool);
+  }
+};
+
+// In the blocked layout it joins channels only.
+struct Concat {
+  static Types infer(const fb::ConcatT& op, const Types& in) {
+    require(!in.empty(), "it has no inputs");
+    require_axis(in[0], op.axis);
+    require(in[0].lanes == 0 || op.axis == 1, "it cannot join the blocked layout there");
+    TensorType out = in[0];
+    out.shape[op.axis] = 0;
+    for (const TensorType& input : in) {
+      TensorType expected = in[0];
+      expected.shape[op.axis] = input.shape[op.axis];
+      require(input == expected, "it cannot join ", in[0], " and ", input, " along axis ", op.axis);
+      out.shape[op.axis] += input.shape[op.axis];
+    }
+    return {out};
+  }
+
+  static void run(const fb::ConcatT& op, const Call& call) {
+    int64_t start = 0;
+    for (const View& input : call.in) {
+      const int64_t size = input.shape[op.axis];
+      const auto part = concat_part(call.out[0], op.axis, start, size);
+      if (!part) {
+        copy_channels(input, 0, call.out[0], start, size);
+      } else if (part->data != input.data || part->strides != input.strides) {
+        copy_view(input, *part, call.pool);
+      }
+      start += size;
+    }
+  }
+};
+
+}  // namespace
+
+std::optional<View> reshape_view(const View& in, const Shape& shape) {
+  View out = View::dense({in.type, shape}, in.data);
+  if (in.is_dense()) return out;
+  // From the innermost axis out, each stretch of input axes that continue each other has to be
+  // used up by whole output axes.
+  int axis = shape.rank() - 1;
+  for (int source = in.shape.rank() - 1; source >= 0; --source) {
+    if (in.shape[source] == 1) continue;
+    const int64_t stride = in.strides[source];
+    int64_t stretch = in.shape[source];
+    while (source > 0 &&
+           (in.shape[source - 1] == 1 || in.strides[source - 1] == stride * stretch)) {
+      stretch *= in.shape[--source];
+    }
+    int64_t used = 1;
+    for (; used < stretch; used *= shape[axis--]) out.strides[axis] = stride * used;
+    if (used != stretch) return std::nullopt;
+  }
+  return out;
+}
+
+std::optional<View> concat_part(const View& whole, int axis, int64_t start, int64_t size) {
+  const int64_t unit = std::max(whole.lanes, 1);
+  View part = whole;
+  part.shape[axis] = size;
+  part.data = advance(whole, start / unit * whole.strides[axis]);
+  // A producer fills its last block, which would run into the next part.
+  const bool ends_cleanly = size % unit == 0 || start + size == whole.shape[axis];
+  if (whole.lanes != 0 && !(start % unit == 0 && ends_cleanly && part.is_dense()))
+    return std::nullopt;
+  return part;
+}
+
+extern const OpDef kReshapeOp = define_op<fb::ReshapeT, Reshape>(kStrided);
+extern const OpDef kTransposeOp = define_op<fb::TransposeT, Transpose>(kStrided);
+extern const OpDef kSliceOp = define_op<fb::SliceT, Slice>(kStrided | kBlocked);
+extern const OpDef kExpandOp = define_op<fb::ExpandT, Expand>(kStrided);
+extern const OpDef kConcatOp = define_op<fb::ConcatT, Concat>(kStrided | kBlocked);
+
+}  // namespace knap
