@@ -1,0 +1,75 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/ir/builder.h"
+#include "compiler/log.h"
+
+namespace onnx {
+class AttributeProto;
+class NodeProto;
+}  // namespace onnx
+
+namespace knap::import {
+
+class Scope;
+struct OnnxFile;
+
+using ir::ValueId;
+using Values = std::vector<ValueId>;
+using Integers = std::vector<int64_t>;
+
+// One ONNX node as an operator's builder sees it, without protobuf.
+// A builder's errors say what is wrong; the importer adds which node it is.
+class SourceNode {
+ public:
+  SourceNode(ir::Graph& target, const OnnxFile& file, Scope& scope, const onnx::NodeProto& node,
+             int64_t version);
+
+  size_t input_count() const;
+  bool has_input(size_t index) const;
+  ValueId input(size_t index) const;
+  Values inputs() const;
+  const Shape& shape(size_t index) const { return graph[input(index)].shape; }
+  Type type(size_t index) const { return graph[input(index)].type; }
+  // An input that has to be known at compile time.
+  ValueId constant_input(size_t index) const;
+  Integers integers_input(size_t index) const {
+    return ir::integers_of(graph, constant_input(index));
+  }
+  std::vector<float> floats_input(size_t index) const {
+    return ir::floats_of(graph, constant_input(index));
+  }
+
+  size_t output_count() const;
+  bool wants_output(size_t index) const;
+
+  // Attributes. Without a fallback they are required.
+  bool has(const std::string& name) const { return find(name) != nullptr; }
+  int64_t integer(const std::string& name, std::optional<int64_t> fallback = {}) const;
+  float real(const std::string& name, std::optional<float> fallback = {}) const;
+  std::string text(const std::string& name, const std::string& fallback) const;
+  Integers integers(const std::string& name, const Integers& fallback = {}) const;
+  std::vector<float> reals(const std::string& name) const;
+  ValueId tensor(const std::string& name) const;
+  // For a list that became input `index` in opset `since`. Empty if it is not given.
+  Integers integers_or_input(const std::string& name, size_t index, int64_t since) const;
+
+  ir::Graph& graph;
+  const int64_t opset;  // of the node's domain
+
+ private:
+  const onnx::AttributeProto* find(const std::string& name) const;
+  const onnx::AttributeProto& required(const std::string& name) const;
+
+  const OnnxFile& file_;
+  Scope& scope_;
+  const onnx::NodeProto& node_;
+};
+
+// Counts a negative axis from the end, and refuses one outside the rank.
+int normalize_axis(int64_t axis, int rank);
+
+}  // namespace knap::import

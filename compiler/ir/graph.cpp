@@ -1,0 +1,159 @@
+#include "compiler/ir/graph.h"
+
+#include "compiler/ir/fold.h"
+
+namespace knap::ir {
+
+Types types_of(const Graph& graph, const std::vector<ValueId>& values) {
+  Types types;
+  for (const ValueId value : values) types.push_back(graph[value]);
+  return types;
+}
+
+const Node* Graph::only_reader(ValueId id) const {
+  const Value& value = (*this)[id];
+  return value.readers.size() == 1 && value.output_uses == 0 ? &(*this)[*value.readers.begin()]
+                                                             : nullptr;
+}
+
+const Node* Graph::producer(ValueId id) const {
+  const Value& value = (*this)[id];
+  return value.producer ? &(*this)[*value.producer] : nullptr;
+}
+
+std::vector<NodeId> Graph::order() const {
+  std::vector<NodeId> sorted;
+  std::vector<bool> seen;
+  // Depth first, without recursion, as graphs can be very deep.
+  const auto visit = [&](NodeId root) {
+    std::vector<std::pair<NodeId, size_t>> stack;
+    const auto enter = [&](NodeId id) {
+      if (!seen[static_cast<size_t>(id)]) stack.emplace_back(id, 0);
+      seen[static_cast<size_t>(id)] = true;
+    };
+    for (enter(root); !stack.empty();) {
+      const auto [id, next] = stack.back();
+      if (next == (*this)[id].inputs.size()) {
+        sorted.push_back(id);
+        stack.pop_back();
+        continue;
+      }
+      ++stack.back().second;
+      if (const auto source = (*this)[(*this)[id].inputs[next]].producer) enter(*source);
+    }
+  };
+  seen.assign(nodes_.size(), false);
+  for (const Port& port : outputs_) {
+    if (const auto source = (*this)[port.value].producer) visit(*source);
+  }
+  std::vector<NodeId> needed = std::exchange(sorted, {});
+  std::ranges::sort(needed, {},
+                    [&](NodeId id) { return std::pair((*this)[id].origin.position, id); });
+  seen.assign(nodes_.size(), false);
+  for (const NodeId id : needed) visit(id);
+  return sorted;
+}
+
+ValueId Graph::add_value(const TensorType& type) {
+  check_type(type);
+  values_.push_back({type});
+  return static_cast<ValueId>(values_.size() - 1);
+}
+
+ValueId Graph::add_input(Port port, const TensorType& type) {
+  port.value = add_value(type);
+  set_name(port.value, port.name);
+  return inputs_.emplace_back(std::move(port)).value;
+}
+
+void Graph::add_output(Port port) {
+  ++edit(port.value).output_uses;
+  outputs_.push_back(std::move(port));
+}
+
+ValueId Graph::add_constant(const TensorType& type, Data data) {
+  const ValueId id = add_value(type);
+  edit(id).data = std::move(data);
+  return id;
+}
+
+std::vector<ValueId> Graph::add_node(fb::OpUnion op, std::vector<ValueId> inputs) {
+  const Types types = infer_types(op, types_of(*this, inputs));
+  std::vector<ValueId> outputs;
+  for (const TensorType& type : types) outputs.push_back(add_value(type));
+  if (const auto folded = fold(*this, op, inputs, types)) {
+    for (size_t i = 0; i < outputs.size(); ++i) edit(outputs[i]).data = (*folded)[i];
+    return outputs;
+  }
+  link(std::move(op), std::move(inputs), outputs);
+  return outputs;
+}
+
+void Graph::link(fb::OpUnion op, std::vector<ValueId> inputs, const std::vector<ValueId>& outputs) {
+  const auto id = static_cast<NodeId>(nodes_.size());
+  for (const ValueId input : inputs) edit(input).readers.insert(id);
+  for (const ValueId output : outputs) edit(output).producer = id;
+  nodes_.push_back({std::move(op), std::move(inputs), outputs, origin_});
+}
+
+void Graph::separate_outputs() {
+  for (Port& port : outputs_) {
+    Value& value = edit(port.value);
+    if (value.producer && value.output_uses == 1) continue;
+    fb::OpUnion copy;
+    copy.Set(fb::ReshapeT{.shape = value.shape.vector()});
+    const ValueId separate = add_value(value);
+    set_origin({port.name, SIZE_MAX});
+    link(std::move(copy), {port.value}, {separate});
+    --value.output_uses;
+    ++edit(separate).output_uses;
+    port.value = separate;
+  }
+}
+
+void Graph::replace(ValueId from, ValueId to) {
+  if (from == to) return;
+  Value& old = edit(from);
+  Value& value = edit(to);
+  if (value.name.empty()) value.name = old.name;
+  if (value.quant.scales.empty()) value.quant = old.quant;
+  for (const NodeId reader : old.readers)
+    std::ranges::replace(nodes_[static_cast<size_t>(reader)].inputs, from, to);
+  value.readers.merge(old.readers);
+  if (old.output_uses > 0) {
+    for (Port& port : outputs_) port.value = port.value == from ? to : port.value;
+    value.output_uses += std::exchange(old.output_uses, 0);
+  }
+  if (old.producer) remove_if_unused(*old.producer);
+}
+
+bool Graph::is_unused(ValueId id) const {
+  return (*this)[id].readers.empty() && (*this)[id].output_uses == 0;
+}
+
+void Graph::remove_if_unused(NodeId first) {
+  for (std::vector<NodeId> pending{first}; !pending.empty();) {
+    const NodeId id = pending.back();
+    pending.pop_back();
+    Node& node = nodes_[static_cast<size_t>(id)];
+    if (!std::ranges::all_of(node.outputs, [&](ValueId output) { return is_unused(output); }))
+      continue;
+    node.outputs.clear();
+    for (const ValueId input : std::exchange(node.inputs, {})) {
+      Value& value = edit(input);
+      value.readers.erase(value.readers.find(id));
+      if (!is_unused(input)) continue;
+      value.data = nullptr;
+      if (value.producer) pending.push_back(*value.producer);
+    }
+  }
+}
+
+void Graph::prune() {
+  for (size_t id = 0; id < nodes_.size(); ++id) remove_if_unused(static_cast<NodeId>(id));
+  for (size_t id = 0; id < values_.size(); ++id) {
+    if (is_unused(static_cast<ValueId>(id))) values_[id].data = nullptr;
+  }
+}
+
+}  // namespace knap::ir

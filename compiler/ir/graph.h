@@ -1,0 +1,139 @@
+// The compiler's graph. Its operators are the runtime's, and every value has a static type.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <set>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/ops/op.h"
+
+namespace knap::ir {
+
+enum class ValueId : uint32_t {};
+enum class NodeId : uint32_t {};
+
+// A constant's dense elements, shared between values and graphs.
+using Data = std::shared_ptr<const std::byte>;
+
+// real = (q - zero) * scale, with one entry, or one for each channel.
+// On INT8 weights `scales` is, for each output channel, the real value of one count of the sum.
+struct Quant {
+  std::vector<float> scales;
+  std::vector<float> zeros;  // whole numbers, except on an image
+
+  static Quant from(fb::Quant quant) {
+    return {{quant.scale()}, {static_cast<float>(quant.zero())}};
+  }
+  float scale(int64_t channel) const { return scales[scales.size() == 1 ? 0 : channel]; }
+  float zero(int64_t channel) const { return zeros[zeros.size() == 1 ? 0 : channel]; }
+  fb::Quant single() const { return {scales.at(0), static_cast<int32_t>(zeros.at(0))}; }
+  bool operator==(const Quant&) const = default;
+};
+
+struct Value : TensorType {
+  std::string name;  // a label only
+  std::optional<NodeId> producer;
+  std::multiset<NodeId> readers;
+  int output_uses = 0;
+  Data data;  // set on constants
+  Quant quant;
+
+  bool is_constant() const { return data != nullptr; }
+  template <class T>
+  std::span<const T> elements() const {
+    return {reinterpret_cast<const T*>(data.get()), static_cast<size_t>(shape.count())};
+  }
+};
+
+// Where in the source model a node comes from.
+struct Origin {
+  std::string name;
+  size_t position = 0;  // nodes run in this order, as far as their inputs allow
+};
+
+struct Node {
+  fb::OpUnion op;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;  // empty once the node is removed
+  Origin origin;
+
+  template <class Attributes>
+  const Attributes* as() const {
+    return attributes_of<Attributes>(op);
+  }
+};
+
+struct Port {
+  std::string name;
+  ValueId value;
+  fb::Color color = fb::Color::None;
+  fb::Fit fit = fb::Fit::Stretch;
+};
+
+// Ids and references stay valid as the graph is edited.
+class Graph {
+ public:
+  const Value& operator[](ValueId id) const { return values_[static_cast<size_t>(id)]; }
+  const Node& operator[](NodeId id) const { return nodes_[static_cast<size_t>(id)]; }
+  const std::vector<Port>& inputs() const { return inputs_; }
+  const std::vector<Port>& outputs() const { return outputs_; }
+  size_t node_count() const { return nodes_.size(); }
+
+  // The nodes that the outputs need, each after those it reads.
+  std::vector<NodeId> order() const;
+  // Null unless the value is read exactly once, and is no output.
+  const Node* only_reader(ValueId value) const;
+  const Node* producer(ValueId value) const;
+  template <class Attributes>
+  const Attributes* produced_by(ValueId value) const {
+    return producer(value) == nullptr ? nullptr : producer(value)->as<Attributes>();
+  }
+
+  // The port's own `value` is ignored.
+  ValueId add_input(Port port, const TensorType& type);
+  void add_output(Port port);
+  ValueId add_constant(const TensorType& type, Data data);
+  // Infers the outputs. If the inputs are constants, so are the outputs, and no node is added.
+  std::vector<ValueId> add_node(fb::OpUnion op, std::vector<ValueId> inputs);
+  template <class Attributes>
+  ValueId add(Attributes attributes, std::vector<ValueId> inputs) {
+    fb::OpUnion op;
+    op.Set(std::move(attributes));
+    return add_node(std::move(op), std::move(inputs))[0];
+  }
+  // For the nodes added from now on.
+  void set_origin(Origin origin) { origin_ = std::move(origin); }
+  void set_name(ValueId value, const std::string& name) { edit(value).name = name; }
+  void set_quant(ValueId value, Quant quant) { edit(value).quant = std::move(quant); }
+
+  // Everything that used `from` uses `to`, which must not depend on it.
+  // What is no longer needed is removed.
+  void replace(ValueId from, ValueId to);
+  // Removes the nodes that no output needs, and frees constants that nothing reads.
+  void prune();
+  // Puts a copy behind each output that is an input, a constant or another output too.
+  void separate_outputs();
+
+  std::vector<std::pair<std::string, std::string>> metadata;
+
+ private:
+  Value& edit(ValueId id) { return values_[static_cast<size_t>(id)]; }
+  ValueId add_value(const TensorType& type);
+  void link(fb::OpUnion op, std::vector<ValueId> inputs, const std::vector<ValueId>& outputs);
+  bool is_unused(ValueId id) const;
+  void remove_if_unused(NodeId id);
+
+  std::deque<Value> values_;
+  std::deque<Node> nodes_;
+  std::vector<Port> inputs_;
+  std::vector<Port> outputs_;
+  Origin origin_;
+};
+
+Types types_of(const Graph& graph, const std::vector<ValueId>& values);
+
+}  // namespace knap::ir

@@ -1,0 +1,37 @@
+#include "compiler/ops/table.h"
+
+namespace knap::ops {
+namespace {
+
+std::string_view name_of(const Operator& entry) { return entry.name; }
+
+}  // namespace
+
+const Operators& all_operators() {
+  static const Operators kAll = [] {
+    Operators all;
+    for (const auto family : {
+             constant_operators,
+             convolution_operators,
+             elementwise_operators,
+             indexing_operators,
+             normalization_operators,
+             pooling_operators,
+             resize_operators,
+             shape_operators,
+         }) {
+      std::ranges::copy(family(), std::back_inserter(all));
+    }
+    std::ranges::sort(all, {}, name_of);
+    return all;
+  }();
+  return kAll;
+}
+
+const Operator* find_operator(const std::string& domain, const std::string& name) {
+  const std::string full = domain.empty() ? name : domain + "." + name;
+  const auto found = std::ranges::lower_bound(all_operators(), std::string_view(full), {}, name_of);
+  return found != all_operators().end() && found->name == full ? &*found : nullptr;
+}
+
+}  // namespace knap::ops

@@ -1,0 +1,37 @@
+// The ONNX operators that Knapper reads. Each family's file lists its own.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "compiler/import/source_node.h"
+
+namespace knap::ops {
+
+using import::Integers;
+using import::normalize_axis;
+using import::SourceNode;
+using import::Values;
+using ir::ValueId;
+
+struct Operator {
+  const char* name;  // outside the default domain, "domain.Name"
+  Values (*build)(const SourceNode& node);
+  const char* limits = "";  // for the manual
+};
+using Operators = std::vector<Operator>;
+
+Operators constant_operators();
+Operators convolution_operators();
+Operators elementwise_operators();
+Operators indexing_operators();
+Operators normalization_operators();
+Operators pooling_operators();
+Operators resize_operators();
+Operators shape_operators();
+
+// Sorted by name.
+const Operators& all_operators();
+const Operator* find_operator(const std::string& domain, const std::string& name);
+
+}  // namespace knap::ops

@@ -1,0 +1,43 @@
+// Questions that several passes ask of a graph.
+#pragma once
+
+#include "compiler/ir/builder.h"
+#include "compiler/ir/rewrite.h"
+#include "compiler/passes/passes.h"
+
+namespace knap::passes {
+
+using ir::Graph;
+using ir::Node;
+using ir::ValueId;
+using Replacement = std::optional<ValueId>;
+
+inline bool is_binary(const Node* node, fb::BinaryKind kind) {
+  return node != nullptr && node->as<fb::BinaryT>() != nullptr &&
+         node->as<fb::BinaryT>()->kind == kind;
+}
+
+inline bool is_unary(const Node* node, fb::UnaryKind kind) {
+  return node != nullptr && node->as<fb::UnaryT>() != nullptr &&
+         node->as<fb::UnaryT>()->function.kind() == kind;
+}
+
+// The convolution that gives `value`, if it has one reader and so may change what it gives.
+inline const Node* private_conv(const Graph& graph, ValueId value) {
+  return graph.produced_by<fb::ConvT>(value) != nullptr && graph.only_reader(value) != nullptr
+             ? graph.producer(value)
+             : nullptr;
+}
+
+inline bool has_activation(const fb::ConvT& conv) {
+  return conv.activation.kind() != fb::UnaryKind::Identity;
+}
+
+// Adds a changed copy of a convolution under its name.
+inline ValueId add_conv(Graph& graph, const Node& original, const fb::ConvT& op,
+                        std::vector<ValueId> inputs) {
+  graph.set_origin(original.origin);
+  return graph.add(op, std::move(inputs));
+}
+
+}  // namespace knap::passes

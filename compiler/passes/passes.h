@@ -1,0 +1,29 @@
+// Rewrites that keep a graph's results. Each has its own file.
+#pragma once
+
+#include "compiler/ir/graph.h"
+
+namespace knap::passes {
+
+// Merges chains of reshapes, transposes and slices.
+void merge_views(ir::Graph& graph);
+// Finds SiLU and its kin where they are spelled out.
+void find_activations(ir::Graph& graph);
+// Folds a per-channel product or sum, such as BatchNormalization, into the convolution before it.
+void fold_into_conv(ir::Graph& graph);
+// Turns arithmetic with one number into a function of one value.
+void fold_scalars(ir::Graph& graph);
+void fuse_padding(ir::Graph& graph);
+void fuse_activations(ir::Graph& graph);
+// Strided slices that are joined and convolved (a Focus stem) become one strided convolution.
+void fuse_focus(ir::Graph& graph);
+
+// Moves work from a first convolution into the image input: 2x2 pixels become channels where that
+// saves multiplies, or `always`, and padding moves where the channels' means differ.
+void pack_stem(ir::Graph& graph, bool always);
+// Adds into the store of an FP32 convolution, with the activation that follows.
+void fuse_residuals(ir::Graph& graph);
+// Gives convolutions, and what can follow them cheaply, the blocked layout.
+void assign_layouts(ir::Graph& graph);
+
+}  // namespace knap::passes

@@ -1,0 +1,34 @@
+// Decides which values are views into other values' memory, so that the steps that would only
+// move them disappear.
+#pragma once
+
+#include <unordered_map>
+
+#include "compiler/ir/graph.h"
+
+namespace knap::plan {
+
+struct Storage {
+  fb::Space space = fb::Space::Arena;
+  uint32_t port = 0;
+  int64_t bytes = 0;
+  ir::Data data;  // of a constant
+};
+
+struct Placement {
+  size_t storage = 0;
+  View view;  // its `data` is the byte offset into the storage
+
+  int64_t offset() const { return reinterpret_cast<intptr_t>(view.data); }
+};
+
+struct Layout {
+  std::vector<Storage> storages;
+  std::unordered_map<ir::ValueId, Placement> placements;
+  std::vector<ir::NodeId> steps;  // the nodes that still have work to do
+};
+
+// Every output must be a computed value of its own. Without `alias` every node stays a step.
+Layout place_values(const ir::Graph& graph, bool alias);
+
+}  // namespace knap::plan

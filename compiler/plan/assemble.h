@@ -1,0 +1,32 @@
+// From a lowered graph to the program that the runtime replays.
+#pragma once
+
+#include <memory>
+
+#include "compiler/ir/graph.h"
+#include "runtime/core/buffer.h"
+#include "runtime/program.h"
+
+namespace knap::plan {
+
+struct Assembly {
+  struct Constant {
+    int64_t offset;
+    int64_t bytes;
+    ir::Data data;
+  };
+
+  fb::ModelT model;
+  std::vector<Constant> constants;
+  int64_t constant_bytes = 0;
+  std::vector<ir::ValueId> values;  // what each of the model's tensors holds
+  int64_t peak_live_bytes = 0;
+};
+
+// Adds a copy for each output that is not a computed value of its own.
+Assembly assemble(ir::Graph& graph, bool alias = true);
+
+// The bytes of a .knap file.
+Buffer write_blob(const Assembly& assembly);
+
+}  // namespace knap::plan
