@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstdint>
+#include <limits>
+#include <span>
+#include <vector>
+
+namespace knap::quantize {
+
+// The distribution of a tensor's values. Bins are under 1% wide relative to their value, so one
+// pass in any order gives the same counts, and memory does not grow with the data.
+class Histogram {
+ public:
+  struct Bin {
+    float value;
+    double count;
+  };
+
+  Histogram();
+  void add(std::span<const float> values);
+  void merge(const Histogram& other);
+
+  float lowest() const { return lowest_; }
+  float highest() const { return highest_; }
+  bool all_finite() const;
+  // Those that hold something, by rising value.
+  std::vector<Bin> bins() const;
+
+ private:
+  std::vector<uint64_t> counts_;
+  float lowest_ = std::numeric_limits<float>::infinity();
+  float highest_ = -std::numeric_limits<float>::infinity();
+};
+
+}  // namespace knap::quantize

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+
+#include "compiler/import/image_inputs.h"
+#include "compiler/log.h"
+
+namespace knap::quantize {
+
+struct Options {
+  std::string calibration;  // a folder or a list
+  import::ImageOptions image;
+};
+
+// Calibrates, chooses ranges and rewrites the graph to INT8.
+void quantize(ir::Graph& graph, const Options& options, Log& log);
+
+}  // namespace knap::quantize

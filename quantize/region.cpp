@@ -1,0 +1,90 @@
+#include "quantize/region.h"
+
+#include "compiler/passes/match.h"
+
+namespace knap::quantize {
+namespace {
+
+using ir::Node;
+using ir::ValueId;
+
+bool has_int8_form(const Node& node) {
+  return only_moves(node) || node.as<fb::UnaryT>() != nullptr || node.as<fb::PoolT>() != nullptr ||
+         node.as<fb::ConcatT>() != nullptr || passes::is_binary(&node, fb::BinaryKind::Add) ||
+         passes::is_binary(&node, fb::BinaryKind::Mul);
+}
+
+bool keeps_channels(const Node& node) {
+  if (const auto* concat = node.as<fb::ConcatT>()) return concat->axis == 1;
+  if (const auto* remap = node.as<fb::RemapT>()) {
+    return remap->axes.size() == 4 && remap->axes[1]->source.empty() &&
+           std::ranges::none_of(remap->axes, [](const auto& axis) {
+             return std::ranges::count(axis->source, -1) > 0;
+           });
+  }
+  return node.as<fb::PoolT>() != nullptr && only_moves(node);
+}
+
+}  // namespace
+
+bool only_moves(const Node& node) {
+  if (const auto* pool = node.as<fb::PoolT>()) return pool->kind == fb::PoolKind::Max;
+  if (const auto* remap = node.as<fb::RemapT>()) return remap->fill == 0;
+  return op_def(node.op).view != nullptr;
+}
+
+Region::Region(const ir::Graph& graph) {
+  const std::vector<ir::NodeId> order = graph.order();
+  for (auto id = order.rbegin(); id != order.rend(); ++id) look_back(graph, graph[*id]);
+  std::set<ValueId> measured;
+  for (const ir::NodeId id : order) {
+    const Node& node = graph[id];
+    if (!computes_int8(graph, node)) continue;
+    int8_.insert(node.outputs[0]);
+    if (node.as<fb::ImageT>() != nullptr || only_moves(node)) continue;
+    measured.insert(node.outputs[0]);
+    for (const ValueId input :
+         std::span(node.inputs).first(node.as<fb::ConvT>() != nullptr ? 1 : node.inputs.size())) {
+      if (!holds(input)) measured.insert(input);
+    }
+  }
+  measured_.assign(measured.begin(), measured.end());
+}
+
+void Region::look_back(const ir::Graph& graph, const Node& node) {
+  const ValueId output = node.outputs[0];
+  if (node.as<fb::ConvT>() != nullptr) wanted_.insert(node.inputs[0]);
+  if (has_int8_form(node) && feeds_convolution(output))
+    wanted_.insert(node.inputs.begin(), node.inputs.end());
+  const auto absorbs = [&](ir::NodeId id) {
+    const Node& reader = graph[id];
+    // Padding has one value for all channels, so it needs one zero point.
+    if (const auto* conv = reader.as<fb::ConvT>()) return std::ranges::max(conv->pads) == 0;
+    return keeps_channels(reader) && takes_channel_scales(reader.outputs[0]);
+  };
+  if (graph[output].output_uses == 0 && std::ranges::all_of(graph[output].readers, absorbs))
+    absorbed_.insert(output);
+}
+
+bool Region::computes_int8(const ir::Graph& graph, const Node& node) const {
+  const ValueId output = node.outputs[0];
+  if (node.as<fb::ConvT>() != nullptr) return true;
+  if (const auto* image = node.as<fb::ImageT>()) {
+    // Pixels are bytes already. Their zero is the mean, so padding needs that to be a byte too.
+    const auto [lowest, highest] = std::ranges::minmax(image->mean);
+    return lowest >= 0 && highest <= 255 && graph[output].output_uses == 0 &&
+           std::ranges::all_of(graph[output].readers, [&, same = lowest == highest](ir::NodeId id) {
+             const auto* conv = graph[id].as<fb::ConvT>();
+             return conv != nullptr && (same || std::ranges::max(conv->pads) == 0);
+           });
+  }
+  if (only_moves(node)) return holds(node.inputs[0]);
+  const auto is_int8 = [&](ValueId input) { return holds(input); };
+  if (!has_int8_form(node) || !feeds_convolution(output) || graph[output].output_uses > 0)
+    return false;
+  // A concatenation rounds each value once either way; arithmetic on a float would round twice.
+  return node.as<fb::ConcatT>() != nullptr ? std::ranges::any_of(node.inputs, is_int8)
+                                           : std::ranges::all_of(node.inputs, is_int8);
+}
+
+}  // namespace knap::quantize

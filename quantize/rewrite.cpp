@@ -1,0 +1,211 @@
+#include "quantize/rewrite.h"
+
+#include <cmath>
+
+#include "compiler/ir/tables.h"
+#include "compiler/passes/match.h"
+#include "quantize/weights.h"
+
+namespace knap::quantize {
+namespace {
+
+using ir::Node;
+using ir::Quant;
+using ir::ValueId;
+
+class Int8Rewriter {
+ public:
+  Int8Rewriter(const ir::Graph& source, const Region& region, const Quants& quants)
+      : source_(source), region_(region), quants_(quants), to_(source), graph_(to_.graph) {}
+
+  ir::Graph run() {
+    for (const ir::NodeId id : source_.order()) {
+      const Node& node = source_[id];
+      graph_.set_origin(node.origin);
+      in_context([&] { return join_text("layer '", node.origin.name, "'"); },
+                 [&] {
+                   region_.holds(node.outputs[0]) ? to_.bind(node.outputs[0], int8_node(node))
+                                                  : float_node(node);
+                 });
+    }
+    return to_.finish([&](ValueId value) {
+      if (source_.producer(value) != nullptr) graph_.set_origin(source_.producer(value)->origin);
+      return as_float(value);
+    });
+  }
+
+ private:
+  // A float value that is a function of bytes. It stays in that form for as long as it can, so that
+  // views move bytes and a chain of functions is one look-up.
+  struct Deferred {
+    ValueId bytes;
+    std::vector<float> table;
+  };
+
+  ValueId with_quant(ValueId value, Quant quant) {
+    graph_.set_quant(value, std::move(quant));
+    return value;
+  }
+
+  // A value takes its one reader's scale where that saves a rounding.
+  fb::Quant quant_of(ValueId value) const {
+    const Node* reader = source_.only_reader(value);
+    if (reader != nullptr && region_.holds(reader->outputs[0]) &&
+        (passes::is_unary(reader, fb::UnaryKind::Clip) ||
+         (reader->as<fb::ConcatT>() != nullptr && !keeps_scales(*reader)))) {
+      return quant_of(reader->outputs[0]);
+    }
+    return quants_.at(value);
+  }
+
+  bool keeps_scales(const Node& concat) const {
+    return concat.as<fb::ConcatT>()->axis == 1 && region_.takes_channel_scales(concat.outputs[0]);
+  }
+
+  std::optional<Deferred> deferred(ValueId value) {
+    if (region_.holds(value))
+      return Deferred{to_(value), ir::real_values(graph_[to_(value)].quant.single())};
+    return deferred_.contains(value) ? std::optional(deferred_.at(value)) : std::nullopt;
+  }
+
+  ValueId as_float(ValueId value) {
+    if (!region_.holds(value) && !deferred_.contains(value)) return to_(value);
+    if (!converted_.contains(value)) {
+      converted_[value] =
+          region_.holds(value)
+              ? graph_.add(fb::DequantizeT{.quant = graph_[to_(value)].quant.single()},
+                           {to_(value)})
+              : graph_.add(fb::LookupT{.floats = deferred_.at(value).table},
+                           {deferred_.at(value).bytes});
+    }
+    return converted_[value];
+  }
+
+  ValueId look_up(const Deferred& function, fb::Quant quant) {
+    std::vector<int8_t> table = ir::quantized(function.table, quant);
+    if (graph_[function.bytes].quant == Quant::from(quant) &&
+        table == ir::quantized(ir::real_values(quant), quant))
+      return function.bytes;
+    return with_quant(graph_.add(fb::LookupT{.bytes = std::move(table)}, {function.bytes}),
+                      Quant::from(quant));
+  }
+
+  ValueId as_int8(ValueId value) {
+    if (region_.holds(value)) return to_(value);
+    if (!rounded_.contains(value)) {
+      const fb::Quant quant = quant_of(value);
+      rounded_[value] = deferred_.contains(value)
+                            ? look_up(deferred_.at(value), quant)
+                            : with_quant(graph_.add(fb::QuantizeT{.quant = quant}, {to_(value)}),
+                                         Quant::from(quant));
+    }
+    return rounded_[value];
+  }
+
+  void float_node(const Node& node) {
+    const auto* unary = node.as<fb::UnaryT>();
+    if (unary != nullptr || op_def(node.op).view != nullptr) {
+      if (auto function = deferred(node.inputs[0])) {
+        if (unary != nullptr) {
+          function->table = ir::evaluate(unary->function, function->table);
+        } else {
+          function->bytes = with_quant(graph_.add_node(node.op, {function->bytes})[0],
+                                       graph_[function->bytes].quant);
+        }
+        deferred_[node.outputs[0]] = *function;
+        return;
+      }
+    }
+    std::vector<ValueId> inputs = node.inputs;
+    for (ValueId& input : inputs) input = as_float(input);
+    to_.copy(node, node.op, inputs);
+  }
+
+  ValueId int8_node(const Node& node) {
+    if (node.as<fb::ImageT>() != nullptr) return image(node);
+    if (node.as<fb::ConvT>() != nullptr) return convolution(node);
+    if (node.as<fb::ConcatT>() != nullptr) return concatenation(node);
+    const ValueId x = to_(node.inputs[0]);
+    fb::OpUnion op = node.op;
+    if (only_moves(node)) {
+      if (auto* remap = op.AsRemap())
+        remap->fill = static_cast<uint8_t>(graph_[x].quant.single().zero());
+      return with_quant(graph_.add_node(op, {x})[0], graph_[x].quant);
+    }
+    const fb::Quant from = graph_[x].quant.single();
+    const fb::Quant quant = quant_of(node.outputs[0]);
+    if (const auto* unary = node.as<fb::UnaryT>())
+      return look_up({x, ir::evaluate(unary->function, ir::real_values(from))}, quant);
+    if (auto* pool = op.AsPool()) {
+      pool->from = from;
+      pool->to = quant;
+      return with_quant(graph_.add_node(op, {x})[0], Quant::from(quant));
+    }
+    const ValueId y = to_(node.inputs[1]);
+    const fb::QuantizedBinaryT binary{.kind = node.as<fb::BinaryT>()->kind,
+                                      .a = from,
+                                      .b = graph_[y].quant.single(),
+                                      .to = quant};
+    return with_quant(graph_.add(binary, {x, y}), Quant::from(quant));
+  }
+
+  // The normalisation becomes the bytes' scale and zero, which the next layer folds in.
+  ValueId image(const Node& node) {
+    fb::ImageT op = *node.as<fb::ImageT>();
+    op.type = Type::I8;
+    Quant quant;
+    for (int64_t channel = 0; channel < source_[node.outputs[0]].shape[1]; ++channel) {
+      quant.scales.push_back(1 / op.deviation[channel % op.mean.size()]);
+      quant.zeros.push_back(op.mean[channel % op.mean.size()] - 128);
+    }
+    return with_quant(graph_.add(op, {to_(node.inputs[0])}), quant);
+  }
+
+  ValueId convolution(const Node& node) {
+    const ValueId x = as_int8(node.inputs[0]);
+    fb::ConvT op = *node.as<fb::ConvT>();
+    op.pad_value = static_cast<int8_t>(std::nearbyint(graph_[x].quant.zero(0)));
+    const ir::Value& weights = source_[node.inputs[1]];
+    const QuantizedWeights result =
+        quantize_weights(weights, source_[node.inputs[2]], op.groups, graph_[x].quant);
+    const ValueId bytes =
+        with_quant(ir::constant(graph_, weights.shape, result.weights), {result.units, {0}});
+    return with_quant(graph_.add(op, {x, bytes, ir::constant(graph_, result.bias)}),
+                      Quant::from(quant_of(node.outputs[0])));
+  }
+
+  ValueId concatenation(const Node& node) {
+    std::vector<ValueId> parts = node.inputs;
+    for (ValueId& part : parts) part = as_int8(part);
+    Quant quant;
+    for (ValueId& part : parts) {
+      if (keeps_scales(node)) {
+        for (int64_t channel = 0; channel < graph_[part].shape[1]; ++channel) {
+          quant.scales.push_back(graph_[part].quant.scale(channel));
+          quant.zeros.push_back(graph_[part].quant.zero(channel));
+        }
+      } else {
+        quant = Quant::from(quant_of(node.outputs[0]));
+        part = look_up({part, ir::real_values(graph_[part].quant.single())}, quant.single());
+      }
+    }
+    return with_quant(graph_.add_node(node.op, parts)[0], quant);
+  }
+
+  const ir::Graph& source_;
+  const Region& region_;
+  const Quants& quants_;
+  ir::Rebuilder to_;
+  ir::Graph& graph_;
+  // By source value.
+  std::map<ValueId, Deferred> deferred_;
+  std::map<ValueId, ValueId> converted_, rounded_;
+};
+
+}  // namespace
+
+ir::Graph to_int8(const ir::Graph& graph, const Region& region, const Quants& quants) {
+  return Int8Rewriter(graph, region, quants).run();
+}
+
+}  // namespace knap::quantize

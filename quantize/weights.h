@@ -1,0 +1,18 @@
+#pragma once
+
+#include "compiler/ir/graph.h"
+
+namespace knap::quantize {
+
+struct QuantizedWeights {
+  std::vector<int8_t> weights;
+  std::vector<int32_t> bias;  // with the input's zero points folded in
+  std::vector<float> units;   // for each output channel, the real value of one count of the sum
+};
+
+// Symmetric, with a scale for each output channel. The input's scales are folded into the weights
+// first, so they may differ by channel.
+QuantizedWeights quantize_weights(const ir::Value& weights, const ir::Value& bias, int64_t groups,
+                                  const ir::Quant& input);
+
+}  // namespace knap::quantize

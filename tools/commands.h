@@ -1,0 +1,13 @@
+// The subcommands of `knapper`, after their flags are parsed.
+#pragma once
+
+#include <string>
+
+#include "tools/pipeline.h"
+
+namespace knap::tools {
+
+void compile_command(CompileOptions options, const std::string& output, bool dump_ir);
+void inspect_command(const std::string& path, bool json);
+
+}  // namespace knap::tools

@@ -1,0 +1,93 @@
+// The `knapper` command line.
+#include "tools/commands.h"
+#include "tools/parse.h"
+
+namespace knap::tools {
+namespace {
+
+template <class Choice, class Target>
+void add_choice(CLI::App& app, const std::string& flag, Target& target,
+                const std::map<std::string, Choice>& choices, const std::string& help) {
+  app.add_option_function<std::string>(
+         flag, [&target, choices](const std::string& name) { target = choices.at(name); }, help)
+      ->transform(CLI::IsMember(choices, CLI::ignore_case))
+      ->type_name("");
+}
+
+void add_numbers(CLI::App& app, const std::string& flag, std::vector<float>& target,
+                 const std::string& help) {
+  const auto parse = [&target, flag](const std::string& text) {
+    for (const double number : parse_numbers(flag, text))
+      target.push_back(static_cast<float>(number));
+    if (target.empty()) throw UsageError(flag + " needs at least one number");
+  };
+  app.add_option_function<std::string>(flag, parse, help)->type_name("A,B,C");
+}
+
+// Each use of the flag is one value, whatever brackets or commas it holds.
+void add_repeated(CLI::App& app, const std::string& flag, const std::string& form,
+                  const std::string& help, const std::function<void(const std::string&)>& take) {
+  app.add_option_function<std::string>(flag, take, help)->type_name(form)->trigger_on_parse();
+}
+
+void add_import_flags(CLI::App& app, import::Options& options) {
+  add_repeated(app, "--input-shape", "NAME=1x3x640x640", "Fix an input's shape; repeatable",
+               [&options](const std::string& text) {
+                 const auto [name, shape] = split_assignment(text);
+                 options.input_shapes[name] = parse_shape("--input-shape", shape);
+               });
+  add_repeated(app, "--output", "NAME", "Cut the graph at this tensor; repeatable",
+               [&options](const std::string& name) { options.outputs.push_back(name); });
+}
+
+void add_compile_flags(CLI::App& app, CompileOptions& options) {
+  app.add_option("model", options.model, "The ONNX file")->required()->type_name("MODEL.onnx");
+  add_choice<std::string>(app, "--target", options.target, {{"cpu", "cpu"}}, "What to compile for");
+  add_choice<Precision>(
+      app, "--precision", options.precision,
+      {{"int8", Precision::kInt8}, {"fp16", Precision::kFp16}, {"fp32", Precision::kFp32}},
+      "Default: int8 with --calibration, else fp32");
+  app.add_option("--calibration", options.calibration, "Pictures or .npy files like the real input")
+      ->type_name("DIR|LIST.txt");
+  add_numbers(app, "--mean", options.image.mean,
+              "Take uint8 NHWC pixels, and subtract this inside the model");
+  add_numbers(app, "--std", options.image.deviation,
+              "Take uint8 NHWC pixels, and divide by this inside the model");
+  add_choice<fb::Color>(
+      app, "--color", options.image.color,
+      {{"rgb", fb::Color::Rgb}, {"bgr", fb::Color::Bgr}, {"gray", fb::Color::Gray}},
+      "The channel order that the model expects (default rgb)");
+  add_choice<fb::Fit>(app, "--resize", options.image.fit,
+                      {{"letterbox", fb::Fit::Letterbox}, {"stretch", fb::Fit::Stretch}},
+                      "How pictures are fitted to the input (default stretch)");
+  add_import_flags(app, options.import);
+}
+
+int run(int argc, char** argv) {
+  CLI::App app("Compiles ONNX models for Rockchip NPUs and CPUs.", "knapper");
+  app.require_subcommand(1);
+  CompileOptions options;
+  std::string output;
+  bool json = false;
+  bool dump_ir = false;
+
+  CLI::App& compile = *app.add_subcommand("compile", "Turn an ONNX model into a .knap file");
+  compile.add_option("-o", output, "The file to write")->required()->type_name("OUT.knap");
+  add_compile_flags(compile, options);
+  compile.add_flag("--dump-ir", dump_ir, "Print the graph after each stage, for debugging");
+  compile.callback([&] { compile_command(options, output, dump_ir); });
+
+  CLI::App& inspect = *app.add_subcommand("inspect", "Show what a model holds");
+  inspect.add_option("file", options.model, "A .knap file")->required()->type_name("FILE");
+  inspect.add_flag("--json", json, "Print JSON");
+  inspect.callback([&] { inspect_command(options.model, json); });
+
+  return parse_and_run(app, argc, argv);
+}
+
+}  // namespace
+}  // namespace knap::tools
+
+int main(int argc, char** argv) {
+  return knap::tools::run_command([&] { return knap::tools::run(argc, argv); });
+}

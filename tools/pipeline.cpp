@@ -1,0 +1,62 @@
+#include "tools/pipeline.h"
+
+#include "compiler/ir/verify.h"
+#include "compiler/passes/passes.h"
+#include "compiler/plan/assemble.h"
+#include "quantize/quantize.h"
+#include "targets/cpu/cpu_target.h"
+
+namespace knap::tools {
+namespace {
+
+Precision choose_precision(const CompileOptions& options, Log& log) {
+  const bool calibrated = !options.calibration.empty();
+  const Precision precision =
+      options.precision.value_or(calibrated ? Precision::kInt8 : Precision::kFp32);
+  require(precision != Precision::kFp16,
+          "the cpu target has no FP16 layers; use --precision fp32 or int8");
+  require(precision != Precision::kInt8 || calibrated,
+          "--precision int8 needs sample inputs; add --calibration with a folder or list of "
+          "pictures or .npy files");
+  if (calibrated && precision != Precision::kInt8)
+    log.note("--calibration is not used, as the precision is not int8");
+  return precision;
+}
+
+}  // namespace
+
+Compiled compile(const CompileOptions& options, Log& log) {
+  const cpu::CpuTarget target;
+  const Precision precision = choose_precision(options, log);
+  ir::Graph graph;
+  const auto stage = [&](const std::string& name, const auto& change) {
+    change(graph);
+    in_context([&] { return "internal error after stage '" + name + "'"; },
+               [&] { ir::verify(graph); });
+    if (options.after_stage) options.after_stage(name, graph);
+  };
+
+  stage("import",
+        [&](ir::Graph& g) { g = import::import_onnx(options.model, options.import, log); });
+  stage("image inputs", [&](ir::Graph& g) { import::make_image_inputs(g, options.image); });
+  stage("merge views", passes::merge_views);
+  stage("find activations", passes::find_activations);
+  stage("fold into convolutions", passes::fold_into_conv);
+  stage("fold scalars", passes::fold_scalars);
+  stage("fuse padding", passes::fuse_padding);
+  stage("fuse focus", passes::fuse_focus);
+  stage("fuse activations", passes::fuse_activations);
+  stage("prepare", [&](ir::Graph& g) { target.prepare(g); });
+  if (precision == Precision::kInt8) {
+    stage("quantize", [&](ir::Graph& g) {
+      quantize::quantize(g, {options.calibration, options.image}, log);
+    });
+  }
+  stage("lower", [&](ir::Graph& g) { target.lower(g); });
+
+  plan::Assembly assembly = plan::assemble(graph);
+  assembly.model.target = target.name();
+  return {plan::write_blob(assembly), assembly.peak_live_bytes};
+}
+
+}  // namespace knap::tools

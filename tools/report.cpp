@@ -1,0 +1,148 @@
+#include "tools/report.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "runtime/ops/conv_driver.h"
+#include "tools/json.h"
+
+namespace knap::tools {
+namespace {
+
+std::string lower_case(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+std::string conv_text(const fb::ConvT& conv, const Shape& weights) {
+  std::string text = fmt::format("{} {}x{}", is_depthwise(conv, weights) ? "Depthwise" : "Conv",
+                                 weights[2], weights[3]);
+  if (conv.strides[0] > 1) text += fmt::format("/{}", conv.strides[0]);
+  if (conv.residual == fb::Residual::BeforeActivation) text += " + Add";
+  if (conv.activation.kind() != fb::UnaryKind::Identity)
+    text += join_text(" + ", fb::EnumNameUnaryKind(conv.activation.kind()));
+  return conv.residual == fb::Residual::AfterActivation ? text + " + Add" : text;
+}
+
+std::string operation_text(const fb::OpUnion& op) {
+  if (const auto* unary = op.AsUnary()) return fb::EnumNameUnaryKind(unary->function.kind());
+  if (const auto* binary = op.AsBinary()) return fb::EnumNameBinaryKind(binary->kind);
+  if (const auto* binary = op.AsQuantizedBinary()) return fb::EnumNameBinaryKind(binary->kind);
+  if (const auto* pool = op.AsPool())
+    return pool->kind == fb::PoolKind::Max ? "MaxPool" : "AveragePool";
+  return fb::EnumNameOp(op.type);
+}
+
+int64_t total_macs(const std::vector<Layer>& layers, const std::string& device = "") {
+  int64_t macs = 0;
+  for (const Layer& layer : layers)
+    macs += device.empty() || layer.device == device ? layer.macs : 0;
+  return macs;
+}
+
+double share(int64_t part, int64_t whole) {
+  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+}
+
+Json ports_json(const std::vector<std::unique_ptr<fb::PortT>>& ports) {
+  Json list = Json::array();
+  for (const auto& port : ports) {
+    list.push_back({{"name", port->name}, {"type", to_text(port->type)}, {"shape", port->shape}});
+    if (port->color == fb::Color::None) continue;
+    list.back()["color"] = lower_case(fb::EnumNameColor(port->color));
+    list.back()["resize"] = lower_case(fb::EnumNameFit(port->fit));
+  }
+  return list;
+}
+
+}  // namespace
+
+std::vector<Layer> layers_of(const Program& program) {
+  std::vector<Layer> layers;
+  for (const auto& step : program.model().steps) {
+    const View& output = program.view(step->outputs[0]);
+    Layer layer{step->name, operation_text(step->op), to_text(output.type), "cpu", output.shape};
+    if (const auto* conv = step->op.AsConv()) {
+      const Shape& weights = program.view(step->inputs[1]).shape;
+      layer.operation = conv_text(*conv, weights);
+      layer.macs = output.shape.count() * weights.count(1, 4);
+    }
+    layers.push_back(layer);
+  }
+  return layers;
+}
+
+std::string describe_port(const fb::PortT& port) {
+  const std::string text = join_text("'", port.name, "' ", port_type(port));
+  if (port.color == fb::Color::None) return text;
+  return fmt::format("{} ({} image, {})", text, lower_case(fb::EnumNameColor(port.color)),
+                     lower_case(fb::EnumNameFit(port.fit)));
+}
+
+std::string size_text(int64_t bytes) {
+  if (bytes < 1000) return fmt::format("{} B", bytes);
+  return bytes < 1'000'000 ? fmt::format("{:.1f} kB", share(bytes, 1000))
+                           : fmt::format("{:.2f} MB", share(bytes, 1'000'000));
+}
+
+std::string summary(const Program& program) {
+  const fb::ModelT& model = program.model();
+  std::string text = fmt::format("  target   {}\n", model.target);
+  for (const auto& port : model.inputs)
+    text += fmt::format("  input    {}\n", describe_port(*port));
+  for (const auto& port : model.outputs)
+    text += fmt::format("  output   {}\n", describe_port(*port));
+  text += fmt::format("  memory   {} of weights, {} for each instance\n",
+                      size_text(program.constant_bytes()),
+                      size_text(static_cast<int64_t>(model.arena_bytes)));
+  const std::vector<Layer> layers = layers_of(program);
+  text += fmt::format("  layers   {}, with {:.3g} GMAC\n", layers.size(),
+                      share(total_macs(layers), 1'000'000'000));
+  std::map<std::string, std::vector<Layer>> groups;
+  for (const Layer& layer : layers)
+    groups[layer.precision + " on the " + layer.device].push_back(layer);
+  for (const auto& [name, group] : groups) {
+    text += fmt::format("    {:>5} {:<20} {:5.1f}% of the multiplies\n", group.size(), name,
+                        100 * share(total_macs(group), total_macs(layers)));
+  }
+  return text;
+}
+
+std::string layer_table(const Program& program) {
+  constexpr const char* kRow = "{:<28} {:<8} {:<6} {:<18} {:>8}  {}\n";
+  std::string text = fmt::format(kRow, "operation", "type", "device", "output", "MMAC", "layer");
+  for (const Layer& layer : layers_of(program)) {
+    text += fmt::format(kRow, layer.operation, layer.precision, layer.device, to_text(layer.shape),
+                        layer.macs > 0 ? fmt::format("{:.1f}", share(layer.macs, 1'000'000)) : "",
+                        layer.name);
+  }
+  return text;
+}
+
+std::string summary_json(const Program& program) {
+  const fb::ModelT& model = program.model();
+  const std::vector<Layer> layers = layers_of(program);
+  Json json = {{"target", model.target},
+               {"compiler", model.compiler},
+               {"inputs", ports_json(model.inputs)},
+               {"outputs", ports_json(model.outputs)},
+               {"weight_bytes", program.constant_bytes()},
+               {"arena_bytes", model.arena_bytes},
+               {"macs", total_macs(layers)},
+               {"npu_mac_share", share(total_macs(layers, "npu"), total_macs(layers))},
+               {"metadata", Json::object()},
+               {"layers", Json::array()}};
+  for (const auto& entry : model.metadata) json["metadata"][entry->name] = entry->value;
+  for (const Layer& layer : layers) {
+    json["layers"].push_back({{"name", layer.name},
+                              {"operation", layer.operation},
+                              {"precision", layer.precision},
+                              {"device", layer.device},
+                              {"shape", layer.shape.vector()},
+                              {"macs", layer.macs}});
+  }
+  return json_text(json);
+}
+
+}  // namespace knap::tools
