@@ -1,0 +1,39 @@
+"""YOLOv5's preparation and decoding, for the benchmarks."""
+
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+SIZE = 640
+FLAGS = ("--mean", "0,0,0", "--std", "255,255,255", "--resize", "letterbox")
+
+
+def letterbox(path: Path) -> tuple[np.ndarray, np.ndarray]:
+    """RGB pixels as 1 x 640 x 640 x 3, and the picture's place in them as x, y, width, height."""
+    picture = cv2.cvtColor(cv2.imread(str(path)), cv2.COLOR_BGR2RGB)
+    scale = SIZE / max(picture.shape[:2])
+    height, width = (round(side * scale) for side in picture.shape[:2])
+    top, left = (SIZE - height) // 2, (SIZE - width) // 2
+    pixels = np.full((1, SIZE, SIZE, 3), 114, np.uint8)
+    pixels[0, top : top + height, left : left + width] = cv2.resize(picture, (width, height))
+    return pixels, np.array([left, top, width, height])
+
+
+def normalized(pixels: np.ndarray) -> np.ndarray:
+    return np.ascontiguousarray(pixels.transpose(0, 3, 1, 2), np.float32) / 255
+
+
+def detections(rows: np.ndarray) -> list[tuple[int, float, np.ndarray]]:
+    """Class, score and x, y, width, height: every class above 0.001, NMS at 0.6, at most 300."""
+    rows = rows[rows[:, 4] > 0.001]
+    scores = rows[:, 5:] * rows[:, 4:5]
+    row, label = np.nonzero(scores > 0.001)
+    score = scores[row, label]
+    boxes = np.concatenate([rows[row, :2] - rows[row, 2:4] / 2, rows[row, 2:4]], axis=1)
+    kept: list[int] = []
+    for one in np.unique(label):
+        (same,) = np.nonzero(label == one)
+        kept.extend(same[cv2.dnn.NMSBoxes(boxes[same].tolist(), score[same].tolist(), 0, 0.6)])
+    kept.sort(key=lambda index: -score[index])
+    return [(int(label[index]), float(score[index]), boxes[index]) for index in kept[:300]]

@@ -1,0 +1,42 @@
+"""Small ONNX models, and what ONNX Runtime makes of them."""
+
+import numpy as np
+import onnx
+import onnx.parser
+import onnxruntime
+
+
+def random(*shape, seed=0, scale=1.0):
+    return (np.random.default_rng([seed, *shape]).standard_normal(shape) * scale).astype(np.float32)
+
+
+def parse(text, opset=13, **constants):
+    """A model from ONNX's text form, `(inputs) => (outputs) { nodes }`, and named initializers."""
+    imports = f'["" : {opset}, "com.microsoft" : 1]'
+    model = onnx.parser.parse_model(f"<ir_version: 8, opset_import: {imports}> main {text}")
+    for name, value in constants.items():
+        model.graph.initializer.append(onnx.numpy_helper.from_array(np.asarray(value), name))
+    return model
+
+
+def reference(model, inputs, outputs=None):
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.log_severity_level = 3
+    options.intra_op_num_threads = 1
+    source = model.SerializeToString() if isinstance(model, onnx.ModelProto) else model
+    session = onnxruntime.InferenceSession(source, options)
+    names = [entry.name for entry in session.get_inputs()]
+    return session.run(outputs, dict(zip(names, inputs, strict=True)))
+
+
+def assert_close(actual, expected, rtol=1e-4, atol=1e-4):
+    for got, wanted in zip(actual, expected, strict=True):
+        assert (got.shape, got.dtype) == (wanted.shape, wanted.dtype)
+        np.testing.assert_allclose(got, wanted, rtol=rtol, atol=atol)
+
+
+def relative_error(actual, expected):
+    assert actual.shape == expected.shape
+    difference = actual.astype(np.float64) - expected
+    return np.linalg.norm(difference) / max(np.linalg.norm(expected.astype(np.float64)), 1e-30)
