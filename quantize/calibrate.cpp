@@ -31,22 +31,17 @@ void record(const View& view, Histogram& histogram) {
 
 Statistics calibrate(const ir::Graph& graph, const std::vector<ir::ValueId>& watched,
                      const SampleList& samples, const import::ImageOptions& image, Log& log) {
-  // Names survive the lowering, so the copy's values are named after their ids.
   ir::Graph lowered = graph;
+  const ir::Counterparts counterparts = passes::assign_layouts(lowered);
   Statistics statistics;
-  std::map<std::string, Histogram*> by_name;
+  std::map<ir::ValueId, Histogram*> by_value;
   for (const ir::ValueId value : watched) {
-    if (graph[value].is_constant()) {
-      statistics[value].add(graph[value].elements<float>());
-      continue;
-    }
-    lowered.set_name(value, join_text("\n", static_cast<uint32_t>(value)));
-    by_name[lowered[value].name] = &statistics[value];
+    if (graph[value].is_constant()) statistics[value].add(graph[value].elements<float>());
+    by_value[counterparts.at(value)] = &statistics[value];
   }
-  passes::assign_layouts(lowered);
   const plan::Assembly assembly = plan::assemble(lowered, false);
   std::vector<Histogram*> by_tensor;
-  for (const ir::ValueId value : assembly.values) by_tensor.push_back(by_name[lowered[value].name]);
+  for (const ir::ValueId value : assembly.values) by_tensor.push_back(by_value[value]);
 
   Executor executor(Program::from_memory(plan::write_blob(assembly).bytes()), 0);
   const fb::ModelT& model = executor.program().model();
@@ -56,7 +51,7 @@ Statistics calibrate(const ir::Graph& graph, const std::vector<ir::ValueId>& wat
     std::vector<io::Array> inputs;
     for (size_t i = 0; i < model.inputs.size(); ++i) {
       inputs.push_back(read_sample(samples[done][i], *model.inputs[i], image));
-      if (Histogram* histogram = by_name[lowered[lowered.inputs()[i].value].name])
+      if (Histogram* histogram = by_value[lowered.inputs()[i].value])
         record(inputs[i].view(), *histogram);
     }
     io::run(executor, inputs, outputs, [&](size_t step, const Call& call) {

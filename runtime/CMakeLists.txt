@@ -8,14 +8,14 @@ add_custom_command(OUTPUT ${schema_header}
     -o ${generated}/runtime/format ${CMAKE_CURRENT_SOURCE_DIR}/format/model.fbs
   DEPENDS format/model.fbs)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp core/*.cpp format/*.cpp ops/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp core/*.cpp format/*.cpp npu/*.cpp ops/*.cpp)
 set(kernels kernels/scalar.cpp)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND kernels kernels/avx2.cpp kernels/avx512.cpp)
-  set_property(SOURCE kernels/avx2.cpp PROPERTY COMPILE_OPTIONS -mavx2 -mfma)
+  set_property(SOURCE kernels/avx2.cpp PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mf16c)
   # GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for mistakes.
   set_property(SOURCE kernels/avx512.cpp PROPERTY COMPILE_OPTIONS
-    -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mavx512vbmi -mfma
+    -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mavx512vbmi -mfma -mf16c
     -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
 endif()
 # No caller reads the floating-point flags, and comparisons only vectorise without them.

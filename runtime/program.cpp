@@ -86,6 +86,7 @@ View Program::checked_view(const fb::TensorT& tensor) const {
     require(tensor.lanes == 0 && tensor.strides.size() == tensor.shape.size(),
             "a tensor has malformed strides");
     view.strides = tensor.strides;
+    if (view.is_dense()) view = View::dense(type);
   }
   const Shape dims = view.stored_shape();
   int64_t lowest = 0;

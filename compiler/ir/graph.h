@@ -7,6 +7,7 @@
 #include <set>
 #include <span>
 #include <string>
+#include <unordered_map>
 #include <vector>
 
 #include "runtime/ops/op.h"
@@ -15,6 +16,9 @@ namespace knap::ir {
 
 enum class ValueId : uint32_t {};
 enum class NodeId : uint32_t {};
+
+// From the values of one graph to those of a graph made from it.
+using Counterparts = std::unordered_map<ValueId, ValueId>;
 
 // A constant's dense elements, shared between values and graphs.
 using Data = std::shared_ptr<const std::byte>;

@@ -1,8 +1,6 @@
 // The two ways in which passes change a graph.
 #pragma once
 
-#include <unordered_map>
-
 #include "compiler/ir/graph.h"
 
 namespace knap::ir {
@@ -26,12 +24,13 @@ class Rebuilder {
   void copy(const Node& node);
   Graph finish(FunctionRef<ValueId(ValueId)> output_for);
   Graph finish();
+  const Counterparts& counterparts() const { return values_; }
 
   Graph graph;
 
  private:
   const Graph& source_;
-  std::unordered_map<ValueId, ValueId> values_;
+  Counterparts values_;
 };
 
 }  // namespace knap::ir

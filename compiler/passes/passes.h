@@ -24,6 +24,6 @@ void pack_stem(ir::Graph& graph, bool always);
 // Adds into the store of an FP32 convolution, with the activation that follows.
 void fuse_residuals(ir::Graph& graph);
 // Gives convolutions, and what can follow them cheaply, the blocked layout.
-void assign_layouts(ir::Graph& graph);
+ir::Counterparts assign_layouts(ir::Graph& graph);
 
 }  // namespace knap::passes

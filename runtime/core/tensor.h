@@ -14,6 +14,9 @@ using fb::Type;
 // Channels per block on the CPU. For INT8 this is also the NPU's layout.
 inline constexpr int kLanes = 16;
 
+// The channels per block that a convolution of this type works on. FP16 follows the NPU.
+constexpr int lanes_of(Type type) { return type == Type::F16 ? kLanes / 2 : kLanes; }
+
 // 0 for a number that is no type.
 int element_bytes(Type type);
 bool is_float(Type type);

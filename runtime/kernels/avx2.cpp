@@ -2,6 +2,7 @@
 #include <immintrin.h>
 
 #include "runtime/kernels/portable/conv_f32.h"
+#include "runtime/kernels/portable/half.h"
 #include "runtime/kernels/portable/int8.h"
 
 namespace knap::kernels {
@@ -67,6 +68,9 @@ const Kernels kAvx2 = {
     .dequantize = dequantize,
     .lookup_i8 = lookup<int8_t>,
     .lookup_f32 = lookup<float>,
+    .npu_add = npu_add,
+    .widen_halves = widen_halves,
+    .narrow_to_halves = narrow_to_halves,
 };
 
 }  // namespace knap::kernels

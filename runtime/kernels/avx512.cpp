@@ -2,6 +2,7 @@
 #include <immintrin.h>
 
 #include "runtime/kernels/portable/conv_f32.h"
+#include "runtime/kernels/portable/half.h"
 #include "runtime/kernels/portable/int8.h"
 
 namespace knap::kernels {
@@ -125,7 +126,7 @@ inline void dot_into(__m512i& sums, __m512i unsigned_bytes, __m512i signed_bytes
   asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(unsigned_bytes), "v"(signed_bytes));
 }
 
-template <int Blocks, bool Depthwise, Residual Kind>
+template <int Blocks, bool Depthwise, Residual Kind, bool LikeNpu = false>
 void tile_i8(const Tile& shared) {
   // Copies, so that the compiler knows that the stores leave them alone.
   const Tile tile = shared;
@@ -156,6 +157,15 @@ void tile_i8(const Tile& shared) {
     } while (++step != end);
 #pragma GCC unroll 2
     for (int b = 0; b < Blocks; ++b) {
+      if constexpr (LikeNpu) {
+        alignas(64) int32_t spilled[kPixels][kBlock];
+#pragma GCC unroll 8
+        for (int p = 0; p < kPixels; ++p) store(spilled[p], sums[b][p]);
+        const int left = tile.pixel_count - first;
+        left >= kPixels ? store_npu(tile, spilled[0], b, first, kPixels)
+                        : store_npu(tile, spilled[0], b, first, left);
+        continue;
+      }
       store_quad<Kind>(tile, epilogue, sums[b], b, first);
       if (first + kQuad < tile.pixel_count)
         store_quad<Kind>(tile, epilogue, sums[b] + kQuad, b, first + kQuad);
@@ -165,6 +175,7 @@ void tile_i8(const Tile& shared) {
 
 template <int Blocks, bool Depthwise>
 void by_residual(const Tile& tile) {
+  if (tile.epilogue->like_npu) return tile_i8<Blocks, Depthwise, Residual::kNone, true>(tile);
   switch (tile.epilogue->residual) {
     case Residual::kNone:
       return tile_i8<Blocks, Depthwise, Residual::kNone>(tile);
@@ -226,6 +237,9 @@ const Kernels kAvx512Vnni = {
     .dequantize = dequantize,
     .lookup_i8 = lookup_i8,
     .lookup_f32 = lookup_f32,
+    .npu_add = npu_add,
+    .widen_halves = widen_halves,
+    .narrow_to_halves = narrow_to_halves,
 };
 
 }  // namespace knap::kernels

@@ -9,6 +9,7 @@
 namespace knap::kernels {
 
 inline constexpr int kBlock = 16;          // channels per block
+inline constexpr int kHalfBlock = 8;       // in FP16
 inline constexpr int kMaxTilePixels = 16;  // pixel tables are padded by this much
 inline constexpr int kStagingSlack = 256;  // bytes that a tile may read past the staged input
 inline constexpr int kTableSize =
@@ -38,7 +39,21 @@ struct Activation {
 
 enum class Residual : uint8_t { kNone, kBefore, kAfter };
 
-// What happens between a sum and the store. Requant in model.fbs defines the INT8 part.
+// NpuScale and NpuAdd in model.fbs.
+struct NpuOutput {
+  double gain;
+  int32_t zero;
+};
+inline constexpr int32_t kNpuSumGain = 16384;
+struct NpuSum {
+  int32_t zero_a;
+  int32_t zero_b;
+  int32_t gain_b;
+  NpuOutput output;
+};
+
+// What happens between a sum and the store. Requant and NpuRequant in model.fbs define the INT8
+// part.
 struct Epilogue {
   Residual residual;
   Activation activation;  // FP32
@@ -49,6 +64,8 @@ struct Epilogue {
   float gain;
   float residual_gain;
   float residual_offset;
+  bool like_npu;  // `zero` is then the residual's
+  NpuOutput npu_output;
 };
 
 // A run of consecutive output pixels in a few channel blocks.
@@ -96,6 +113,11 @@ struct Kernels {
   // Tables have 256 entries, from -128 up.
   void (*lookup_i8)(const int8_t* table, const int8_t* in, int8_t* out, ptrdiff_t count);
   void (*lookup_f32)(const float* table, const int8_t* in, float* out, ptrdiff_t count);
+  void (*npu_add)(const NpuSum& sum, const int8_t* a, const int8_t* b, int8_t* out,
+                  ptrdiff_t count);
+  // Groups of kHalfBlock values. On the FP32 side they lie a step apart.
+  void (*widen_halves)(const uint16_t* in, float* out, ptrdiff_t out_step, ptrdiff_t groups);
+  void (*narrow_to_halves)(const float* in, ptrdiff_t in_step, uint16_t* out, ptrdiff_t groups);
 };
 
 extern const Kernels kScalar;

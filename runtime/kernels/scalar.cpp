@@ -1,5 +1,6 @@
 // Kernels for any CPU, and the definition that the other INT8 tiles are tested against.
 #include "runtime/kernels/portable/conv_f32.h"
+#include "runtime/kernels/portable/half.h"
 #include "runtime/kernels/portable/int8.h"
 
 namespace knap::kernels {
@@ -35,6 +36,9 @@ const Kernels kScalar = {
     .dequantize = dequantize,
     .lookup_i8 = lookup<int8_t>,
     .lookup_f32 = lookup<float>,
+    .npu_add = npu_add,
+    .widen_halves = widen_halves,
+    .narrow_to_halves = narrow_to_halves,
 };
 
 }  // namespace knap::kernels

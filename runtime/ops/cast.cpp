@@ -91,6 +91,28 @@ void cast_through(const Call& call) {
   });
 }
 
+// Around every FP16 layer.
+void cast_blocks(const Call& call) {
+  const View& in = call.in[0];
+  const View& out = call.out[0];
+  constexpr int kGroup = kernels::kHalfBlock;
+  for_ranges(
+      call.pool, in.stored_shape().count() / kGroup, kGroup, [&](int64_t first, int64_t end, int) {
+        const int64_t at = first * kGroup;
+        in.type == Type::F16 ? call.kernels.widen_halves(in.as<uint16_t>() + at,
+                                                         out.as<float>() + at, kGroup, end - first)
+                             : call.kernels.narrow_to_halves(in.as<float>() + at, kGroup,
+                                                             out.as<uint16_t>() + at, end - first);
+      });
+  // The NPU multiplies the lanes past the last channel too, and zero times NaN is NaN.
+  const int64_t real = out.shape[1] % out.lanes;
+  for (int64_t image = 1; out.type == Type::F16 && real > 0 && image <= out.shape[0]; ++image) {
+    uint16_t* last_block = out.as<uint16_t>() + image * out.strides[0] - out.strides[1];
+    for (int64_t at = 0; at < out.strides[1]; at += out.lanes)
+      std::fill_n(last_block + at + real, out.lanes - real, 0);
+  }
+}
+
 struct Cast {
   static Types infer(const fb::CastT& op, const Types& in) {
     require_inputs(in, 1);
@@ -98,6 +120,10 @@ struct Cast {
   }
 
   static void run(const fb::CastT& op, const Call& call) {
+    const std::pair types(call.in[0].type, op.to);
+    if (call.in[0].lanes != 0 &&
+        (types == std::pair(Type::F16, Type::F32) || types == std::pair(Type::F32, Type::F16)))
+      return cast_blocks(call);
     is_float(call.in[0].type) || is_float(op.to) ? cast_through<double>(call)
                                                  : cast_through<int64_t>(call);
   }

@@ -1,4 +1,4 @@
-// The convolution's rule, and its FP32 and INT8 forms on the shared driver.
+// The convolution's rule, and its float and INT8 forms on the shared driver.
 #include <cmath>
 
 #include "runtime/ops/conv_driver.h"
@@ -29,7 +29,8 @@ class Conv : public Kernel {
     require_inputs(in, op.residual == fb::Residual::None ? 3 : 4);
     const Shape& x = in[0].shape;
     const Shape& w = in[1].shape;
-    require_type(in[0], {Type::F32, Type::I8});
+    require_type(in[0], {Type::F32, Type::F16, Type::I8});
+    require(in[0].type != Type::F16 || in.size() == 3, "it cannot add a residual in FP16");
     require(x.rank() == 4 && w.rank() == 4 && w.count() > 0 && op.groups > 0 &&
                 w[0] % op.groups == 0 && x[1] == w[1] * op.groups && in[1].type == in[0].type &&
                 in[1].lanes == 0,
@@ -52,17 +53,25 @@ class Conv : public Kernel {
 
   Conv(const fb::ConvT& op, const Setup& setup) : driver_(op, setup, choose(op, setup)) {
     epilogue_.residual = static_cast<kernels::Residual>(op.residual);
-    if (setup.in[0].type == Type::F32) {
+    if (setup.in[0].type != Type::I8) {
       const auto activation = as_activation(op.activation);
       require(activation.has_value(), "its activation cannot be fused");
       epilogue_.activation = *activation;
       return;
     }
-    require(op.requant != nullptr, "it has no requantisation");
-    const fb::RequantT& requant = *op.requant;
+    require((op.requant == nullptr) != (op.npu_requant == nullptr), "it needs one requantisation");
     const int64_t channels = setup.out[0].shape[1];
-    check_requant(requant, channels);
     scales_ = Buffer(round_up(channels, kLanes) * int64_t{sizeof(float)});
+    op.requant != nullptr ? use(*op.requant, channels) : use(*op.npu_requant, channels);
+  }
+
+  int64_t scratch_bytes() const override { return driver_.scratch_bytes(); }
+
+  void run(const Call& call) const override { driver_.run(call, epilogue_, scales_.as<float>()); }
+
+ private:
+  void use(const fb::RequantT& requant, int64_t channels) {
+    check_requant(requant, channels);
     std::ranges::copy(requant.scales, scales_.as<float>());
     if (!requant.table.empty()) {
       table_ = Buffer(kernels::kTableSize);
@@ -77,11 +86,25 @@ class Conv : public Kernel {
     epilogue_.residual_offset = requant.residual_offset;
   }
 
-  int64_t scratch_bytes() const override { return driver_.scratch_bytes(); }
+  void use(const fb::NpuRequantT& requant, int64_t channels) {
+    const bool table_fits = std::ssize(requant.table) == int64_t{requant.high} - requant.low + 1 &&
+                            epilogue_.residual == kernels::Residual::kNone;
+    require(std::ssize(requant.multipliers) == channels && requant.shift < 64 &&
+                requant.low <= requant.high && (requant.table.empty() || table_fits) &&
+                epilogue_.residual != kernels::Residual::kAfter,
+            "its requantisation is malformed");
+    std::ranges::transform(requant.multipliers, scales_.as<float>(), [&](float multiplier) {
+      return std::ldexp(multiplier, -requant.shift);
+    });
+    epilogue_.like_npu = true;
+    epilogue_.table = requant.table.empty() ? nullptr : requant.table.data();
+    epilogue_.low = requant.low;
+    epilogue_.high = requant.high;
+    epilogue_.zero = int32_t{requant.residual_zero};
+    epilogue_.residual_gain = requant.residual_gain;
+    epilogue_.npu_output = npu_output(requant.output);
+  }
 
-  void run(const Call& call) const override { driver_.run(call, epilogue_, scales_.as<float>()); }
-
- private:
   static const kernels::ConvKernel& choose(const fb::ConvT& op, const Setup& setup) {
     const bool depthwise = is_depthwise(op, setup.in[1].shape);
     if (setup.in[0].type == Type::I8)

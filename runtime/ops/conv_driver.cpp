@@ -3,6 +3,7 @@
 #include <cstring>
 #include <numeric>
 
+#include "runtime/core/half.h"
 #include "runtime/ops/window.h"
 
 namespace knap {
@@ -30,6 +31,7 @@ int64_t ConvDriver::Axis::span(int64_t outputs) const {
 ConvDriver::ConvDriver(const fb::ConvT& op, const Setup& setup, const kernels::ConvKernel& kernel)
     : kernel_(kernel),
       depthwise_(is_depthwise(op, setup.in[1].shape)),
+      halves_(setup.in[0].type == Type::F16),
       in_channels_(setup.in[0].shape[1]),
       out_channels_(setup.out[0].shape[1]),
       groups_(op.groups) {
@@ -37,7 +39,7 @@ ConvDriver::ConvDriver(const fb::ConvT& op, const Setup& setup, const kernels::C
   const View& bias = setup.in[2];
   require(weights.data != nullptr && bias.data != nullptr,
           "its weights and bias must be constants");
-  require(setup.in[0].lanes == kLanes, "it needs blocks of ", kLanes, " channels");
+  require(setup.in[0].lanes == lanes_of(weights.type), "its channel blocks have the wrong size");
   const auto axis = [&](int i) {
     return Axis{setup.in[0].shape[i + 2], setup.out[0].shape[i + 2],
                 weights.shape[i + 2],     op.strides[i],
@@ -57,6 +59,13 @@ ConvDriver::ConvDriver(const fb::ConvT& op, const Setup& setup, const kernels::C
   build_offsets(steps);
   if (weights.type == Type::F32) {
     pack<float, float>(steps, weights, bias);
+    return;
+  }
+  if (halves_) {
+    std::vector<float> widened(weights.shape.count());
+    std::transform(weights.as<uint16_t>(), weights.as<uint16_t>() + widened.size(), widened.begin(),
+                   half_to_float);
+    pack<float, float>(steps, View::dense({Type::F32, weights.shape}, widened.data()), bias);
     return;
   }
   kernel.element_bytes == 1 ? pack<int8_t, int8_t>(steps, weights, bias)
@@ -190,9 +199,13 @@ void ConvDriver::pack(const std::vector<Step>& steps, const View& weights, const
   }
 }
 
-int64_t ConvDriver::scratch_bytes() const {
+int64_t ConvDriver::staged_bytes() const {
   return int64_t{sizeof(StagedBand)} + staged_blocks_ * staged_surface_bytes_ +
          kernels::kStagingSlack;
+}
+
+int64_t ConvDriver::scratch_bytes() const {
+  return staged_bytes() + (halves_ ? panel_blocks_ * band_rows_ * x_.out * pixel_bytes() : 0);
 }
 
 void ConvDriver::pad(std::byte* staged, int64_t pixels) const {
@@ -200,9 +213,38 @@ void ConvDriver::pad(std::byte* staged, int64_t pixels) const {
     std::memcpy(staged + at, pad_pixel_.data(), 16);
 }
 
-void ConvDriver::stage(const View& in, int64_t image, int64_t first_block, int64_t first_row,
+void ConvDriver::stage_pixels(const Call& call, int64_t image, int64_t block, int64_t first,
+                              int64_t count, std::byte* staged) const {
+  const View& in = call.in[0];
+  const auto start = [&](int64_t surface) {
+    return image * in.strides[0] + surface * in.strides[1] + first * in.lanes;
+  };
+  if (!halves_)
+    return kernel_.stage(in.data + start(block) * element_bytes(in.type), staged, count * kLanes);
+  for (int64_t half = 0; half < 2 && (2 * block + half) * in.lanes < in_channels_; ++half) {
+    call.kernels.widen_halves(in.as<uint16_t>() + start(2 * block + half),
+                              reinterpret_cast<float*>(staged) + half * in.lanes, kLanes, count);
+  }
+}
+
+void ConvDriver::run_in_halves(const Call& call, kernels::Tile tile, int64_t image, int64_t block,
+                               int64_t first) const {
+  const View& out = call.out[0];
+  tile.output = const_cast<std::byte*>(tile.input) - sizeof(StagedBand) + staged_bytes();
+  tile.block_stride = static_cast<ptrdiff_t>(tile.pixel_count * pixel_bytes());
+  kernel_.run(tile);
+  for (int64_t half = 0;
+       half < int64_t{2} * tile.blocks && (2 * block + half) * out.lanes < out_channels_; ++half) {
+    const float* results =
+        reinterpret_cast<float*>(tile.output + half / 2 * tile.block_stride) + half % 2 * out.lanes;
+    const int64_t start =
+        image * out.strides[0] + (2 * block + half) * out.strides[1] + first * out.lanes;
+    call.kernels.narrow_to_halves(results, kLanes, out.as<uint16_t>() + start, tile.pixel_count);
+  }
+}
+
+void ConvDriver::stage(const Call& call, int64_t image, int64_t first_block, int64_t first_row,
                        int64_t rows, std::byte* staged) const {
-  const int64_t in_pixel_bytes = int64_t{kLanes} * element_bytes(in.type);
   const int64_t row_bytes = staged_width_ * pixel_bytes();
   const int64_t top = first_row * y_.stride - y_.pad;
   const int64_t span = y_.span(rows);
@@ -210,25 +252,22 @@ void ConvDriver::stage(const View& in, int64_t image, int64_t first_block, int64
   const int64_t end = std::clamp(y_.in - top, first, span);
   for (int64_t block = first_block; block < first_block + staged_blocks_; ++block) {
     std::byte* surface = staged + (block - first_block) * staged_surface_bytes_;
-    const int64_t source_surface = image * ceil_div(in_channels_, kLanes) + block;
-    const auto source = [&](int64_t row) {
-      return in.data + (source_surface * y_.in + top + row) * x_.in * in_pixel_bytes;
-    };
     pad(surface, first * staged_width_);
     pad(surface + end * row_bytes, (span - end) * staged_width_);
     if (staged_width_ == x_.in && end > first) {
-      kernel_.stage(source(first), surface + first * row_bytes, (end - first) * x_.in * kLanes);
+      stage_pixels(call, image, block, (top + first) * x_.in, (end - first) * x_.in,
+                   surface + first * row_bytes);
     } else {
       for (int64_t row = first; row < end; ++row) {
         std::byte* line = surface + row * row_bytes;
         pad(line, x_.pad);
-        kernel_.stage(source(row), line + x_.pad * pixel_bytes(), x_.in * kLanes);
+        stage_pixels(call, image, block, (top + row) * x_.in, x_.in, line + x_.pad * pixel_bytes());
         pad(line + (x_.pad + x_.in) * pixel_bytes(), staged_width_ - x_.pad - x_.in);
       }
     }
     // Lanes past the last channel hold anything, and a zero weight does not cancel a NaN.
     const int64_t real = in_channels_ - block * kLanes;
-    if (in.type == Type::F32 && real < kLanes && !depthwise_ &&
+    if (call.in[0].type != Type::I8 && real < kLanes && !depthwise_ &&
         (groups_ > 1 || real % kernel_.depth != 0)) {
       for (int64_t pixel = 0; pixel < span * staged_width_; ++pixel) {
         std::fill_n(reinterpret_cast<float*>(surface) + pixel * kLanes + real, kLanes - real, 0.F);
@@ -255,13 +294,13 @@ void ConvDriver::run(const Call& call, const kernels::Epilogue& epilogue,
     auto& current = *reinterpret_cast<StagedBand*>(call.scratch(worker));
     std::byte* staged = call.scratch(worker) + sizeof current;
     if (current.band != band || current.first_block != first_block) {
-      stage(call.in[0], image, first_block, first_row, rows, staged);
+      stage(call, image, first_block, first_row, rows, staged);
       current = {band, first_block};
     }
     const int64_t block = panel * panel_blocks_;
     const int64_t offset =
         (image * blocks + block) * block_stride + first_row * x_.out * out_pixel_bytes;
-    kernel_.run({
+    const kernels::Tile tile{
         .input = staged,
         .pixels = pixels_.data(),
         .steps = steps_.data(),
@@ -269,13 +308,14 @@ void ConvDriver::run(const Call& call, const kernels::Epilogue& epilogue,
         .bias = bias_.as<int32_t>() + block * kLanes,
         .scales = scales == nullptr ? nullptr : scales + block * kLanes,
         .residual = call.in.size() > 3 ? call.in[3].data + offset : nullptr,
-        .output = out.data + offset,
+        .output = halves_ ? nullptr : out.data + offset,
         .block_stride = static_cast<ptrdiff_t>(block_stride),
         .pixel_count = static_cast<int>(rows * x_.out),
         .step_count = static_cast<int>(steps_.size()),
         .blocks = static_cast<int>(std::min(panel_blocks_, blocks - block)),
         .epilogue = &epilogue,
-    });
+    };
+    halves_ ? run_in_halves(call, tile, image, block, first_row * x_.out) : kernel_.run(tile);
   });
 }
 

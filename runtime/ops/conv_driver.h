@@ -38,13 +38,19 @@ class ConvDriver {
   template <class Weight, class Packed>
   void pack(const std::vector<Step>& steps, const View& weights, const View& bias);
   int64_t first_input_block(int64_t panel) const;
-  void stage(const View& in, int64_t image, int64_t first_block, int64_t first_row, int64_t rows,
+  void stage(const Call& call, int64_t image, int64_t first_block, int64_t first_row, int64_t rows,
              std::byte* staged) const;
+  void stage_pixels(const Call& call, int64_t image, int64_t block, int64_t first, int64_t count,
+                    std::byte* staged) const;
+  void run_in_halves(const Call& call, kernels::Tile tile, int64_t image, int64_t block,
+                     int64_t first) const;
+  int64_t staged_bytes() const;
   void pad(std::byte* staged, int64_t pixels) const;
   int64_t pixel_bytes() const { return int64_t{kLanes} * kernel_.element_bytes; }
 
   const kernels::ConvKernel& kernel_;
   bool depthwise_;
+  bool halves_;  // FP16 in memory, computed by the FP32 tile
   Axis y_, x_;
   int64_t in_channels_, out_channels_, groups_;
   int64_t panel_blocks_ = 0, panels_ = 0;

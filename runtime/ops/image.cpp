@@ -20,7 +20,8 @@ class Image : public Kernel {
     require(shape.rank() == 4 && shape[3] >= 1 && shape[3] <= kMaxChannels &&
                 std::ssize(op.mean) == shape[3] && std::ssize(op.deviation) == shape[3],
             "its normalisation does not fit shape ", shape);
-    require((op.block == 1 || op.block == 2) && (op.lanes == 0 || op.lanes == kLanes) &&
+    require((op.block == 1 || op.block == 2) &&
+                (op.lanes == 0 || op.lanes == kLanes || op.type == Type::F32) &&
                 (op.type == Type::F32 || op.type == Type::I8),
             "its output form is unknown");
     require_window(op.pads, 4, 0, "pads");
@@ -90,18 +91,17 @@ class Image : public Kernel {
     const Shape& shape = call.in[0].shape;
     const View& out = call.out[0];
     const int64_t pixel_step = std::max<int64_t>(out.lanes, 1);
-    const int64_t channel_step = out.lanes != 0 ? 1 : out.shape.count(2, 4);
-    T* line = out.as<T>() + image * out.stored_shape().count(1, out.strides.rank()) +
-              y * out.shape[3] * pixel_step;
     for (int64_t channel = 0; channel < out.shape[1]; ++channel) {
       const int64_t c = channel % shape[3];
+      T* line = out.as<T>() + image * out.strides[0] + channel / pixel_step * out.strides[1] +
+                y * out.strides[2] + channel % pixel_step;
       const int64_t row = y * op_.block + channel / shape[3] / op_.block - op_.pads[0];
       const int64_t left = channel / shape[3] % op_.block - op_.pads[1];
       const float mean = op_.mean[c];
       const float deviation = op_.deviation[c];
       for (int64_t x = from; x < to; ++x) {
         const int64_t column = x * op_.block + left;
-        T& value = line[channel * channel_step + x * pixel_step];
+        T& value = line[x * pixel_step];
         if (row < 0 || row >= shape[1] || column < 0 || column >= shape[2]) {
           value = std::is_integral_v<T> ? mean_bytes_[c] : 0;
           continue;

@@ -50,4 +50,8 @@ kernels::Quant checked_quant(const fb::Quant& quant) {
   return {quant.scale(), quant.zero()};
 }
 
+kernels::NpuOutput npu_output(const fb::NpuScale& scale) {
+  return {std::ldexp(scale.scale(), -scale.shift()), scale.zero()};
+}
+
 }  // namespace knap

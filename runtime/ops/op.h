@@ -77,6 +77,7 @@ void require_inputs(const Types& in, size_t count);
 void require_type(const TensorType& tensor, std::initializer_list<Type> allowed);
 void require_axis(const TensorType& tensor, int64_t axis);
 kernels::Quant checked_quant(const fb::Quant& quant);
+kernels::NpuOutput npu_output(const fb::NpuScale& scale);
 
 // The attributes if `op` is an `Attributes`, such as fb::ConvT; else null.
 template <class Attributes>

@@ -29,7 +29,8 @@ class Pool : public Kernel {
     const Shape& shape = in[0].shape;
     require(op.kind <= fb::PoolKind::MAX && shape.rank() >= 3 && shape.rank() <= 5,
             "it pools one to three axes, which does not fit shape ", shape);
-    require(in[0].lanes == 0 || in[0].lanes == kLanes, "it needs blocks of ", kLanes, " channels");
+    require(in[0].lanes == 0 || in[0].lanes == kLanes || in[0].type == Type::F32,
+            "its channel blocks have the wrong size");
     const size_t axes = shape.rank() - 2;
     require_window(op.kernel, axes, 1, "kernel sizes");
     require_window(op.strides, axes, 1, "strides");
@@ -65,6 +66,7 @@ class Pool : public Kernel {
   }
 
   void run(const Call& call) const override {
+    if (call.in[0].lanes == kLanes / 2) return run_as<float, kLanes / 2>(call);
     const bool blocked = call.in[0].lanes != 0;
     if (call.in[0].type == Type::F32)
       return blocked ? run_as<float, kLanes>(call) : run_as<float, 1>(call);

@@ -90,11 +90,29 @@ struct QuantizedBinary {
   }
 };
 
+struct NpuAdd {
+  static Types infer(const fb::NpuAddT& /*op*/, const Types& in) {
+    require_inputs(in, 2);
+    require_type(in[0], {Type::I8});
+    require(in[0] == in[1], "its inputs differ in shape or layout");
+    return {in[0]};
+  }
+
+  static void run(const fb::NpuAddT& op, const Call& call) {
+    const kernels::NpuSum sum{op.zero_a, op.zero_b, op.gain_b, npu_output(op.output)};
+    map_elements(call, [&](const void* const* in, void* out, int64_t count) {
+      call.kernels.npu_add(sum, static_cast<const int8_t*>(in[0]),
+                           static_cast<const int8_t*>(in[1]), static_cast<int8_t*>(out), count);
+    });
+  }
+};
+
 }  // namespace
 
+extern const OpDef kNpuAddOp = define_op<fb::NpuAddT, NpuAdd>(kStrided | kBlocked);
 extern const OpDef kQuantizeOp = define_op<fb::QuantizeT, Quantize>(kStrided | kBlocked);
 extern const OpDef kDequantizeOp = define_op<fb::DequantizeT, Dequantize>(kStrided | kBlocked);
-extern const OpDef kLookupOp = define_op<fb::LookupT, Lookup>(kStrided | kBlocked | kInPlace);
+extern const OpDef kLookupOp = define_op<fb::LookupT, Lookup>(kStrided | kBlocked);
 extern const OpDef kQuantizedBinaryOp =
     define_op<fb::QuantizedBinaryT, QuantizedBinary>(kStrided | kBlocked | kInPlace);
 

@@ -7,16 +7,19 @@ extern const OpDef kUnaryOp, kBinaryOp, kSelectOp, kCastOp;
 extern const OpDef kReshapeOp, kTransposeOp, kSliceOp, kExpandOp, kConcatOp;
 extern const OpDef kGatherOp, kRelayoutOp, kRemapOp;
 extern const OpDef kConvOp, kPoolOp, kImageOp;
-extern const OpDef kQuantizeOp, kDequantizeOp, kLookupOp, kQuantizedBinaryOp;
+extern const OpDef kQuantizeOp, kDequantizeOp, kLookupOp, kQuantizedBinaryOp, kNpuAddOp;
+extern const OpDef kSoftmaxOp;
 
 const OpDef& op_def(const fb::OpUnion& op) {
   static constexpr std::array kOps = {
       &kUnaryOp,    &kBinaryOp,     &kSelectOp, &kCastOp,  //
       &kReshapeOp,  &kTransposeOp,  &kSliceOp,  &kExpandOp,
-      &kConcatOp,                                                     //
-      &kGatherOp,   &kRelayoutOp,   &kRemapOp,                        //
-      &kConvOp,     &kPoolOp,       &kImageOp,                        //
-      &kQuantizeOp, &kDequantizeOp, &kLookupOp, &kQuantizedBinaryOp,  //
+      &kConcatOp,                               //
+      &kGatherOp,   &kRelayoutOp,   &kRemapOp,  //
+      &kConvOp,     &kPoolOp,       &kImageOp,  //
+      &kQuantizeOp, &kDequantizeOp, &kLookupOp, &kQuantizedBinaryOp,
+      &kNpuAddOp,   //
+      &kSoftmaxOp,  //
   };
   static_assert(kOps.size() == static_cast<size_t>(fb::Op::MAX), "an operator has no entry");
   const auto* found = std::ranges::find(kOps, op.type, &OpDef::id);

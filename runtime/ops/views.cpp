@@ -110,7 +110,8 @@ struct Slice {
     out.shape = op.shape;
     if (in.lanes != 0) {
       out.data = advance(in, op.starts[1] / in.lanes * in.strides[1]);
-      return op.starts[1] % in.lanes == 0 && out.is_dense() ? std::optional(out) : std::nullopt;
+      if (op.starts[1] % in.lanes != 0 || !out.is_dense()) return std::nullopt;
+      return View::dense(out, out.data);
     }
     for (int axis = 0; axis < in.shape.rank(); ++axis) {
       out.data = advance(out, op.starts[axis] * in.strides[axis]);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/kernels/kernels.h"
-#include "runtime/kernels/portable/vector.h"
+#include "runtime/kernels/portable/npu.h"
 
 namespace knap::kernels {
 namespace {
@@ -16,6 +16,7 @@ void stage_i8(const void* __restrict input, void* __restrict staged, ptrdiff_t e
 
 // Finishes `pixels` pixels of one block. `sums` is overwritten.
 inline void store_i8(const Tile& tile, int32_t* __restrict sums, int block, int first, int pixels) {
+  if (tile.epilogue->like_npu) return store_npu(tile, sums, block, first, pixels);
   const Epilogue epilogue = *tile.epilogue;
   const ptrdiff_t offset = block * tile.block_stride + ptrdiff_t{first} * kBlock;
   auto* __restrict out = reinterpret_cast<int8_t*>(tile.output + offset);
