@@ -23,6 +23,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wno-missing-field-initializers -ffp-
 add_compile_definitions(KNAPPER_VERSION="${PROJECT_VERSION}" _FILE_OFFSET_BITS=64)
 include_directories(${PROJECT_SOURCE_DIR})
 
+include(cmake/ccache.cmake)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(runtime)

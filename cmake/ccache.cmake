@@ -1,0 +1,7 @@
+# Uses ccache where it is installed, unless the build is part of another project or has a launcher.
+find_program(KNAPPER_CCACHE ccache)
+if(PROJECT_IS_TOP_LEVEL AND KNAPPER_CCACHE
+    AND (NOT CMAKE_CXX_COMPILER_LAUNCHER OR CMAKE_CXX_COMPILER_LAUNCHER STREQUAL "ccache"))
+  # Without these settings it skips every source that has a precompiled header.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_SLOPPINESS=pch_defines,time_macros ${KNAPPER_CCACHE})
+endif()
