@@ -1,0 +1,14 @@
+find_package(GTest CONFIG REQUIRED)
+include(GoogleTest)
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
+add_executable(knapper-tests ${sources})
+target_link_libraries(knapper-tests PRIVATE
+  GTest::gmock GTest::gtest_main knapper_pipeline knapper_console yolov5_core)
+# Tests take far longer to optimise than to run.
+target_compile_options(knapper-tests PRIVATE -O0)
+target_precompile_headers(knapper-tests PRIVATE support/precompiled.h)
+# For support/allocations.cpp.
+target_link_options(knapper-tests PRIVATE LINKER:--wrap=calloc)
+gtest_discover_tests(knapper-tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+  PROPERTIES TIMEOUT 300)
