@@ -74,7 +74,7 @@ std::vector<Layer> layers_of(const Program& program) {
 }
 
 std::string describe_port(const fb::PortT& port) {
-  const std::string text = join_text("'", port.name, "' ", port_type(port));
+  std::string text = join_text("'", port.name, "' ", port_type(port));
   if (port.color == fb::Color::None) return text;
   return fmt::format("{} ({} image, {})", text, lower_case(fb::EnumNameColor(port.color)),
                      lower_case(fb::EnumNameFit(port.fit)));

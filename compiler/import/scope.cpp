@@ -26,7 +26,7 @@ std::vector<std::string> names_read(const onnx::NodeProto& node) {
     for (const auto& inner : body.node())
       local.insert(inner.output().begin(), inner.output().end());
     const auto capture = [&](const std::string& name) {
-      if (local.count(name) == 0) names.push_back(name);
+      if (!local.contains(name)) names.push_back(name);
     };
     for (const auto& inner : body.node()) std::ranges::for_each(names_read(inner), capture);
     for (const auto& output : body.output()) capture(output.name());

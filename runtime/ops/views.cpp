@@ -11,8 +11,8 @@ namespace {
 // Views are also taken of tensors that have no address yet, so this is integer arithmetic.
 std::byte* advance(const View& view, int64_t elements) {
   const auto bytes = static_cast<uintptr_t>(elements * element_bytes(view.type));
-  return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(view.data) +
-                                      bytes);  // NOLINT(performance-no-int-to-ptr)
+  // NOLINTNEXTLINE(performance-no-int-to-ptr): a null pointer cannot be advanced
+  return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(view.data) + bytes);
 }
 
 // Between blocked tensors whose blocks need not line up.
