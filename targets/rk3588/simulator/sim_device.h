@@ -9,7 +9,7 @@
 namespace knap::rk3588 {
 
 // Runs a job as the vendor's driver would, by following the tasks' links, which must agree with
-// Job::tasks. A job reaches only the buffers that it lists.
+// Job::tasks. A job reads only buffers that were handed over, and writes only those it lists.
 std::unique_ptr<npu::Device> make_sim_device(SimOptions options = {});
 
 }  // namespace knap::rk3588

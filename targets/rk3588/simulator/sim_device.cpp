@@ -1,0 +1,123 @@
+#include "targets/rk3588/simulator/sim_device.h"
+
+#include <functional>
+#include <set>
+
+#include "runtime/core/buffer.h"
+#include "targets/rk3588/simulator/common.h"
+
+namespace knap::rk3588 {
+namespace {
+
+using sim::expect;
+using sim::hex;
+
+constexpr int64_t kPageBytes = 4096;
+constexpr int64_t kAddressSpace = int64_t{1} << 32;
+constexpr size_t kMostTasksInKick = 4095;
+
+class SimBuffer;
+using LiveBuffers = std::map<int64_t, const SimBuffer*, std::greater<>>;
+
+class SimBuffer final : public npu::DeviceBuffer {
+ public:
+  SimBuffer(LiveBuffers& live, uint32_t address, int64_t size)
+      : live_(live), address_(address), storage_(size) {
+    live_[address_] = this;
+  }
+  ~SimBuffer() override { live_.erase(address_); }
+  SimBuffer(const SimBuffer&) = delete;
+  SimBuffer& operator=(const SimBuffer&) = delete;
+
+  std::span<std::byte> bytes() const override {
+    return {storage_.data(), static_cast<size_t>(storage_.size())};
+  }
+  uint32_t address() const override { return address_; }
+  void to_device() override { on_device_ = true; }
+  void to_cpu() override { on_device_ = false; }
+  bool on_device() const { return on_device_; }
+
+ private:
+  LiveBuffers& live_;
+  uint32_t address_;
+  Buffer storage_;
+  bool on_device_ = false;
+};
+
+class SimDevice final : public npu::Device {
+ public:
+  explicit SimDevice(SimOptions options) : options_(options) {}
+
+  std::string name() const override { return "simulator"; }
+  bool can_pool() const override { return true; }
+
+  // The highest place that leaves an unmapped page on both sides.
+  std::unique_ptr<npu::DeviceBuffer> allocate(size_t bytes) override {
+    const auto size = static_cast<int64_t>(std::min<uint64_t>(bytes, kAddressSpace));
+    const auto room = [](int64_t of) { return sim::round_up(of, kPageBytes) + kPageBytes; };
+    int64_t address = kAddressSpace - room(size);
+    for (const auto& [start, buffer] : live_) {
+      if (address >= start + room(std::ssize(buffer->bytes()))) break;
+      address = start - room(size);
+    }
+    if (address < 0) fail(KNAP_ERROR_MEMORY, "the NPU's 4 GiB have no room for ", bytes, " bytes");
+    return std::make_unique<SimBuffer>(live_, address, size);
+  }
+
+  bool run(const npu::Job& job) override {
+    expect(!job.tasks.empty(), "a job has no task");
+    const SimMemory memory = memory_for(job);
+    Simulator simulator(memory, options_);
+    for (size_t first = 0; first < job.tasks.size(); first += kMostTasksInKick) {
+      const auto kick =
+          job.tasks.subspan(first, std::min(kMostTasksInKick, job.tasks.size() - first));
+      const auto ran =
+          simulator.run_chain(kick[0].address, (kick[0].words + 1) / 2 - 1, kick.size());
+      for (size_t i = 0; i < kick.size(); ++i) expect_same(first + i, kick[i], ran[i]);
+    }
+    return true;
+  }
+
+ private:
+  static void expect_same(size_t index, const npu::Task& listed, const npu::Task& ran) {
+    if (listed.address == ran.address && sim::round_up(listed.words, 2) == ran.words &&
+        listed.blocks == ran.blocks)
+      return;
+    const auto describe = [](const npu::Task& task) {
+      return join_text(task.words, " words at ", hex(task.address), " for blocks ",
+                       hex(task.blocks));
+    };
+    fail(KNAP_ERROR_DEVICE, "task ", index, ": the job lists ", describe(listed),
+         ", but the links lead to ", describe(ran));
+  }
+
+  SimMemory memory_for(const npu::Job& job) const {
+    std::set<const npu::DeviceBuffer*> listed;
+    for (const auto list : {job.read, job.written}) {
+      for (const npu::DeviceBuffer* buffer : list) {
+        const std::string name = "the buffer at " + hex(buffer->address());
+        const auto found = live_.find(buffer->address());
+        expect(found != live_.end() && found->second == buffer, name, " is another device's");
+        expect(found->second->on_device(), name, " was not handed to the device");
+        expect(listed.insert(buffer).second, name, " is listed twice");
+      }
+    }
+    SimMemory memory;
+    for (const auto& [address, buffer] : live_) {
+      if (!buffer->on_device()) continue;
+      memory.map(address, buffer->bytes(), std::ranges::count(job.written, buffer) != 0);
+    }
+    return memory;
+  }
+
+  SimOptions options_;
+  LiveBuffers live_;
+};
+
+}  // namespace
+
+std::unique_ptr<npu::Device> make_sim_device(SimOptions options) {
+  return std::make_unique<SimDevice>(options);
+}
+
+}  // namespace knap::rk3588
