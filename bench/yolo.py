@@ -15,7 +15,7 @@ def letterbox(path: Path) -> tuple[np.ndarray, np.ndarray]:
     scale = SIZE / max(picture.shape[:2])
     height, width = (round(side * scale) for side in picture.shape[:2])
     top, left = (SIZE - height) // 2, (SIZE - width) // 2
-    pixels = np.full((1, SIZE, SIZE, 3), 114, np.uint8)
+    pixels: np.ndarray = np.full((1, SIZE, SIZE, 3), 114, np.uint8)
     pixels[0, top : top + height, left : left + width] = cv2.resize(picture, (width, height))
     return pixels, np.array([left, top, width, height])
 

@@ -15,11 +15,9 @@ void unfuse_final_curves(ir::Graph& graph) {
   ir::rewrite(graph, [&](ir::Graph& edited, const ir::Node& node) -> passes::Replacement {
     if (node.as<fb::ConvT>() == nullptr || region.feeds_convolution(node.outputs[0]))
       return std::nullopt;
-    fb::ConvT op = *node.as<fb::ConvT>();
-    const fb::Function curve = std::exchange(op.activation, {});
-    if (curve.kind() != fb::UnaryKind::Sigmoid && curve.kind() != fb::UnaryKind::Exp)
-      return std::nullopt;
-    return edited.add(fb::UnaryT{.function = curve}, {edited.add(op, node.inputs)});
+    const fb::UnaryKind curve = node.as<fb::ConvT>()->activation.kind();
+    if (curve != fb::UnaryKind::Sigmoid && curve != fb::UnaryKind::Exp) return std::nullopt;
+    return passes::unfused(edited, node);
   });
 }
 

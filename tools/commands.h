@@ -8,6 +8,6 @@
 namespace knap::tools {
 
 void compile_command(CompileOptions options, const std::string& output, bool dump_ir);
-void inspect_command(const std::string& path, bool json);
+void inspect_command(const std::string& path, bool json, bool words);
 
 }  // namespace knap::tools

@@ -1,6 +1,7 @@
 // The `knapper` command line.
 #include "tools/commands.h"
 #include "tools/parse.h"
+#include "tools/replay.h"
 
 namespace knap::tools {
 namespace {
@@ -42,11 +43,14 @@ void add_import_flags(CLI::App& app, import::Options& options) {
 
 void add_compile_flags(CLI::App& app, CompileOptions& options) {
   app.add_option("model", options.model, "The ONNX file")->required()->type_name("MODEL.onnx");
-  add_choice<std::string>(app, "--target", options.target, {{"cpu", "cpu"}}, "What to compile for");
+  app.add_option("--target", options.target, "What to compile for (default rk3588)")
+      ->type_name("rk3588|cpu");
+  app.add_flag("--proven-only", options.proven_only,
+               "Use only NPU forms that others have run on a board");
   add_choice<Precision>(
       app, "--precision", options.precision,
       {{"int8", Precision::kInt8}, {"fp16", Precision::kFp16}, {"fp32", Precision::kFp32}},
-      "Default: int8 with --calibration, else fp32");
+      "Default: int8 with --calibration, else fp16 for rk3588 and fp32 for cpu");
   app.add_option("--calibration", options.calibration, "Pictures or .npy files like the real input")
       ->type_name("DIR|LIST.txt");
   add_numbers(app, "--mean", options.image.mean,
@@ -79,8 +83,25 @@ int run(int argc, char** argv) {
 
   CLI::App& inspect = *app.add_subcommand("inspect", "Show what a model holds");
   inspect.add_option("file", options.model, "A .knap file")->required()->type_name("FILE");
-  inspect.add_flag("--json", json, "Print JSON");
-  inspect.callback([&] { inspect_command(options.model, json); });
+  bool words = false;
+  inspect.add_flag("--words", words, "Disassemble the NPU's command words")
+      ->excludes(inspect.add_flag("--json", json, "Print JSON"));
+  inspect.callback([&] { inspect_command(options.model, json, words); });
+
+  ReplayOptions job;
+  CLI::App& replay = *app.add_subcommand("replay", "Run a folder of NPU commands on the simulator");
+  replay.add_option("job", job.folder, "A folder with a job.json")
+      ->required()
+      ->type_name("JOB_DIR");
+  replay.add_option("-o", output, "The file for the job's output")
+      ->required()
+      ->type_name("OUT.bin");
+  add_choice<bool>(replay, "--ties", job.simulator.ties_always_away,
+                   {{"even", false}, {"away", true}},
+                   "Which reported tie rule the output converter follows (default even)");
+  replay.add_flag("--strict", job.simulator.strict, "Refuse a task that would get a warning");
+  replay.add_flag("--check", job.check, "Fail unless the output is the job's expected one");
+  replay.callback([&] { replay_command(job, output); });
 
   return parse_and_run(app, argc, argv);
 }

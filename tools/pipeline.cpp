@@ -5,15 +5,17 @@
 #include "compiler/plan/assemble.h"
 #include "quantize/quantize.h"
 #include "targets/cpu/cpu_target.h"
+#include "targets/rk3588/rk3588_target.h"
 
 namespace knap::tools {
 namespace {
 
 Precision choose_precision(const CompileOptions& options, Log& log) {
   const bool calibrated = !options.calibration.empty();
-  const Precision precision =
-      options.precision.value_or(calibrated ? Precision::kInt8 : Precision::kFp32);
-  require(precision != Precision::kFp16,
+  const Precision precision = options.precision.value_or(
+      calibrated ? Precision::kInt8
+                 : (options.target == "cpu" ? Precision::kFp32 : Precision::kFp16));
+  require(precision != Precision::kFp16 || options.target != "cpu",
           "the cpu target has no FP16 layers; use --precision fp32 or int8");
   require(precision != Precision::kInt8 || calibrated,
           "--precision int8 needs sample inputs; add --calibration with a folder or list of "
@@ -23,11 +25,18 @@ Precision choose_precision(const CompileOptions& options, Log& log) {
   return precision;
 }
 
+std::unique_ptr<Target> make_target(const CompileOptions& options, Precision precision) {
+  if (options.target == "cpu") return std::make_unique<cpu::CpuTarget>();
+  require(options.target == "rk3588", "there is no back end for '", options.target,
+          "'; the targets are rk3588, and cpu, which runs on any board");
+  return std::make_unique<rk3588::Rk3588Target>(precision, options.proven_only);
+}
+
 }  // namespace
 
 Compiled compile(const CompileOptions& options, Log& log) {
-  const cpu::CpuTarget target;
   const Precision precision = choose_precision(options, log);
+  const std::unique_ptr<Target> target = make_target(options, precision);
   ir::Graph graph;
   const auto stage = [&](const std::string& name, const auto& change) {
     change(graph);
@@ -41,21 +50,22 @@ Compiled compile(const CompileOptions& options, Log& log) {
   stage("image inputs", [&](ir::Graph& g) { import::make_image_inputs(g, options.image); });
   stage("merge views", passes::merge_views);
   stage("find activations", passes::find_activations);
+  stage("hoist to convolutions", passes::hoist_to_conv);
   stage("fold into convolutions", passes::fold_into_conv);
   stage("fold scalars", passes::fold_scalars);
   stage("fuse padding", passes::fuse_padding);
   stage("fuse focus", passes::fuse_focus);
   stage("fuse activations", passes::fuse_activations);
-  stage("prepare", [&](ir::Graph& g) { target.prepare(g); });
+  stage("prepare", [&](ir::Graph& g) { target->prepare(g); });
   if (precision == Precision::kInt8) {
     stage("quantize", [&](ir::Graph& g) {
       quantize::quantize(g, {options.calibration, options.image}, log);
     });
   }
-  stage("lower", [&](ir::Graph& g) { target.lower(g); });
+  stage("lower", [&](ir::Graph& g) { target->lower(g); });
 
-  plan::Assembly assembly = plan::assemble(graph);
-  assembly.model.target = target.name();
+  plan::Assembly assembly = target->assemble(graph);
+  assembly.model.target = target->name();
   return {plan::write_blob(assembly), assembly.peak_live_bytes};
 }
 

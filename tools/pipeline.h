@@ -7,15 +7,16 @@
 
 #include "compiler/import/image_inputs.h"
 #include "compiler/import/importer.h"
-#include "runtime/core/buffer.h"
+#include "compiler/target.h"
 
 namespace knap::tools {
 
-enum class Precision { kInt8, kFp16, kFp32 };
+using knap::Precision;
 
 struct CompileOptions {
   std::string model;
-  std::string target = "cpu";
+  std::string target = "rk3588";
+  bool proven_only = false;
   std::optional<Precision> precision;
   std::string calibration;
   import::Options import;

@@ -31,7 +31,7 @@ std::string operation_text(const fb::OpUnion& op) {
   if (const auto* binary = op.AsQuantizedBinary()) return fb::EnumNameBinaryKind(binary->kind);
   if (const auto* pool = op.AsPool())
     return pool->kind == fb::PoolKind::Max ? "MaxPool" : "AveragePool";
-  return fb::EnumNameOp(op.type);
+  return op.type == fb::Op::NpuAdd ? "Add" : fb::EnumNameOp(op.type);
 }
 
 int64_t total_macs(const std::vector<Layer>& layers, const std::string& device = "") {
@@ -43,6 +43,36 @@ int64_t total_macs(const std::vector<Layer>& layers, const std::string& device =
 
 double share(int64_t part, int64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+}
+
+double estimated_ms(const std::vector<Layer>& layers) {
+  double microseconds = 0;
+  for (const Layer& layer : layers) microseconds += layer.estimated_us;
+  return microseconds / 1000;
+}
+
+// The NPU's estimate, and why multiplies stay on the CPU.
+std::string placement_text(const std::vector<Layer>& layers) {
+  std::string text;
+  int runs = 0;
+  std::map<std::string, std::vector<Layer>> left;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    if (layers[i].device == "npu" && (i == 0 || layers[i - 1].device != "npu")) ++runs;
+    if (layers[i].macs > 0 && !layers[i].cpu_reason.empty())
+      left[layers[i].cpu_reason].push_back(layers[i]);
+  }
+  if (runs > 0) {
+    text = fmt::format(
+        "  estimate {:.2f} ms on one NPU core at 1 GHz, in {} run(s) of layers; the CPU's layers "
+        "come on top\n",
+        estimated_ms(layers), runs);
+  }
+  for (const auto& [reason, group] : left) {
+    const std::string others =
+        group.size() > 1 ? fmt::format(" and {} more", group.size() - 1) : "";
+    text += fmt::format("  on CPU   '{}'{}: {}\n", group[0].name, others, reason);
+  }
+  return text;
 }
 
 Json ports_json(const std::vector<std::unique_ptr<fb::PortT>>& ports) {
@@ -62,7 +92,10 @@ std::vector<Layer> layers_of(const Program& program) {
   std::vector<Layer> layers;
   for (const auto& step : program.model().steps) {
     const View& output = program.view(step->outputs[0]);
-    Layer layer{step->name, operation_text(step->op), to_text(output.type), "cpu", output.shape};
+    Layer layer{step->name, operation_text(step->op), to_text(output.type),
+                step->npu != nullptr ? "npu" : "cpu", output.shape};
+    layer.estimated_us = step->npu != nullptr ? step->npu->microseconds : 0;
+    layer.cpu_reason = step->cpu_reason;
     if (const auto* conv = step->op.AsConv()) {
       const Shape& weights = program.view(step->inputs[1]).shape;
       layer.operation = conv_text(*conv, weights);
@@ -106,16 +139,19 @@ std::string summary(const Program& program) {
     text += fmt::format("    {:>5} {:<20} {:5.1f}% of the multiplies\n", group.size(), name,
                         100 * share(total_macs(group), total_macs(layers)));
   }
-  return text;
+  return text + placement_text(layers);
 }
 
 std::string layer_table(const Program& program) {
-  constexpr const char* kRow = "{:<28} {:<8} {:<6} {:<18} {:>8}  {}\n";
-  std::string text = fmt::format(kRow, "operation", "type", "device", "output", "MMAC", "layer");
+  constexpr const char* kRow = "{:<28} {:<8} {:<6} {:<18} {:>8} {:>8}  {}\n";
+  std::string text =
+      fmt::format(kRow, "operation", "type", "device", "output", "MMAC", "est. us", "layer");
   for (const Layer& layer : layers_of(program)) {
-    text += fmt::format(kRow, layer.operation, layer.precision, layer.device, to_text(layer.shape),
-                        layer.macs > 0 ? fmt::format("{:.1f}", share(layer.macs, 1'000'000)) : "",
-                        layer.name);
+    text += fmt::format(
+        kRow, layer.operation, layer.precision, layer.device, to_text(layer.shape),
+        layer.macs > 0 ? fmt::format("{:.1f}", share(layer.macs, 1'000'000)) : "",
+        layer.device == "npu" ? fmt::format("{:.0f}", layer.estimated_us) : "",
+        layer.cpu_reason.empty() ? layer.name : layer.name + " (" + layer.cpu_reason + ")");
   }
   return text;
 }
@@ -131,6 +167,7 @@ std::string summary_json(const Program& program) {
                {"arena_bytes", model.arena_bytes},
                {"macs", total_macs(layers)},
                {"npu_mac_share", share(total_macs(layers, "npu"), total_macs(layers))},
+               {"estimated_npu_ms", estimated_ms(layers)},
                {"metadata", Json::object()},
                {"layers", Json::array()}};
   for (const auto& entry : model.metadata) json["metadata"][entry->name] = entry->value;
@@ -141,6 +178,8 @@ std::string summary_json(const Program& program) {
                               {"device", layer.device},
                               {"shape", layer.shape.vector()},
                               {"macs", layer.macs}});
+    if (layer.device == "npu") json["layers"].back()["estimated_us"] = layer.estimated_us;
+    if (!layer.cpu_reason.empty()) json["layers"].back()["cpu_reason"] = layer.cpu_reason;
   }
   return json_text(json);
 }

@@ -15,6 +15,8 @@ struct Layer {
   std::string device;
   Shape shape;
   int64_t macs = 0;
+  double estimated_us = 0;  // on the NPU
+  std::string cpu_reason;
 };
 
 // One for each step.

@@ -111,6 +111,9 @@ class Graph {
   }
   // For the nodes added from now on.
   void set_origin(Origin origin) { origin_ = std::move(origin); }
+  void set_position(NodeId node, size_t position) {
+    nodes_[static_cast<size_t>(node)].origin.position = position;
+  }
   void set_name(ValueId value, const std::string& name) { edit(value).name = name; }
   void set_quant(ValueId value, Quant quant) { edit(value).quant = std::move(quant); }
 

@@ -25,11 +25,26 @@ Values batch_normalization(const SourceNode& node) {
                      ir::binary(graph, BinaryKind::Mul, node.input(0), gain), offset)};
 }
 
+template <bool Logarithm>
+Values softmax(const SourceNode& node) {
+  const Shape& shape = node.shape(0);
+  const int axis = normalize_axis(node.integer("axis", node.opset < 13 ? 1 : -1), shape.rank());
+  // Before opset 13 it runs over all axes from `axis` on.
+  Shape seen = shape.part(0, axis);
+  seen.append(node.opset < 13 ? Shape{shape.count(axis, shape.rank())}
+                              : shape.part(axis, shape.rank()));
+  const ValueId result = node.graph.add(fb::SoftmaxT{.axis = axis, .logarithm = Logarithm},
+                                        {ir::reshape(node.graph, node.input(0), seen)});
+  return {ir::reshape(node.graph, result, shape)};
+}
+
 }  // namespace
 
 Operators normalization_operators() {
   return {
       {"BatchNormalization", batch_normalization},
+      {"LogSoftmax", softmax<true>},
+      {"Softmax", softmax<false>},
   };
 }
 

@@ -15,6 +15,7 @@ const Operators& all_operators() {
              convolution_operators,
              elementwise_operators,
              indexing_operators,
+             matmul_operators,
              normalization_operators,
              pooling_operators,
              resize_operators,

@@ -25,6 +25,7 @@ Operators constant_operators();
 Operators convolution_operators();
 Operators elementwise_operators();
 Operators indexing_operators();
+Operators matmul_operators();
 Operators normalization_operators();
 Operators pooling_operators();
 Operators resize_operators();

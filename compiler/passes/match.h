@@ -40,4 +40,11 @@ inline ValueId add_conv(Graph& graph, const Node& original, const fb::ConvT& op,
   return graph.add(op, std::move(inputs));
 }
 
+// Adds a convolution and its activation as two nodes.
+inline ValueId unfused(Graph& graph, const Node& conv) {
+  fb::ConvT op = *conv.as<fb::ConvT>();
+  const fb::Function activation = std::exchange(op.activation, {});
+  return graph.add(fb::UnaryT{.function = activation}, {graph.add(op, conv.inputs)});
+}
+
 }  // namespace knap::passes

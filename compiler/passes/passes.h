@@ -9,6 +9,8 @@ namespace knap::passes {
 void merge_views(ir::Graph& graph);
 // Finds SiLU and its kin where they are spelled out.
 void find_activations(ir::Graph& graph);
+// Moves elementwise work from behind a dense layer's views to its convolution.
+void hoist_to_conv(ir::Graph& graph);
 // Folds a per-channel product or sum, such as BatchNormalization, into the convolution before it.
 void fold_into_conv(ir::Graph& graph);
 // Turns arithmetic with one number into a function of one value.

@@ -10,7 +10,8 @@ using ir::ValueId;
 
 class Placer {
  public:
-  Placer(const ir::Graph& graph, bool alias) : graph_(graph), alias_(alias) {}
+  Placer(const ir::Graph& graph, bool alias, const Overhangs& overhangs)
+      : graph_(graph), alias_(alias), overhangs_(overhangs) {}
 
   Layout run() {
     place_ports(graph_.inputs(), fb::Space::Input);
@@ -25,6 +26,10 @@ class Placer {
       if (alias_ && !is_placed(node.outputs[0])) place_output(node);
       for (const ValueId output : node.outputs) own_storage(output);
       if (!is_already_done(node)) layout_.steps.push_back(id);
+    }
+    for (const auto& [value, overhang] : overhangs_) {
+      int64_t& bytes = layout_.storages[at(value).storage].bytes;
+      bytes = std::max(bytes, at(value).offset() + graph_[value].bytes() + overhang.bytes);
     }
     return std::move(layout_);
   }
@@ -70,6 +75,11 @@ class Placer {
     const Node* producer = graph_.producer(value);
     if (!view || is_placed(value) || producer == nullptr || view->shape.count() == 0 ||
         !readers_accept(value, *view))
+      return;
+    // A producer that writes past its end would spoil the part after it.
+    const bool spills = overhangs_.contains(value) && overhangs_.at(value).written;
+    if (spills &&
+        Placement{storage, *view}.offset() + view->bytes() < layout_.storages[storage].bytes)
       return;
     if (view->is_dense() || op_def(producer->op).allows(kStrided)) place(value, {storage, *view});
   }
@@ -164,12 +174,15 @@ class Placer {
 
   const ir::Graph& graph_;
   bool alias_;
+  const Overhangs& overhangs_;
   Layout layout_;
   std::vector<int> tenants_;  // values in each storage
 };
 
 }  // namespace
 
-Layout place_values(const ir::Graph& graph, bool alias) { return Placer(graph, alias).run(); }
+Layout place_values(const ir::Graph& graph, bool alias, const Overhangs& overhangs) {
+  return Placer(graph, alias, overhangs).run();
+}
 
 }  // namespace knap::plan

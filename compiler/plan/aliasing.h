@@ -22,6 +22,13 @@ struct Placement {
   int64_t offset() const { return reinterpret_cast<intptr_t>(view.data); }
 };
 
+// How far past a value's end an accelerator reads, or even writes.
+struct Overhang {
+  int64_t bytes = 0;
+  bool written = false;
+};
+using Overhangs = std::unordered_map<ir::ValueId, Overhang>;
+
 struct Layout {
   std::vector<Storage> storages;
   std::unordered_map<ir::ValueId, Placement> placements;
@@ -29,6 +36,6 @@ struct Layout {
 };
 
 // Every output must be a computed value of its own. Without `alias` every node stays a step.
-Layout place_values(const ir::Graph& graph, bool alias);
+Layout place_values(const ir::Graph& graph, bool alias, const Overhangs& overhangs);
 
 }  // namespace knap::plan

@@ -26,8 +26,7 @@ std::vector<std::unique_ptr<fb::PortT>> describe_ports(const ir::Graph& graph,
 
 class Assembler {
  public:
-  Assembler(const ir::Graph& graph, bool alias)
-      : graph_(graph), layout_(place_values(graph, alias)) {}
+  Assembler(const ir::Graph& graph, Layout layout) : graph_(graph), layout_(std::move(layout)) {}
 
   Assembly run() {
     fb::ModelT& model = result_.model;
@@ -114,9 +113,15 @@ class Assembler {
 
 }  // namespace
 
-Assembly assemble(ir::Graph& graph, bool alias) {
+const std::byte* Assembly::constant_at(int64_t offset) const {
+  const Constant& holder =
+      *std::prev(std::ranges::upper_bound(constants, offset, {}, &Constant::offset));
+  return holder.data.get() + (offset - holder.offset);
+}
+
+Assembly assemble(ir::Graph& graph, bool alias, const Overhangs& overhangs) {
   graph.separate_outputs();
-  return Assembler(graph, alias).run();
+  return Assembler(graph, place_values(graph, alias, overhangs)).run();
 }
 
 }  // namespace knap::plan

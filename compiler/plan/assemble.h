@@ -3,7 +3,7 @@
 
 #include <memory>
 
-#include "compiler/ir/graph.h"
+#include "compiler/plan/aliasing.h"
 #include "runtime/core/buffer.h"
 #include "runtime/program.h"
 
@@ -21,10 +21,12 @@ struct Assembly {
   int64_t constant_bytes = 0;
   std::vector<ir::ValueId> values;  // what each of the model's tensors holds
   int64_t peak_live_bytes = 0;
+
+  const std::byte* constant_at(int64_t offset) const;
 };
 
 // Adds a copy for each output that is not a computed value of its own.
-Assembly assemble(ir::Graph& graph, bool alias = true);
+Assembly assemble(ir::Graph& graph, bool alias = true, const Overhangs& overhangs = {});
 
 // The bytes of a .knap file.
 Buffer write_blob(const Assembly& assembly);

@@ -42,7 +42,8 @@ std::unique_ptr<fb::RequantT> requant_for(const std::vector<float>& units,
 
 bool is_pending(const Graph& graph, const Node* node) {
   const auto* conv = node == nullptr ? nullptr : node->as<fb::ConvT>();
-  return conv != nullptr && graph[node->outputs[0]].type == Type::I8 && conv->requant == nullptr;
+  return conv != nullptr && graph[node->outputs[0]].type == Type::I8 && conv->requant == nullptr &&
+         conv->npu_requant == nullptr;
 }
 
 Replacement fuse_add(Graph& graph, const Node& node) {
