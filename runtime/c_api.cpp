@@ -5,6 +5,7 @@
 
 #include "knapper/knapper.h"
 #include "runtime/executor.h"
+#include "runtime/npu/drivers.h"
 
 using knap::fail;
 
@@ -84,7 +85,16 @@ knap_options read_options(const knap_options* passed) {
     fail(KNAP_ERROR_ARGUMENT, options.threads, " threads are past the limit of ",
          knap::kMaxThreads);
   }
+  if (options.device > KNAP_DEVICE_CPU)
+    fail(KNAP_ERROR_ARGUMENT, options.device, " is not a knap_device");
   return options;
+}
+
+knap::npu::Policy npu_policy(const knap_options& options) {
+  if (options.device == KNAP_DEVICE_CPU) return {};
+  return {.open = [] { return knap::npu::open_device(); },
+          .required = options.device == KNAP_DEVICE_NPU,
+          .check = options.skip_npu_check == 0};
 }
 
 }  // namespace
@@ -141,12 +151,22 @@ knap_status knap_instance_create(const knap_model* model, const knap_options* op
                                  knap_instance** instance) {
   return guarded([&] {
     *given(instance, "instance") = nullptr;
+    const knap_options chosen = read_options(options);
     *instance = new knap_instance{
-        {given(model, "model")->program, static_cast<int>(read_options(options).threads)}};
+        {given(model, "model")->program, static_cast<int>(chosen.threads), npu_policy(chosen)}};
   });
 }
 
 void knap_instance_free(knap_instance* instance) { delete instance; }
+
+const char* knap_instance_device(const knap_instance* instance) {
+  return instance == nullptr ? nullptr : instance->executor.device_name();
+}
+
+const char* knap_instance_warning(const knap_instance* instance, size_t index) {
+  if (instance == nullptr || index >= instance->executor.warnings().size()) return nullptr;
+  return instance->executor.warnings()[index].c_str();
+}
 
 knap_status knap_run(knap_instance* instance, const knap_input* inputs, size_t input_count,
                      const knap_output* outputs, size_t output_count) {

@@ -43,26 +43,75 @@ void check_apart(std::span<const knap_input> inputs, std::span<const knap_output
 
 }  // namespace
 
-Executor::Executor(std::shared_ptr<const Program> program, int threads)
+Executor::Executor(std::shared_ptr<const Program> program, int threads, const npu::Policy& policy)
     : program_(std::move(program)),
       pool_(threads > 0 ? threads : std::min(default_thread_count(), kMaxThreads)),
-      arena_(static_cast<int64_t>(program_->model().arena_bytes)),
+      placement_(*program_, policy),
       scratch_(round_up(program_->scratch_bytes(), kAlignment) * pool_.size()) {
   const fb::ModelT& model = program_->model();
   for (const auto& step : model.steps) {
+    first_operands_.push_back(operands_.size());
     for (const auto* tensors : {&step->inputs, &step->outputs}) {
       for (const uint32_t index : *tensors) {
         const fb::TensorT& tensor = *model.tensors[index];
-        View view = program_->view(index);
-        if (tensor.space == fb::Space::Arena) {
-          view.data = arena_.data() + tensor.offset;
-        } else if (tensor.space != fb::Space::Constant) {
-          bindings_.push_back({operands_.size(), &tensor});
+        if (tensor.space != fb::Space::Constant) {
+          (tensor.space == fb::Space::Arena ? arena_bindings_ : port_bindings_)
+              .push_back({operands_.size(), &tensor});
         }
-        operands_.push_back(view);
+        operands_.push_back(program_->view(index));
       }
     }
   }
+  bind_arena();
+  placement_.settle([&](size_t step) { run_on_cpu(step); });
+  bind_arena();
+}
+
+// The arena is the NPU's memory for as long as there is an NPU.
+void Executor::bind_arena() {
+  const npu::Offload* offload = placement_.offload();
+  if (offload == nullptr && cpu_arena_.data() == nullptr)
+    cpu_arena_ = Buffer(static_cast<int64_t>(program_->model().arena_bytes));
+  std::byte* arena = offload != nullptr ? offload->arena().data() : cpu_arena_.data();
+  if (std::exchange(arena_, arena) == arena) return;
+  for (const auto& [operand, tensor] : arena_bindings_)
+    operands_[operand].data = arena + tensor->offset;
+}
+
+bool Executor::on_npu(size_t step) const {
+  return placement_.offload() != nullptr && placement_.offload()->runs(step);
+}
+
+Call Executor::call_of(size_t step) {
+  const View* first = operands_.data() + first_operands_[step];
+  const size_t inputs = program_->model().steps[step]->inputs.size();
+  return {{first, inputs},     {first + inputs, program_->model().steps[step]->outputs.size()},
+          program_->kernels(), pool_,
+          scratch_.data(),     scratch_.size() / pool_.size()};
+}
+
+void Executor::run_on_cpu(size_t step) {
+  const Call call = call_of(step);
+  if (std::ranges::all_of(call.out, [](const View& view) { return view.shape.count() == 0; }))
+    return;
+  in_context([&] { return describe(*program_->model().steps[step]); },
+             [&] { program_->kernel(step).run(call); });
+}
+
+// False if the NPU dropped out on the way.
+bool Executor::run_steps(Observer observer) {
+  bind_arena();
+  for (size_t step = 0; step < first_operands_.size();) {
+    size_t end = step + 1;
+    if (on_npu(step)) {
+      end = placement_.offload()->stretch_end(step);
+      if (!placement_.run_stretch(step)) return false;
+    } else {
+      run_on_cpu(step);
+    }
+    for (; step < end; ++step) observer(step, call_of(step));
+  }
+  return true;
 }
 
 void Executor::run(std::span<const knap_input> inputs, std::span<const knap_output> outputs,
@@ -71,26 +120,13 @@ void Executor::run(std::span<const knap_input> inputs, std::span<const knap_outp
   check_buffers(inputs, model.inputs, "input");
   check_buffers(outputs, model.outputs, "output");
   check_apart(inputs, outputs);
-  for (const auto& [operand, tensor] : bindings_) {
+  for (const auto& [operand, tensor] : port_bindings_) {
     void* base = tensor->space == fb::Space::Input ? const_cast<void*>(inputs[tensor->port].data)
                                                    : outputs[tensor->port].data;
     operands_[operand].data = static_cast<std::byte*>(base) + tensor->offset;
   }
-  const View* next = operands_.data();
-  for (size_t index = 0; index < model.steps.size(); ++index) {
-    const fb::StepT& step = *model.steps[index];
-    const Call call{{next, step.inputs.size()},
-                    {next + step.inputs.size(), step.outputs.size()},
-                    program_->kernels(),
-                    pool_,
-                    scratch_.data(),
-                    scratch_.size() / pool_.size()};
-    next += step.inputs.size() + step.outputs.size();
-    if (std::ranges::any_of(call.out, [](const View& view) { return view.shape.count() > 0; })) {
-      in_context([&] { return describe(step); }, [&] { program_->kernel(index).run(call); });
-    }
-    observer(index, call);
-  }
+  // A broken job may have overwritten anything in the arena, but the inputs are still whole.
+  if (!run_steps(observer)) run_steps(observer);
 }
 
 }  // namespace knap

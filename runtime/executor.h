@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/core/buffer.h"
+#include "runtime/npu/placement.h"
 #include "runtime/program.h"
 
 namespace knap {
@@ -14,31 +15,47 @@ inline constexpr int kMaxThreads = 256;
 // The memory and threads for one run of a program at a time.
 class Executor {
  public:
-  // Called after each step, while its operands are still whole.
+  // Called after each step, while its operands are still whole. For a step on the NPU that
+  // takes set_layer_by_layer(). If the NPU fails, the steps start again from the first.
   using Observer = FunctionRef<void(size_t step, const Call& call)>;
 
   // 0 threads is the default number.
-  Executor(std::shared_ptr<const Program> program, int threads);
+  Executor(std::shared_ptr<const Program> program, int threads, const npu::Policy& policy = {});
 
   const Program& program() const { return *program_; }
   int threads() const { return pool_.size(); }
+  const char* device_name() const { return placement_.device_name(); }
+  bool on_npu(size_t step) const;
+  // What has moved to the CPU, and why.
+  const std::deque<std::string>& warnings() const { return placement_.warnings(); }
+  // Has the NPU hand back after each layer, which is slower.
+  void set_layer_by_layer(bool on) { placement_.set_layer_by_layer(on); }
   void run(
       std::span<const knap_input> inputs, std::span<const knap_output> outputs,
       Observer observer = [](size_t, const Call&) {});
 
  private:
-  // An operand that lies in one of the caller's buffers.
+  // An operand that lies in the arena or in one of the caller's buffers.
   struct Binding {
     size_t operand;
     const fb::TensorT* tensor;
   };
 
+  void bind_arena();
+  Call call_of(size_t step);
+  void run_on_cpu(size_t step);
+  bool run_steps(Observer observer);
+
   std::shared_ptr<const Program> program_;
   ThreadPool pool_;
-  Buffer arena_;
+  npu::Placement placement_;
+  Buffer cpu_arena_;  // only without an NPU
+  std::byte* arena_ = nullptr;
   Buffer scratch_;
   std::vector<View> operands_;  // each step's inputs, then its outputs
-  std::vector<Binding> bindings_;
+  std::vector<size_t> first_operands_;
+  std::vector<Binding> arena_bindings_;
+  std::vector<Binding> port_bindings_;
 };
 
 }  // namespace knap

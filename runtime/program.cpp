@@ -40,8 +40,12 @@ Program::Program(fb::ModelT model, std::span<const std::byte> constants,
   }
   for (const auto& tensor : model_.tensors) views_.push_back(checked_view(*tensor));
   for (const auto& step : model_.steps) {
-    step_kernels_.push_back(
-        in_context([&] { return describe(*step); }, [&] { return prepare(*step); }));
+    in_context([&] { return describe(*step); },
+               [&] {
+                 step_kernels_.push_back(prepare(*step));
+                 npu_layers_.push_back(
+                     step->npu ? std::make_unique<npu::Layer>(model_, *step, views_) : nullptr);
+               });
     scratch_bytes_ = std::max(scratch_bytes_, step_kernels_.back()->scratch_bytes());
   }
 }

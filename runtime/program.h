@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "runtime/npu/layer.h"
 #include "runtime/ops/op.h"
 
 namespace knap {
@@ -28,6 +29,8 @@ class Program {
   // Only constants have data.
   const View& view(uint32_t tensor) const { return views_[tensor]; }
   const Kernel& kernel(size_t step) const { return *step_kernels_[step]; }
+  // Null for a step that only the CPU can run.
+  const npu::Layer* npu_layer(size_t step) const { return npu_layers_[step].get(); }
   int64_t scratch_bytes() const { return scratch_bytes_; }
   int64_t constant_bytes() const { return std::ssize(constants_); }
 
@@ -42,6 +45,7 @@ class Program {
   const kernels::Kernels& kernels_;
   std::vector<View> views_;
   std::vector<std::unique_ptr<Kernel>> step_kernels_;
+  std::vector<std::unique_ptr<npu::Layer>> npu_layers_;
   int64_t scratch_bytes_ = 0;
 };
 

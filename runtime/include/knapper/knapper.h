@@ -67,14 +67,23 @@ typedef struct knap_tensor_info {
   knap_resize resize; /* how an image input's calibration pictures were fitted */
 } knap_tensor_info;
 
+typedef enum knap_device {
+  KNAP_DEVICE_AUTO = 0, /* the NPU where it works; else the CPU, with a warning */
+  KNAP_DEVICE_NPU = 1,  /* fails if the NPU is missing, gives a wrong result or times out */
+  KNAP_DEVICE_CPU = 2
+} knap_device;
+
 /* Start from KNAP_OPTIONS_INIT; later releases may append fields. */
 typedef struct knap_options {
   uint32_t struct_size;
   uint32_t threads; /* 0 chooses by the cores that this process may use */
+  uint32_t device;  /* a knap_device */
+  /* Unless this is set, creating an instance checks each NPU layer against the CPU. */
+  uint32_t skip_npu_check;
 } knap_options;
 
 #define KNAP_OPTIONS_INIT \
-  { sizeof(knap_options), 0 }
+  { sizeof(knap_options), 0, KNAP_DEVICE_AUTO, 0 }
 
 typedef struct knap_input {
   const void* data;
@@ -115,6 +124,12 @@ KNAP_API knap_status knap_instance_create(const knap_model* model, const knap_op
                                           knap_instance** instance);
 /* Null is ignored. */
 KNAP_API void knap_instance_free(knap_instance* instance);
+
+/* "rocket" or "rknpu", the kernel driver, while any layer runs on the NPU; else "cpu". */
+KNAP_API const char* knap_instance_device(const knap_instance* instance);
+/* What went to the CPU instead of the NPU, and why; null past the last. A run in which the NPU
+ * fails appends one. The instance owns both functions' strings. The library prints nothing. */
+KNAP_API const char* knap_instance_warning(const knap_instance* instance, size_t index);
 
 /* Runs once on the caller's buffers, given in the model's order. Each has exactly its tensor's
  * bytes and is aligned for its element type. An output overlaps no other buffer. */

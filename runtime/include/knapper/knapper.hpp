@@ -72,6 +72,13 @@ class Instance {
   void run(const std::vector<knap_input>& inputs, const std::vector<knap_output>& outputs) {
     detail::check(knap_run(get(), inputs.data(), inputs.size(), outputs.data(), outputs.size()));
   }
+  std::string device() const { return knap_instance_device(get()); }
+  std::vector<std::string> warnings() const {
+    std::vector<std::string> all;
+    while (const char* warning = knap_instance_warning(get(), all.size()))
+      all.emplace_back(warning);
+    return all;
+  }
   knap_instance* get() const { return handle_.get(); }
 
  private:

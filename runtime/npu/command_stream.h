@@ -1,0 +1,51 @@
+// Turns layers' register writes into what the chip reads: aligned tasks with their addresses, LUT
+// loads and tails, grouped into jobs.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "runtime/core/function_ref.h"
+#include "runtime/format/model_generated.h"
+#include "runtime/npu/device.h"
+
+namespace knap::npu {
+
+// What one start of the chip can count.
+inline constexpr size_t kMaxJobTasks = 4095;
+
+class CommandStream {
+ public:
+  using BaseAddress = FunctionRef<uint32_t(const fb::Relocation&)>;
+
+  // Continues the open job as far as it may. `code` is checked, and outlives that job.
+  void add(const fb::NpuCodeT& code, BaseAddress base_address);
+  void end_job();
+
+  size_t bytes() const { return words_.size() * sizeof(uint64_t); }
+  // Copies the words to `memory`, which the NPU sees at `address`. Once, after the last end_job().
+  void place(std::byte* memory, uint32_t address);
+
+  size_t job_count() const { return job_ends_.size(); }
+  std::span<const Task> job(size_t index) const;
+  std::span<const Task> tasks() const { return tasks_; }
+
+ private:
+  // What the open job has so far.
+  struct OpenJob {
+    size_t tasks = 0;
+    double microseconds = 0;
+    const std::vector<int16_t>* lut = nullptr;
+    bool convolved = false;
+  };
+
+  void add_task(std::span<const uint64_t> words, uint8_t blocks, const std::vector<int16_t>& lut);
+  void load_lut(const std::vector<int16_t>& lut);
+
+  std::vector<uint64_t> words_;
+  std::vector<Task> tasks_;
+  std::vector<size_t> job_ends_;
+  OpenJob open_;
+};
+
+}  // namespace knap::npu

@@ -1,0 +1,73 @@
+#include "runtime/npu/layer.h"
+
+#include "runtime/core/error.h"
+#include "runtime/npu/registers.h"
+
+namespace knap::npu {
+
+Layer::Layer(const fb::ModelT& model, const fb::StepT& step, std::span<const View> views)
+    : model_(model), step_(step), reach_(reach_of(code())) {
+  check_operands(views);
+  for (const fb::Relocation& relocation : code().relocations) {
+    require(relocation.base() <= fb::NpuBase::MAX, "an NPU relocation has an unknown base");
+    if (!in_arena(relocation.base())) continue;
+    const auto& tensors = relocation.base() == fb::NpuBase::Input ? step.inputs : step.outputs;
+    require(relocation.operand() < tensors.size() &&
+                model.tensors[tensors[relocation.operand()]]->space == fb::Space::Arena,
+            "an NPU relocation names no tensor in the working memory");
+  }
+  for (const Reach& reach : reach_) check_inside(reach);
+}
+
+void Layer::check_operands(std::span<const View> views) {
+  require(step_.outputs.size() == 1, "an NPU layer has one output");
+  for (const auto* tensors : {&step_.inputs, &step_.outputs}) {
+    for (const uint32_t tensor : *tensors) {
+      const fb::Space space = model_.tensors[tensor]->space;
+      const View& view = views[tensor];
+      require(space == fb::Space::Constant ||
+                  (space == fb::Space::Arena && (view.type == Type::I8 || view.type == Type::F16) &&
+                   view.lanes == lanes_of(view.type)),
+              "the NPU cannot work on its tensor of ", view);
+    }
+  }
+  if (code().weights == fb::NpuWeights::None) return;
+  const fb::ConvT* conv = step_.op.AsConv();
+  require(conv != nullptr && views[step_.inputs[1]].data != nullptr,
+          "it has no constant weights for the NPU");
+  weights_ = views[step_.inputs[1]].data;
+  layout_.emplace(code().weights, views[step_.inputs[1]], *conv);
+}
+
+void Layer::check_inside(const Reach& reach) const {
+  int64_t start = 0;
+  int64_t room = reach.base == fb::NpuBase::Weights ? weight_bytes() : std::ssize(code().data);
+  const char* memory = reach.base == fb::NpuBase::Weights ? "its weights" : "its data";
+  if (in_arena(reach.base)) {
+    start = arena_offset(reach.base, reach.operand);
+    room = static_cast<int64_t>(model_.arena_bytes);
+    memory = "the working memory";
+  }
+  require(!reach.written || reach.base == fb::NpuBase::Output,
+          "an NPU task writes to something other than its output");
+  require(start + reach.begin >= 0 && start + reach.end <= room, "an NPU task ",
+          reach.written ? "writes" : "reads", " outside ", memory, ": bytes ", start + reach.begin,
+          " to ", start + reach.end, " of ", room);
+  require((start + reach.begin) % kAtomBytes == 0, "an NPU address is not a multiple of 16");
+}
+
+bool Layer::pools() const {
+  return std::ranges::any_of(
+      code().tasks, [](const fb::NpuTask& task) { return task.blocks() == kPoolingBlocks; });
+}
+
+int64_t Layer::arena_offset(fb::NpuBase base, uint16_t operand) const {
+  const auto& tensors = base == fb::NpuBase::Input ? step_.inputs : step_.outputs;
+  return static_cast<int64_t>(model_.tensors[tensors[operand]]->offset);
+}
+
+void Layer::pack_weights(std::byte* packed) const {
+  if (layout_) layout_->pack(weights_, packed);
+}
+
+}  // namespace knap::npu

@@ -1,0 +1,190 @@
+// The vendor kernel's driver.
+#include <array>
+#include <cerrno>
+#include <cstring>
+#include <optional>
+
+#include "runtime/core/error.h"
+#include "runtime/npu/command_stream.h"
+#include "runtime/npu/drivers.h"
+#include "runtime/npu/registers.h"
+
+namespace knap::npu {
+namespace {
+
+enum Request : uint32_t { kSubmit = 1, kCreate, kMap, kDestroy, kSync };
+
+// A token is a kernel pointer, so a wrong one can crash the kernel.
+struct CreateBuffer {
+  uint32_t handle, flags;
+  uint64_t bytes, token, address, sram_bytes;
+  uint32_t domain, core_mask;
+};
+struct MapBuffer {
+  uint32_t handle, reserved;
+  uint64_t offset;
+};
+struct DestroyBuffer {
+  uint32_t handle, reserved;
+  uint64_t token;
+};
+struct SyncBuffer {
+  uint32_t direction, reserved;
+  uint64_t token, offset, bytes;
+};
+struct TaskRecord {
+  uint32_t flags, label, blocks, interrupt_mask, interrupt_clear, interrupt_status;
+  uint32_t words_before_tail, words_offset;
+  uint64_t address;
+};
+struct Submit {
+  struct Range {
+    uint32_t first, count;
+  };
+  uint32_t flags, timeout_milliseconds;
+  Range tasks;
+  uint32_t tasks_done, priority;
+  uint64_t tasks_token;
+  uint32_t domain, reserved;
+  uint64_t base_address, elapsed;
+  uint32_t core_mask;
+  int32_t fence;
+  std::array<Range, 5> tasks_by_core;
+};
+
+// Memory flags.
+constexpr uint32_t kScatteredAndCached = 0x3, kMappedInKernel = 0x8, kLimitAlignment = 0x400;
+constexpr uint32_t kSyncToDevice = 1, kSyncToCpu = 2;
+constexpr uint32_t kFromCommandWords = 1, kSwapRegisterSets = 4;
+constexpr uint32_t kDpuInterrupts = 0x300, kPpuInterrupts = 0xc00, kAllInterrupts = 0x1ffff;
+constexpr uint32_t kTimeoutMilliseconds = 2000;
+
+struct File {
+  Node node;
+  RknpuNode kind;
+
+  uint32_t number(Request request, size_t bytes) const {
+    return kind == RknpuNode::kDrm
+               ? request_number(kBothWays, kDrmRequests, kFirstDrmDriverRequest + request, bytes)
+               : request_number(kBothWays, 'r', request, bytes);
+  }
+  template <class Argument>
+  int request(Request request, Argument& argument, size_t bytes = sizeof(Argument)) const {
+    return node.request(number(request, bytes), &argument);
+  }
+};
+
+class RknpuBuffer final : public DeviceBuffer {
+ public:
+  RknpuBuffer(const File& file, const CreateBuffer& created)
+      : file_(file), handle_(created.handle), token_(created.token) {
+    if (file.kind == RknpuNode::kMisc) own_file_.emplace(file.node.system(), handle_);
+  }
+  RknpuBuffer(const RknpuBuffer&) = delete;
+  RknpuBuffer& operator=(const RknpuBuffer&) = delete;
+  ~RknpuBuffer() override {
+    if (!bytes_.empty()) file_.node.system().unmap(bytes_);
+    DestroyBuffer request{handle_, 0, token_};
+    file_.request(kDestroy, request);
+  }
+
+  void map(uint64_t address, size_t bytes) {
+    address_ = register_address(address, bytes);
+    MapBuffer request{handle_};
+    if (!own_file_) check_request(file_.request(kMap, request), "map memory");
+    bytes_ = (own_file_ ? *own_file_ : file_.node).map(request.offset, bytes);
+  }
+
+  uint64_t token() const { return token_; }
+  std::span<std::byte> bytes() const override { return bytes_; }
+  uint32_t address() const override { return address_; }
+  void to_device() override { sync(kSyncToDevice, bytes_.size()); }
+  void to_cpu() override { sync(kSyncToCpu, bytes_.size()); }
+
+  void sync(uint32_t direction, size_t bytes) const {
+    SyncBuffer request{direction, 0, token_, 0, bytes};
+    check_request(file_.request(kSync, request), "synchronise a buffer");
+  }
+
+ private:
+  const File& file_;
+  uint32_t handle_;
+  uint64_t token_;
+  std::optional<Node> own_file_;  // without DRM, the handle is a dma-buf descriptor
+  uint32_t address_ = 0;
+  std::span<std::byte> bytes_;
+};
+
+class Rknpu final : public Device {
+ public:
+  Rknpu(Node node, RknpuNode kind)
+      : file_{std::move(node), kind},
+        records_(create(kMaxJobTasks * sizeof(TaskRecord), kMappedInKernel)) {}
+
+  std::string name() const override { return "rknpu"; }
+  bool can_pool() const override { return true; }
+  std::unique_ptr<DeviceBuffer> allocate(size_t bytes) override { return create(bytes, 0); }
+
+  bool run(const Job& job) override {
+    if (job.tasks.empty() || job.tasks.size() > kMaxJobTasks)
+      fail(KNAP_ERROR_INTERNAL, "an NPU job cannot have ", job.tasks.size(), " tasks");
+    write_records(job.tasks);
+    const Submit::Range all{0, static_cast<uint32_t>(job.tasks.size())};
+    // With no core named, the kernel takes the least busy one and reads that core's range.
+    Submit request{.flags = kFromCommandWords | kSwapRegisterSets,
+                   .timeout_milliseconds = kTimeoutMilliseconds,
+                   .tasks = all,
+                   .tasks_token = records_->token(),
+                   .fence = -1,
+                   .tasks_by_core = {all, all, all}};
+    // Never repeated after a signal: half a job may have overwritten its own input.
+    const int result =
+        file_.node.system().ioctl(file_.node.fd(), file_.number(kSubmit, sizeof request), &request);
+    if (result == -ETIMEDOUT) return false;
+    check_request(result, "run a job");
+    return true;
+  }
+
+ private:
+  std::unique_ptr<RknpuBuffer> create(size_t wanted, uint32_t flags) const {
+    const size_t bytes = whole_pages(wanted);
+    CreateBuffer request{0, flags | kScatteredAndCached | kLimitAlignment, bytes};
+    int result = file_.request(kCreate, request);
+    if (result == -EINVAL || result == -ENOTTY) {
+      // Older drivers know neither that flag nor the last two fields.
+      request = {0, flags | kScatteredAndCached, bytes};
+      result = file_.request(kCreate, request, offsetof(CreateBuffer, domain));
+    }
+    check_request(result, "allocate memory");
+    auto buffer = std::make_unique<RknpuBuffer>(file_, request);
+    buffer->map(request.address, bytes);
+    std::memset(buffer->bytes().data(), 0, bytes);
+    return buffer;
+  }
+
+  void write_records(std::span<const Task> tasks) {
+    std::byte* next = records_->bytes().data();
+    for (const Task& task : tasks) {
+      const TaskRecord record{
+          .blocks = task.blocks,
+          .interrupt_mask = task.blocks == kPoolingBlocks ? kPpuInterrupts : kDpuInterrupts,
+          .interrupt_clear = kAllInterrupts,
+          .words_before_tail = task.words - kTailWords,
+          .address = task.address};
+      std::memcpy(next, &record, sizeof record);
+      next += sizeof record;
+    }
+    records_->sync(kSyncToDevice, tasks.size() * sizeof(TaskRecord));
+  }
+
+  File file_;
+  std::unique_ptr<RknpuBuffer> records_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_rknpu_device(Node node, RknpuNode kind) {
+  return std::make_unique<Rknpu>(std::move(node), kind);
+}
+
+}  // namespace knap::npu

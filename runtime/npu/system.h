@@ -1,0 +1,30 @@
+// The system calls that the drivers make, so that tests can stand in for the kernel.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+namespace knap::npu {
+
+class System {
+ public:
+  virtual ~System() = default;
+  // These two give nothing for a path that cannot be read.
+  virtual std::vector<std::string> names_in(const std::string& folder) = 0;
+  virtual std::string read_text(const std::string& path) = 0;
+  // These two fail with minus the error number.
+  virtual int open(const std::string& path) = 0;
+  virtual int ioctl(int fd, uint32_t request, void* argument) = 0;
+  virtual void close(int fd) = 0;
+  // Shared and writable. Null on failure.
+  virtual std::byte* map(int fd, uint64_t offset, size_t bytes) = 0;
+  virtual void unmap(std::span<std::byte> bytes) = 0;
+  virtual int64_t monotonic_nanoseconds() = 0;
+};
+
+System& linux_system();
+
+}  // namespace knap::npu
