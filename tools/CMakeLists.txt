@@ -1,15 +1,18 @@
 add_library(knapper_console STATIC arguments.cpp console.cpp report.cpp)
 target_link_libraries(knapper_console PUBLIC knapper_io fmt::fmt nlohmann_json::nlohmann_json)
 
-add_executable(knapper-run knapper_run_main.cpp run_model.cpp)
-target_link_libraries(knapper-run PRIVATE knapper_console CLI11::CLI11)
+add_library(knapper_devices STATIC devices.cpp dump_jobs.cpp)
+target_link_libraries(knapper_devices PUBLIC knapper_console knapper_simulator)
+
+add_executable(knapper-run knapper_run_main.cpp run_model.cpp selftest.cpp)
+target_link_libraries(knapper-run PRIVATE knapper_devices knapper_encoder CLI11::CLI11)
 
 if(KNAPPER_COMPILER)
   add_library(knapper_pipeline STATIC pipeline.cpp)
   target_link_libraries(knapper_pipeline PUBLIC knapper_quantize knapper_targets)
 
-  add_executable(knapper knapper_main.cpp commands.cpp console_log.cpp)
-  target_link_libraries(knapper PRIVATE knapper_pipeline knapper_console CLI11::CLI11)
+  add_executable(knapper knapper_main.cpp commands.cpp console_log.cpp replay.cpp)
+  target_link_libraries(knapper PRIVATE knapper_pipeline knapper_console knapper_simulator CLI11::CLI11)
 endif()
 
 # Parsing flags needs no speed, and optimising CLI11 takes long.

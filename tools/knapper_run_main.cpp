@@ -8,11 +8,22 @@ namespace {
 int run(int argc, char** argv) {
   CLI::App app("Runs a .knap file on .npy inputs, or times it.", "knapper-run");
   RunOptions options;
-  app.add_option("model", options.model, "The compiled model")->required()->type_name("MODEL.knap");
+  CLI::Option* model =
+      app.add_option("model", options.model, "The compiled model")->type_name("MODEL.knap");
   app.add_option("inputs", options.inputs, "One file for each input, in the model's order")
       ->type_name("INPUT.npy");
   app.add_option("-o", options.output_folder,
                  "Where to write output_0.npy and the rest (default: here)")
+      ->type_name("DIR");
+  app.add_option("--device", options.device,
+                 "auto (default): the NPU where it works, else the CPU; npu: fail instead; sim: "
+                 "the simulator")
+      ->check(CLI::IsMember({"auto", "npu", "cpu", "sim"}).description(""))
+      ->type_name("auto|npu|cpu|sim");
+  app.add_flag("--skip-npu-check", options.skip_npu_check,
+               "Do not compare the NPU with the CPU at load");
+  app.add_option("--dump-jobs", options.jobs_folder,
+                 "Write each NPU layer as a folder for 'knapper replay'")
       ->type_name("DIR");
   app.add_option("--threads", options.threads, "CPU threads (default: one for each core)")
       ->check(CLI::Range(1, 256));
@@ -21,7 +32,17 @@ int run(int argc, char** argv) {
       ->check(CLI::Range(1, 100'000'000));
   app.add_flag("--profile", options.profile, "Time each layer");
   app.add_flag("--json", options.json, "Print JSON");
-  app.callback([&] { run_model(options); });
+  bool selftest = false;
+  app.add_flag("--selftest", selftest,
+               "Without a model: try each feature of the NPU, and print a report")
+      ->excludes(model);
+  app.callback([&] {
+    if (selftest) return run_selftest(options.device);
+    if (options.model.empty()) throw CLI::RequiredError("MODEL.knap");
+    if (!options.jobs_folder.empty() && options.device != "sim" && options.device != "npu")
+      throw CLI::ValidationError("--dump-jobs", "it needs --device sim or --device npu");
+    run_model(options);
+  });
   return parse_and_run(app, argc, argv);
 }
 

@@ -8,6 +8,8 @@
 
 #include "runtime/io/npy.h"
 #include "tools/console.h"
+#include "tools/devices.h"
+#include "tools/dump_jobs.h"
 #include "tools/json.h"
 #include "tools/report.h"
 
@@ -43,9 +45,13 @@ Arrays made_up_inputs(const fb::ModelT& model) {
   return inputs;
 }
 
+// Timing and dumping are ends in themselves, and make do with made-up inputs.
+bool wants_outputs(const RunOptions& options) {
+  return options.bench_runs == 0 && !options.profile && options.jobs_folder.empty();
+}
+
 Arrays read_inputs(const RunOptions& options, const fb::ModelT& model) {
-  if (options.inputs.empty() && (options.bench_runs > 0 || options.profile))
-    return made_up_inputs(model);
+  if (options.inputs.empty() && !wants_outputs(options)) return made_up_inputs(model);
   std::string wanted;
   for (const auto& port : model.inputs) wanted += "\n  " + describe_port(*port);
   require(options.inputs.size() == model.inputs.size(), options.model, ": ", options.inputs.size(),
@@ -58,24 +64,32 @@ Arrays read_inputs(const RunOptions& options, const fb::ModelT& model) {
 
 class Runner {
  public:
-  explicit Runner(const RunOptions& options)
+  Runner(const RunOptions& options, std::shared_ptr<const Program> program, Arrays inputs)
       : options_(options),
-        executor_(Program::from_file(options.model), options.threads),
-        inputs_(read_inputs(options, model())),
+        executor_(std::move(program), options.threads,
+                  device_policy(options.device, !options.skip_npu_check)),
+        inputs_(std::move(inputs)),
         outputs_(io::arrays_for(model().outputs)) {}
 
   void run() {
+    print_new_warnings();
     io::run(executor_, inputs_, outputs_);
     json_ = {{"threads", executor_.threads()}, {"kernels", executor_.program().kernels().name}};
-    const bool timed = options_.bench_runs > 0 || options_.profile;
-    if (!timed || !options_.output_folder.empty()) write_outputs();
+    if (wants_outputs(options_) || !options_.output_folder.empty()) write_outputs();
     if (options_.profile) profile();
     if (options_.bench_runs > 0) bench();
+    print_new_warnings();
+    json_["device"] = executor_.device_name();
     print_result(options_.json ? json_text(json_) : text_);
   }
 
  private:
   const fb::ModelT& model() const { return executor_.program().model(); }
+
+  void print_new_warnings() {
+    for (; warnings_printed_ < executor_.warnings().size(); ++warnings_printed_)
+      print_message("warning: " + executor_.warnings()[warnings_printed_]);
+  }
 
   void write_outputs() {
     const std::filesystem::path folder =
@@ -107,35 +121,41 @@ class Runner {
                   {"max_ms", slowest}});
     text_ += fmt::format(
         "median {:.3f} ms ({:.3f} to {:.3f}), measured over {} runs on {} thread(s) with {} "
-        "kernels\n",
+        "kernels, device {}\n",
         median(times), fastest, slowest, times.size(), executor_.threads(),
-        executor_.program().kernels().name);
+        executor_.program().kernels().name, executor_.device_name());
   }
 
   void profile() {
     const std::vector<Layer> layers = layers_of(executor_.program());
     std::vector<std::vector<double>> times(layers.size());
-    for (int run = 0; run < std::max(options_.bench_runs, kProfileRuns); ++run) {
+    const int runs = std::max(options_.bench_runs, options_.device == "sim" ? 1 : kProfileRuns);
+    executor_.set_layer_by_layer(true);
+    for (int run = 0; run < runs; ++run) {
       auto start = Clock::now();
       io::run(executor_, inputs_, outputs_, [&](size_t step, const Call&) {
         times[step].push_back(milliseconds_since(start));
         start = Clock::now();
       });
     }
+    executor_.set_layer_by_layer(false);
     double total = 0;
     for (const auto& samples : times) total += median(samples);
-    text_ += fmt::format("{:>8} {:>6} {:>7}  {:<28} {:<8} {:<18} {}\n", "ms", "share", "GMAC/s",
-                         "operation", "type", "output", "layer");
+    text_ += fmt::format("{:>8} {:>6} {:>7}  {:<6} {:<28} {:<8} {:<18} {}\n", "ms", "share",
+                         "GMAC/s", "device", "operation", "type", "output", "layer");
     for (size_t i = 0; i < layers.size(); ++i) {
       const Layer& layer = layers[i];
       const double time = median(times[i]);
+      const char* device = executor_.on_npu(i) ? executor_.device_name() : "cpu";
       const std::string rate =
           layer.macs > 0 ? fmt::format("{:.0f}", static_cast<double>(layer.macs) / time / 1e6) : "";
-      text_ +=
-          fmt::format("{:8.3f} {:5.1f}% {:>7}  {:<28} {:<8} {:<18} {}\n", time, 100 * time / total,
-                      rate, layer.operation, layer.precision, to_text(layer.shape), layer.name);
-      json_["layers"].push_back(
-          {{"name", layer.name}, {"operation", layer.operation}, {"median_ms", time}});
+      text_ += fmt::format("{:8.3f} {:5.1f}% {:>7}  {:<6} {:<28} {:<8} {:<18} {}\n", time,
+                           100 * time / total, rate, device, layer.operation, layer.precision,
+                           to_text(layer.shape), layer.name);
+      json_["layers"].push_back({{"name", layer.name},
+                                 {"operation", layer.operation},
+                                 {"device", device},
+                                 {"median_ms", time}});
     }
     text_ += fmt::format("{:8.3f} ms in all, measured\n", total);
   }
@@ -146,10 +166,20 @@ class Runner {
   Arrays outputs_;
   Json json_;
   std::string text_;
+  size_t warnings_printed_ = 0;
 };
 
 }  // namespace
 
-void run_model(const RunOptions& options) { Runner(options).run(); }
+void run_model(const RunOptions& options) {
+  const auto program = Program::from_file(options.model);
+  Arrays inputs = read_inputs(options, program->model());
+  // First, as the jobs matter most when the device goes on to fail.
+  if (!options.jobs_folder.empty()) {
+    const size_t jobs = dump_jobs(program, options.threads, inputs, options.jobs_folder).size();
+    print_message(join_text(options.jobs_folder, ": ", jobs, " job(s)"));
+  }
+  Runner(options, program, std::move(inputs)).run();
+}
 
 }  // namespace knap::tools

@@ -10,6 +10,9 @@ struct RunOptions {
   std::string model;
   std::vector<std::string> inputs;
   std::string output_folder;
+  std::string device = "auto";
+  bool skip_npu_check = false;
+  std::string jobs_folder;
   int threads = 0;
   int bench_runs = 0;
   bool profile = false;
@@ -17,5 +20,6 @@ struct RunOptions {
 };
 
 void run_model(const RunOptions& options);
+void run_selftest(const std::string& device);
 
 }  // namespace knap::tools

@@ -26,9 +26,11 @@ std::vector<knap_tensor_info> outputs_of(const knapper::Model& model) {
   return outputs;
 }
 
-knap_options with_threads(unsigned threads) {
+knap_options runtime_options(const DetectorOptions& detector) {
   knap_options options = KNAP_OPTIONS_INIT;
-  options.threads = threads;
+  options.threads = detector.threads;
+  options.device = detector.device;
+  options.skip_npu_check = detector.skip_npu_check ? 1 : 0;
   return options;
 }
 
@@ -38,7 +40,7 @@ Detector::Detector(const knapper::Model& model, const DetectorOptions& options)
     : options_(options),
       format_(input_format(only_input(model))),
       decoder_(outputs_of(model), format_.size, options.anchors),
-      instance_(model, with_threads(options.threads)) {
+      instance_(model, runtime_options(options)) {
   for (const knap_tensor_info& output : outputs_of(model)) {
     // Rounded up, as an unused extra output may have any type.
     values_.emplace_back((output.bytes + sizeof(float) - 1) / sizeof(float));

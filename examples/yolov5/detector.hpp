@@ -15,6 +15,8 @@ struct DetectorOptions {
   size_t max_boxes = 300;
   Anchors anchors = kDefaultAnchors;
   unsigned threads = 0;  // 0 lets the runtime choose
+  knap_device device = KNAP_DEVICE_AUTO;
+  bool skip_npu_check = false;
 };
 
 // Finds objects in one picture at a time. Detectors on different threads may share a model.
@@ -24,6 +26,8 @@ class Detector {
   Detector(const knapper::Model& model, const DetectorOptions& options);
 
   const Decoder& decoder() const { return decoder_; }
+  // What runs on the CPU instead of the NPU, and why.
+  std::vector<std::string> warnings() const { return instance_.warnings(); }
 
   // Best first, in the picture's pixels.
   std::vector<Detection> detect(const cv::Mat& bgr);

@@ -38,6 +38,13 @@ Anchors to_anchors(const std::vector<float>& numbers) {
   return anchors;
 }
 
+knap_device to_device(const std::string& name) {
+  if (name == "auto") return KNAP_DEVICE_AUTO;
+  if (name == "npu") return KNAP_DEVICE_NPU;
+  if (name == "cpu") return KNAP_DEVICE_CPU;
+  throw CLI::ValidationError("--device", fmt::format("'{}' is not auto, npu or cpu", name));
+}
+
 // CLI::Range lets "nan" through, and words its message for doubles.
 std::string check_fraction(const std::string& text) {
   char* end = nullptr;
@@ -71,6 +78,15 @@ void declare_arguments(CLI::App& app, Arguments& arguments) {
       ->type_name("W,H,...")
       ->delimiter(',')
       ->allow_extra_args(false);
+  const auto set_device = [&detector](const std::string& name) {
+    detector.device = to_device(name);
+  };
+  app.add_option_function<std::string>(
+         "--device", set_device,
+         "auto (default): the NPU where it works, else the CPU; npu: fail instead")
+      ->type_name("auto|npu|cpu");
+  app.add_flag("--skip-npu-check", detector.skip_npu_check,
+               "Do not compare the NPU with the CPU at load");
   app.add_option("--threads", detector.threads, "Threads to run on; 0 chooses by the cores")
       ->check(CLI::Range(0, 256).description(""))
       ->capture_default_str();
@@ -104,6 +120,8 @@ void run(const Arguments& arguments) {
 
   cv::Mat picture = read_image(arguments.image);
   const std::vector<Detection> detections = detector.detect(picture);
+  for (const std::string& warning : detector.warnings())
+    fmt::print(stderr, "warning: {}\n", warning);
   if (!arguments.output.empty()) {
     draw_detections(picture, detections, names);
     write_image(arguments.output, picture);

@@ -1,0 +1,19 @@
+// Writes a model's NPU layers as jobs that `knapper replay` runs.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "runtime/io/array.h"
+#include "targets/rk3588/simulator/job_folder.h"
+
+namespace knap::tools {
+
+// `call` is the step's twin, just after it ran.
+rk3588::JobFolder job_of(const Program& program, size_t step, const Call& call);
+
+// Runs the model on the CPU and writes one folder for each NPU layer. Gives the folders.
+std::vector<std::string> dump_jobs(const std::shared_ptr<const Program>& program, int threads,
+                                   const std::vector<io::Array>& inputs, const std::string& folder);
+
+}  // namespace knap::tools
