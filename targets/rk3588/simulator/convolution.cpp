@@ -81,8 +81,11 @@ void decode_channels(Task& task, Convolution& conv) {
   }
   if (conv.depthwise) task.expect_value(cna::WEIGHT_SIZE2::WEIGHT_KERNELS, 1);
   const int64_t computed = conv.depthwise ? conv.channels : conv.kernels;
-  expect(divide_up(computed, conv.group()) == divide_up(conv.output_channels, conv.group()),
-         "the CNA computes ", computed, " channels, but CORE expects ", conv.output_channels);
+  const int64_t groups = divide_up(conv.output_channels, conv.group());
+  expect(computed <= groups * conv.group(), "the CNA computes ", computed,
+         " channels, but CORE expects ", conv.output_channels);
+  if (divide_up(computed, conv.group()) < groups)
+    task.doubt("CORE expects a whole group of channels that the CNA does not compute");
 }
 
 void decode_weights(Task& task, Convolution& conv) {

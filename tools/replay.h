@@ -1,0 +1,18 @@
+// `knapper replay`, after its flags are parsed.
+#pragma once
+
+#include <string>
+
+#include "targets/rk3588/simulator/simulator.h"
+
+namespace knap::tools {
+
+struct ReplayOptions {
+  std::string folder;
+  rk3588::SimOptions simulator;
+  bool check = false;  // fail unless the output is the expected one
+};
+
+void replay_command(const ReplayOptions& options, const std::string& output);
+
+}  // namespace knap::tools
