@@ -141,7 +141,7 @@ class Runner {
     executor_.set_layer_by_layer(false);
     double total = 0;
     for (const auto& samples : times) total += median(samples);
-    text_ += fmt::format("{:>8} {:>6} {:>7}  {:<6} {:<28} {:<8} {:<18} {}\n", "ms", "share",
+    text_ += fmt::format("{:>8} {:>6} {:>7}  {:<9} {:<28} {:<8} {:<18} {}\n", "ms", "share",
                          "GMAC/s", "device", "operation", "type", "output", "layer");
     for (size_t i = 0; i < layers.size(); ++i) {
       const Layer& layer = layers[i];
@@ -149,7 +149,7 @@ class Runner {
       const char* device = executor_.on_npu(i) ? executor_.device_name() : "cpu";
       const std::string rate =
           layer.macs > 0 ? fmt::format("{:.0f}", static_cast<double>(layer.macs) / time / 1e6) : "";
-      text_ += fmt::format("{:8.3f} {:5.1f}% {:>7}  {:<6} {:<28} {:<8} {:<18} {}\n", time,
+      text_ += fmt::format("{:8.3f} {:5.1f}% {:>7}  {:<9} {:<28} {:<8} {:<18} {}\n", time,
                            100 * time / total, rate, device, layer.operation, layer.precision,
                            to_text(layer.shape), layer.name);
       json_["layers"].push_back({{"name", layer.name},

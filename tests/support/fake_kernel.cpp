@@ -1,0 +1,171 @@
+#include "tests/support/fake_kernel.h"
+
+#include <gtest/gtest.h>
+
+#include <cerrno>
+#include <numeric>
+
+#include "runtime/npu/drivers.h"
+#include "tests/support/allocations.h"
+
+namespace knap::test {
+namespace {
+
+constexpr uint32_t kDrmVersion = 0xC0406400;
+
+// Every board has these beside its NPU.
+const std::map<std::string, std::string> other_nodes = {{"/dev/accel/accel0", "other_accel"},
+                                                        {"/dev/dri/card0", "rockchip"},
+                                                        {"/dev/dri/renderD128", "panthor"}};
+
+}  // namespace
+
+FakeKernel::~FakeKernel() {
+  if (leaks_expected) return;
+  EXPECT_EQ(memory_.size(), 0U) << "buffers were not freed";
+  EXPECT_EQ(files_.size(), 0U) << "files were not closed";
+}
+
+npu::Policy FakeKernel::policy(bool required, bool check) {
+  return {[this] { return npu::open_device(*this); }, required, check};
+}
+
+int FakeKernel::misuse(const std::string& what) {
+  ADD_FAILURE() << "the kernel was given " << what;
+  return -EINVAL;
+}
+
+std::vector<std::string> FakeKernel::names_in(const std::string& folder) {
+  std::vector<std::string> names = {".", "..", "by-path"};
+  const auto add = [&](const std::string& path) {
+    if (path.substr(0, path.rfind('/')) == folder) names.push_back(path.substr(folder.size() + 1));
+  };
+  for (const auto& node : other_nodes) add(node.first);
+  add(node_);
+  return names;
+}
+
+std::string FakeKernel::read_text(const std::string& path) {
+  return path == "/proc/device-tree/compatible" ? compatible : "";
+}
+
+int FakeKernel::new_file(const std::string& driver) {
+  files_[next_file_] = driver;
+  return next_file_++;
+}
+
+int FakeKernel::open(const std::string& path) {
+  const Lock lock(mutex_);
+  ++open_count;
+  if (path == node_) return permitted ? new_file(driver_) : -EACCES;
+  return other_nodes.contains(path) ? new_file(other_nodes.at(path)) : misuse("the path " + path);
+}
+
+void FakeKernel::close(int fd) {
+  const Lock lock(mutex_);
+  if (is_busy(fd)) misuse("a file to close under a running job");
+  if (find_memory([&](const Memory& memory) { return memory.map_file == fd; }) != nullptr)
+    misuse("a file to close before its buffers");
+  if (files_.erase(fd) == 0) misuse("a file to close that is not open");
+}
+
+int FakeKernel::ioctl(int fd, uint32_t request, void* argument) {
+  Lock lock(mutex_);
+  const int64_t before = allocation_count();
+  int result = 0;
+  try {
+    result = answer(lock, fd, request, argument);
+  } catch (const Error& error) {
+    result = misuse(join_text("a job that the simulator refuses: ", error.what()));
+  }
+  own_heap_calls += allocation_count() - before;
+  return result;
+}
+
+int FakeKernel::answer(Lock& lock, int fd, uint32_t request, void* argument) {
+  if (!files_.contains(fd)) return misuse("a file that is not open");
+  const std::string name = files_[fd];
+  if (request == kDrmVersion && !name.empty()) {
+    name.copy(get<char*>(argument, 24), get<uint64_t>(argument, 16));
+    put<uint64_t>(argument, 16, name.size());
+    const bool wants_more = get<uint64_t>(argument, 32) != 0 || get<uint64_t>(argument, 48) != 0;
+    return wants_more ? misuse("room for texts that nothing needs") : 0;
+  }
+  if (name != driver_) return misuse("an NPU request on the node of " + name);
+  return driver_request(lock, fd, request, argument);
+}
+
+std::byte* FakeKernel::map(int fd, uint64_t offset, size_t bytes) {
+  const Lock lock(mutex_);
+  if (mappings_++ == failing_mapping) return nullptr;
+  Memory* memory = find_memory([&](const Memory& each) {
+    return each.map_file == fd && each.map_offset == offset && each.cpu.size() >= bytes;
+  });
+  if (memory == nullptr) {
+    misuse("a range to map that is no buffer");
+    return nullptr;
+  }
+  memory->mapped = true;
+  return memory->cpu.data();
+}
+
+void FakeKernel::unmap(std::span<std::byte> bytes) {
+  const Lock lock(mutex_);
+  Memory* memory = find_memory([&](const Memory& each) {
+    return each.mapped && each.cpu.data() == bytes.data() && each.cpu.size() == bytes.size();
+  });
+  if (memory == nullptr) {
+    misuse("a range to unmap that is not mapped");
+    return;
+  }
+  memory->mapped = false;
+}
+
+FakeKernel::Memory* FakeKernel::new_memory(int fd, uint32_t address, size_t bytes) {
+  if (allocations++ == failing_allocation) return nullptr;
+  const auto handle = static_cast<uint32_t>(allocations);
+  const std::vector<std::byte> zeros(bytes);
+  return &memory_.emplace_back(
+      Memory{fd, handle, address, 0, fd, uint64_t{handle} << 32, zeros, zeros});
+}
+
+FakeKernel::Memory* FakeKernel::find_memory(const std::function<bool(const Memory&)>& wanted) {
+  const auto found = std::ranges::find_if(memory_, wanted);
+  return found == memory_.end() ? nullptr : &*found;
+}
+
+void FakeKernel::free_memory(const Memory& memory) {
+  if (memory.mapped) misuse("a buffer to free that is still mapped");
+  memory_.remove_if([&](const Memory& each) { return &each == &memory; });
+}
+
+int FakeKernel::take_least_busy_core() {
+  const auto core = static_cast<int>(std::ranges::min_element(core_jobs_) - core_jobs_.begin());
+  ++core_jobs_[core];
+  cores_used.insert(core);
+  most_in_flight_ =
+      std::max<size_t>(most_in_flight_, std::accumulate(core_jobs_.begin(), core_jobs_.end(), 0));
+  gathered_.notify_all();
+  return core;
+}
+
+void FakeKernel::await_other_jobs(Lock& lock) {
+  gathered_.wait(lock, [&] { return most_in_flight_ >= jobs_to_gather; });
+}
+
+void FakeKernel::spoil_output(const rk3588::SimMemory& memory, const npu::Task& task) {
+  const std::byte* words = memory.read(task.address, int64_t{8} * task.words, "words").data();
+  for (size_t index = 0; index < task.words; ++index) {
+    const auto target = get<uint16_t>(words, 8 * index);
+    if (target != 0x4020 && target != 0x6070) continue;
+    for (std::byte& byte : memory.write(get<uint32_t>(words, 8 * index + 2), 16, "output"))
+      byte ^= std::byte{0x40};
+  }
+}
+
+std::unique_ptr<FakeKernel> make_fake_kernel(Driver driver) {
+  if (driver == Driver::kRocket) return make_fake_rocket();
+  return make_fake_rknpu(driver == Driver::kRknpu, driver == Driver::kOldRknpuWithoutDrm);
+}
+
+}  // namespace knap::test

@@ -1,0 +1,128 @@
+// In-process stand-ins for the two kernel drivers. They share no structure with the runtime: each
+// reads its requests by byte offset. Misuse fails the running test.
+#pragma once
+
+#include <condition_variable>
+#include <cstring>
+#include <functional>
+#include <list>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <set>
+
+#include "runtime/npu/placement.h"
+#include "runtime/npu/system.h"
+#include "targets/rk3588/simulator/simulator.h"
+
+namespace knap::test {
+
+enum class Fault {
+  kNone,
+  kTimeOut,      // stops after its first task, which it gets wrong
+  kWrongOutput,  // ends, but gets one task wrong
+  kDropped,      // rocket only: accepted and never run
+  kNeverEnds,    // rocket only
+};
+
+class FakeKernel : public npu::System {
+ public:
+  ~FakeKernel() override;
+
+  // Set by tests. Jobs, allocations and mappings count from 0.
+  std::function<Fault(int job, size_t tasks)> fault = [](int, size_t) { return Fault::kNone; };
+  int failing_allocation = -1;
+  int failing_mapping = -1;
+  bool permitted = true;
+  bool leaks_expected = false;
+  std::string compatible{"vendor,board\0rockchip,rk3588\0", 29};
+  // No job starts until this many have been in flight at once.
+  size_t jobs_to_gather = 1;
+
+  // Read by tests.
+  int jobs = 0;
+  int allocations = 0;
+  int open_count = 0;
+  std::set<int> cores_used;
+  int64_t own_heap_calls = 0;
+
+  npu::Policy policy(bool required, bool check);
+
+  std::vector<std::string> names_in(const std::string& folder) override;
+  std::string read_text(const std::string& path) override;
+  int open(const std::string& path) override;
+  int ioctl(int fd, uint32_t request, void* argument) override;
+  void close(int fd) override;
+  std::byte* map(int fd, uint64_t offset, size_t bytes) override;
+  void unmap(std::span<std::byte> bytes) override;
+  int64_t monotonic_nanoseconds() override { return kNow; }
+
+ protected:
+  using Lock = std::unique_lock<std::mutex>;
+  static constexpr int64_t kNow = 777'000'000'000'000;
+
+  // The CPU and the NPU each see a copy, and only a sync carries bytes across.
+  struct Memory {
+    int file;
+    uint32_t handle;
+    uint32_t address;
+    uint32_t flags;
+    int map_file;
+    uint64_t map_offset;
+    std::vector<std::byte> cpu, device;
+    bool mapped = false;
+  };
+
+  FakeKernel(std::string node, std::string driver)
+      : node_(std::move(node)), driver_(std::move(driver)) {}
+
+  virtual int driver_request(Lock& lock, int fd, uint32_t request, void* argument) = 0;
+  virtual bool is_busy(int /*fd*/) const { return false; }
+
+  template <class T>
+  static T get(const void* base, size_t offset) {
+    T value;
+    std::memcpy(&value, static_cast<const char*>(base) + offset, sizeof value);
+    return value;
+  }
+  template <class T>
+  static void put(void* base, size_t offset, T value) {
+    std::memcpy(static_cast<char*>(base) + offset, &value, sizeof value);
+  }
+  // Fails the test, and gives -EINVAL.
+  static int misuse(const std::string& what);
+
+  int new_file(const std::string& driver);
+  // Null if this allocation is to fail.
+  Memory* new_memory(int fd, uint32_t address, size_t bytes);
+  Memory* find_memory(const std::function<bool(const Memory&)>& wanted);
+  void free_memory(const Memory& memory);
+
+  int take_least_busy_core();
+  void await_other_jobs(Lock& lock);
+  void release_core(int core) { --core_jobs_.at(core); }
+  // Overwrites the first bytes that the task wrote.
+  static void spoil_output(const rk3588::SimMemory& memory, const npu::Task& task);
+
+  std::list<Memory> memory_;
+
+ private:
+  int answer(Lock& lock, int fd, uint32_t request, void* argument);
+
+  std::string node_, driver_;
+  std::mutex mutex_;
+  std::condition_variable gathered_;
+  size_t most_in_flight_ = 0;
+  std::array<int, 3> core_jobs_{};
+  std::map<int, std::string> files_;  // each one's DRM name
+  int next_file_ = 100;
+  int mappings_ = 0;
+};
+
+enum class Driver { kRocket, kRknpu, kRknpuWithoutDrm, kOldRknpuWithoutDrm };
+
+std::unique_ptr<FakeKernel> make_fake_rocket();
+std::unique_ptr<FakeKernel> make_fake_rknpu(bool drm, bool old);
+std::unique_ptr<FakeKernel> make_fake_kernel(Driver driver);
+
+}  // namespace knap::test

@@ -1,0 +1,141 @@
+// The vendor kernel's driver, on a DRM node or as /dev/rknpu.
+#include <cerrno>
+
+#include "tests/support/fake_kernel.h"
+
+namespace knap::test {
+namespace {
+
+constexpr uint32_t kCached = 0x2, kKernelMapping = 0x8, kZeroed = 0x20;
+
+struct Requests {
+  uint32_t submit, create, map, destroy, sync;
+};
+constexpr Requests kOnDrm = {0xC0686441, 0xC0306442, 0xC0106443, 0xC0106444, 0xC0206445};
+constexpr Requests kOnMisc = {0xC0687201, 0xC0307202, 0xC0107203, 0xC0107204, 0xC0207205};
+constexpr uint32_t kOldCreateOnMisc = 0xC0287202;
+
+class FakeRknpu final : public FakeKernel {
+ public:
+  FakeRknpu(bool drm, bool old)
+      : FakeKernel(drm ? "/dev/dri/renderD129" : "/dev/rknpu", drm ? "rknpu" : ""),
+        drm_(drm),
+        old_(old) {}
+
+ private:
+  static uint64_t token_of(const Memory& memory) { return 0xffffff8000000000 + memory.address; }
+
+  Memory* by_token(uint64_t token) {
+    return find_memory([&](const Memory& each) { return token_of(each) == token; });
+  }
+
+  int driver_request(Lock& lock, int fd, uint32_t request, void* argument) override {
+    const Requests& numbers = drm_ ? kOnDrm : kOnMisc;
+    if (request == (old_ ? kOldCreateOnMisc : numbers.create)) return create(fd, argument);
+    if (request == numbers.create) return -EINVAL;
+    if (request == numbers.submit) return submit(lock, argument);
+    if (request == numbers.sync) return sync(argument);
+    if (request != numbers.map && request != numbers.destroy)
+      return misuse(join_text("the unknown request ", request));
+    const Memory* memory = find_memory([&](const Memory& each) {
+      return each.file == fd && each.handle == get<uint32_t>(argument, 0);
+    });
+    if (memory == nullptr) return misuse("a bad handle");
+    if (request == numbers.map) {
+      if (drm_) put<uint64_t>(argument, 8, memory->map_offset);
+      return 0;
+    }
+    if (get<uint64_t>(argument, 8) != token_of(*memory)) return misuse("a wrong token");
+    free_memory(*memory);
+    return 0;
+  }
+
+  int create(int fd, void* argument) {
+    const auto flags = get<uint32_t>(argument, 4);
+    const auto bytes = round_up(get<int64_t>(argument, 8), 4096);
+    if (old_ && flags >= 0x400) return -EINVAL;
+    if (get<uint32_t>(argument, 0) != 0 || bytes <= 0 || get<uint64_t>(argument, 32) != 0 ||
+        (!old_ && get<uint64_t>(argument, 40) != 0)) {
+      return misuse("a malformed allocation");
+    }
+    // All files share one space, which fills from the very top.
+    Memory* memory = new_memory(fd, static_cast<uint32_t>(top_ - bytes), bytes);
+    if (memory == nullptr) return -ENOMEM;
+    top_ -= bytes + 4096;
+    memory->flags = flags;
+    if ((flags & kZeroed) == 0) memory->cpu = memory->device = std::vector(bytes, std::byte{0xa5});
+    if (!drm_) {
+      memory->handle = memory->map_file = new_file("dma-buf");
+      memory->map_offset = 0;
+    }
+    put<uint32_t>(argument, 0, memory->handle);
+    put<uint64_t>(argument, 16, token_of(*memory));
+    put<uint64_t>(argument, 24, memory->address);
+    return 0;
+  }
+
+  int sync(const void* argument) {
+    Memory* memory = by_token(get<uint64_t>(argument, 8));
+    const auto first = get<uint64_t>(argument, 16);
+    const auto bytes = get<uint64_t>(argument, 24);
+    if (memory == nullptr || (memory->flags & kCached) == 0 || first + bytes > memory->cpu.size())
+      return misuse("a range that it cannot sync");
+    const auto direction = get<uint32_t>(argument, 0);
+    if ((direction & 1) != 0) std::memcpy(&memory->device[first], &memory->cpu[first], bytes);
+    if ((direction & 2) != 0) std::memcpy(&memory->cpu[first], &memory->device[first], bytes);
+    return 0;
+  }
+
+  int submit(Lock& lock, void* argument) {
+    const Memory* records = by_token(get<uint64_t>(argument, 24));
+    if (records == nullptr || (records->flags & kKernelMapping) == 0)
+      return misuse("task records that it cannot read");
+    if (get<uint32_t>(argument, 0) != 5 || get<uint32_t>(argument, 4) == 0 ||
+        get<uint32_t>(argument, 12) == 0 || get<uint64_t>(argument, 32) != 0 ||
+        get<uint64_t>(argument, 40) != 0 || get<uint32_t>(argument, 56) != 0) {
+      return misuse("a malformed submission");
+    }
+    const int core = take_least_busy_core();
+    await_other_jobs(lock);
+    release_core(core);
+    put<uint32_t>(argument, 56, 1U << core);
+    const size_t first = get<uint32_t>(argument, 64 + 8 * core);
+    const auto count = get<uint32_t>(argument, 68 + 8 * core);
+    if (count == 0 || count > 4095 || 40 * (first + count) > records->cpu.size())
+      return misuse("a bad range of tasks");
+    return run(&records->cpu[40 * first], count, fault(jobs++, count));
+  }
+
+  int run(const std::byte* records, uint32_t count, Fault injected) {
+    rk3588::SimMemory space;
+    for (Memory& memory : memory_) space.map(memory.address, memory.device);
+    rk3588::Simulator core(space);
+    core.begin_job();
+    const std::vector<npu::Task> ran =
+        core.run_chain(get<uint64_t>(records, 32), (get<uint32_t>(records, 24) + 5) / 2 - 1,
+                       injected == Fault::kTimeOut ? 1 : count);
+    for (size_t index = 0; index < ran.size(); ++index) {
+      const std::byte* record = records + 40 * index;
+      const npu::Task& task = ran[index];
+      if (get<uint32_t>(record, 8) != task.blocks ||
+          get<uint32_t>(record, 12) != ((task.blocks & 0x08) != 0 ? 0x300U : 0xc00U) ||
+          get<uint32_t>(record, 16) != 0x1ffff || get<uint32_t>(record, 24) + 4 != task.words ||
+          get<uint64_t>(record, 32) != task.address) {
+        return misuse("a record that does not describe its task");
+      }
+    }
+    if (injected != Fault::kNone) spoil_output(space, ran.back());
+    return injected == Fault::kTimeOut ? -ETIMEDOUT : 0;
+  }
+
+  bool drm_, old_;
+  int64_t top_ = int64_t{1} << 32;
+};
+
+}  // namespace
+
+std::unique_ptr<FakeKernel> make_fake_rknpu(bool drm, bool old) {
+  return std::make_unique<FakeRknpu>(drm, old);
+}
+
+}  // namespace knap::test

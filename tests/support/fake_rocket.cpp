@@ -1,0 +1,130 @@
+// The mainline kernel's driver. A job runs only once something waits for it.
+#include <cerrno>
+
+#include "tests/support/fake_kernel.h"
+
+namespace knap::test {
+namespace {
+
+class FakeRocket final : public FakeKernel {
+ public:
+  FakeRocket() : FakeKernel("/dev/accel/accel1", "rocket") {}
+
+ private:
+  struct Job {
+    std::vector<npu::Task> tasks;
+    std::set<Memory*> read, written;
+    Fault fault = Fault::kNone;
+    int core = 0;
+  };
+
+  int driver_request(Lock& lock, int fd, uint32_t request, void* argument) override {
+    if (request == 0xC0186440) return create(fd, argument);
+    if (request == 0x40186441) return submit(fd, argument);
+    Memory* memory = by_handle(fd, get<uint32_t>(argument, 0));
+    if (memory == nullptr || get<uint32_t>(argument, 4) != 0) return misuse("a bad handle");
+    if (request == 0x40106442) return prepare(lock, *memory, get<int64_t>(argument, 8));
+    if (is_busy(fd)) return misuse("a buffer to flush or close under a running job");
+    if (request == 0x40086443) {
+      memory->device = memory->cpu;
+    } else if (request == 0x40086409) {
+      free_memory(*memory);
+    } else {
+      return misuse(join_text("the unknown request ", request));
+    }
+    return 0;
+  }
+
+  bool is_busy(int fd) const override { return queued_.contains(fd); }
+
+  Memory* by_handle(int fd, uint32_t handle) {
+    return find_memory(
+        [&](const Memory& each) { return each.file == fd && each.handle == handle; });
+  }
+
+  int create(int fd, void* argument) {
+    const auto bytes = get<uint32_t>(argument, 0);
+    if (bytes == 0) return misuse("an empty buffer");
+    // Each file has its own addresses, from 0.
+    const Memory* memory = new_memory(fd, next_address_[fd], round_up(bytes, 4096));
+    if (memory == nullptr) return -ENOMEM;
+    next_address_[fd] += memory->cpu.size() + 4096;
+    put<uint32_t>(argument, 4, memory->handle);
+    put<uint64_t>(argument, 8, memory->address);
+    put<uint64_t>(argument, 16, memory->map_offset);
+    return 0;
+  }
+
+  int submit(int fd, const void* argument) {
+    if (get<uint32_t>(argument, 8) != 1 || get<uint32_t>(argument, 12) != 40 ||
+        get<uint64_t>(argument, 16) != 0 || is_busy(fd)) {
+      return misuse("anything but one job at a time");
+    }
+    const void* record = get<const void*>(argument, 0);
+    if (get<uint32_t>(record, 24) == 0 || get<uint32_t>(record, 28) != 8)
+      return misuse("a malformed job");
+    Job job;
+    for (size_t index = 0; index < get<uint32_t>(record, 24); ++index) {
+      const void* tasks = get<const void*>(record, 0);
+      job.tasks.push_back({get<uint32_t>(tasks, 8 * index), get<uint32_t>(tasks, 8 * index + 4)});
+      if (job.tasks.back().words == 0) return misuse("a task of no words");
+    }
+    for (const size_t list : {0, 1}) {
+      for (size_t index = 0; index < get<uint32_t>(record, 32 + 4 * list); ++index) {
+        Memory* memory =
+            by_handle(fd, get<uint32_t>(get<const void*>(record, 8 + 8 * list), 4 * index));
+        if (memory == nullptr || job.read.contains(memory) || job.written.contains(memory))
+          return misuse("a bad or repeated handle in a job");
+        (list == 0 ? job.read : job.written).insert(memory);
+      }
+    }
+    job.fault = fault(jobs++, job.tasks.size());
+    if (job.fault == Fault::kDropped) return 0;
+    job.core = take_least_busy_core();
+    queued_[fd] = job;
+    return 0;
+  }
+
+  int prepare(Lock& lock, Memory& memory, int64_t deadline) {
+    if (is_busy(memory.file) && queued_[memory.file].written.contains(&memory)) {
+      if (deadline <= kNow) return -EBUSY;
+      // Every other wait is cut short by a signal.
+      if (++waits_ % 2 == 0) return -EINTR;
+      const Job job = queued_[memory.file];
+      if (job.fault == Fault::kNeverEnds) return -ETIMEDOUT;
+      await_other_jobs(lock);
+      queued_.erase(memory.file);
+      release_core(job.core);
+      run(job);
+    }
+    std::ranges::copy(memory.device, memory.cpu.begin());
+    return 250;  // the time left, as some versions return it
+  }
+
+  // A time-out leaves no trace but the missing output.
+  static void run(const Job& job) {
+    rk3588::SimMemory space;
+    for (Memory* memory : job.read) space.map(memory->address, memory->device, false);
+    for (Memory* memory : job.written) space.map(memory->address, memory->device);
+    rk3588::Simulator core(space);
+    core.begin_job();
+    for (const npu::Task& task : job.tasks) {
+      if ((core.run_task(task.address, task.words) & 0x08) == 0) {
+        misuse("a task that raises no DPU interrupt");
+        return;
+      }
+      if (job.fault != Fault::kNone && &task == job.tasks.data()) spoil_output(space, task);
+      if (job.fault == Fault::kTimeOut) return;
+    }
+  }
+
+  std::map<int, Job> queued_;
+  std::map<int, uint32_t> next_address_;
+  int waits_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<FakeKernel> make_fake_rocket() { return std::make_unique<FakeRocket>(); }
+
+}  // namespace knap::test
