@@ -27,7 +27,7 @@ uint32_t tolerated_bits(uint16_t offset) {
     case cna::CBUF_CON1::kOffset:  // the vendor's entry count has 15 bits
       return 1U << 14;
     case cna::CONV_CON2::kOffset:  // the vendor's multi-core plans
-      return 0xfU << 28;
+      return 7U << 28;
     case cna::DMA_CON2::kOffset:  // sign extension
     case dpu::BS_OW_OP::kOffset:
     case dpu::LUT_ACCESS_DATA::kOffset:

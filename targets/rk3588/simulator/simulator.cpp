@@ -102,11 +102,11 @@ struct Simulator::State {
   bool last_task_used_lut = false;
 
   Tail run(uint32_t address, uint32_t words, bool is_chained) {
-    const std::string name = join_text("task ", finished_tasks);
+    const auto name = [&] { return join_text("task ", finished_tasks); };
     Task task(registers, memory, options);
-    const Tail tail =
-        in_context([&] { return name; }, [&] { return execute(task, address, words, is_chained); });
-    for (const std::string& doubt : task.doubts()) warnings.push_back(join_text(name, ": ", doubt));
+    const Tail tail = in_context(name, [&] { return execute(task, address, words, is_chained); });
+    for (const std::string& doubt : task.doubts())
+      warnings.push_back(join_text(name(), ": ", doubt));
     ++finished_tasks;
     return tail;
   }
