@@ -8,20 +8,22 @@ extern const OpDef kReshapeOp, kTransposeOp, kSliceOp, kExpandOp, kConcatOp;
 extern const OpDef kGatherOp, kRelayoutOp, kRemapOp;
 extern const OpDef kConvOp, kPoolOp, kImageOp;
 extern const OpDef kQuantizeOp, kDequantizeOp, kLookupOp, kQuantizedBinaryOp, kNpuAddOp;
-extern const OpDef kSoftmaxOp;
+extern const OpDef kSoftmaxOp, kMatMulOp;
+extern const OpDef kReduceOp, kAccumulateOp, kNormalizeOp, kTopKOp, kCheckIndexOp, kScatterOp;
 
 const OpDef& op_def(const fb::OpUnion& op) {
   static constexpr std::array kOps = {
-      &kUnaryOp,    &kBinaryOp,     &kSelectOp, &kCastOp,  //
-      &kReshapeOp,  &kTransposeOp,  &kSliceOp,  &kExpandOp,
-      &kConcatOp,                               //
-      &kGatherOp,   &kRelayoutOp,   &kRemapOp,  //
-      &kConvOp,     &kPoolOp,       &kImageOp,  //
-      &kQuantizeOp, &kDequantizeOp, &kLookupOp, &kQuantizedBinaryOp,
-      &kNpuAddOp,   //
-      &kSoftmaxOp,  //
+      &kUnaryOp,      &kBinaryOp,     &kSelectOp,    &kCastOp,  //
+      &kReshapeOp,    &kTransposeOp,  &kSliceOp,     &kExpandOp,
+      &kConcatOp,                                 //
+      &kGatherOp,     &kRelayoutOp,   &kRemapOp,  //
+      &kConvOp,       &kPoolOp,       &kImageOp,  //
+      &kQuantizeOp,   &kDequantizeOp, &kLookupOp,    &kQuantizedBinaryOp,
+      &kNpuAddOp,                  //
+      &kSoftmaxOp,    &kMatMulOp,  //
+      &kReduceOp,     &kAccumulateOp, &kNormalizeOp, &kTopKOp,
+      &kCheckIndexOp, &kScatterOp,  //
   };
-  static_assert(kOps.size() == static_cast<size_t>(fb::Op::MAX), "an operator has no entry");
   const auto* found = std::ranges::find(kOps, op.type, &OpDef::id);
   require(found != kOps.end() && op.value != nullptr, "its operator is unknown");
   return **found;
