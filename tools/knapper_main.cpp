@@ -1,5 +1,7 @@
 // The `knapper` command line.
 #include "tools/commands.h"
+#include "tools/console.h"
+#include "tools/operator_page.h"
 #include "tools/parse.h"
 #include "tools/replay.h"
 
@@ -36,6 +38,11 @@ void add_import_flags(CLI::App& app, import::Options& options) {
                [&options](const std::string& text) {
                  const auto [name, shape] = split_assignment(text);
                  options.input_shapes[name] = parse_shape("--input-shape", shape);
+               });
+  add_repeated(app, "--input-value", "NAME=1,2|FILE.npy", "Make an input a constant; repeatable",
+               [&options](const std::string& text) {
+                 const auto [name, value] = split_assignment(text);
+                 options.input_values[name] = value;
                });
   add_repeated(app, "--output", "NAME", "Cut the graph at this tensor; repeatable",
                [&options](const std::string& name) { options.outputs.push_back(name); });
@@ -102,6 +109,9 @@ int run(int argc, char** argv) {
   replay.add_flag("--strict", job.simulator.strict, "Refuse a task that would get a warning");
   replay.add_flag("--check", job.check, "Fail unless the output is the job's expected one");
   replay.callback([&] { replay_command(job, output); });
+
+  app.add_subcommand("operators", "List the ONNX operators that compile, as Markdown")
+      ->callback([] { print_result(operator_page()); });
 
   return parse_and_run(app, argc, argv);
 }

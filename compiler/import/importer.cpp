@@ -1,9 +1,10 @@
 #include "compiler/import/importer.h"
 
 #include "compiler/import/cut_points.h"
+#include "compiler/import/functions.h"
 #include "compiler/import/inputs.h"
+#include "compiler/import/support.h"
 #include "compiler/import/tensors.h"
-#include "compiler/ops/table.h"
 #include "compiler/text.h"
 
 namespace knap::import {
@@ -11,14 +12,17 @@ namespace {
 
 class Importer {
  public:
-  Importer(const OnnxFile& file, const Options& options, Log& log)
-      : file_(file),
-        source_(file.model->graph()),
+  Importer(Translator& translator, const Options& options)
+      : translator_(translator),
+        file_(translator.file),
+        source_(file_.model->graph()),
         options_(options),
-        log_(log),
-        scope_(graph_, file, source_, nullptr) {}
+        log_(translator.log),
+        graph_(translator.graph),
+        scope_(translator, source_, nullptr) {}
 
-  ir::Graph run() {
+  void run() {
+    check_opset(file_, log_);
     check_requested_outputs();
     std::vector<std::string> outputs = options_.outputs;
     if (outputs.empty()) {
@@ -26,23 +30,24 @@ class Importer {
     }
     require(!outputs.empty(), "the model has no outputs; name some with --output");
     const auto nodes = scope_.schedule(outputs, log_);
-    check_supported(nodes);
+    const std::vector<UnsupportedNode> unsupported = unsupported_nodes(file_, nodes);
+    if (!std::ranges::all_of(unsupported, &UnsupportedNode::in_branch)) refuse(unsupported);
     import_inputs(graph_, scope_, source_, options_, log_);
-    for (const onnx::NodeProto* node : nodes)
-      in_context([&] { return describe(*node); }, [&] { import_node(*node); });
+    try {
+      translator_.translate(source_, scope_, nodes);
+    } catch (const UnsupportedNodeReached&) {
+      refuse(unsupported);
+    }
+    for (const auto* list : {&source_.value_info(), &source_.output()}) {
+      for (const auto& info : *list)
+        declared_types_[info.name()] = info.type().tensor_type().elem_type();
+    }
     for (const std::string& name : outputs) graph_.add_output({name, with_declared_type(name)});
     for (const auto& entry : file_.model->metadata_props())
       graph_.metadata.emplace_back(entry.key(), entry.value());
-    graph_.prune();
-    return std::move(graph_);
   }
 
  private:
-  int64_t opset_of(const onnx::NodeProto& node) const {
-    const auto found = file_.opsets.find(domain_of(node.domain()));
-    return found == file_.opsets.end() ? 1 : found->second;
-  }
-
   void check_requested_outputs() const {
     std::string unknown;
     for (const std::string& name : options_.outputs) {
@@ -65,7 +70,9 @@ class Importer {
     std::vector<std::string> lines = cut.outputs;
     try {
       Log quiet;
-      const ir::Graph graph = Importer(file_, cut, quiet).run();
+      Translator trial(file_, quiet);
+      Importer(trial, cut).run();
+      const ir::Graph& graph = trial.graph;
       for (size_t i = 0; i < lines.size(); ++i)
         lines[i] += join_text("  ", graph[graph.outputs()[i].value].shape);
     } catch (const Error&) {
@@ -78,60 +85,52 @@ class Importer {
         joined(lines, "\n  "), "\nTo cut there:\n  ", joined(cut.outputs, " "));
   }
 
-  void check_supported(const std::vector<const onnx::NodeProto*>& nodes) const {
+  [[noreturn]] void refuse(const std::vector<UnsupportedNode>& nodes) const {
     std::string unsupported;
-    for (const onnx::NodeProto* node : nodes) {
-      if (ops::find_operator(domain_of(node->domain()), node->op_type()) != nullptr) continue;
+    for (const auto& [node, in_branch] : nodes) {
       unsupported += join_text("\n  ", describe(*node), ", ", node->domain(),
-                               node->domain().empty() ? "" : " ", "opset ", opset_of(*node));
+                               node->domain().empty() ? "" : " ", "opset ", opset_of(file_, *node));
     }
-    if (unsupported.empty()) return;
     fail(KNAP_ERROR_MODEL, "these operators are not supported:", unsupported,
          "\nExport the model without them, or cut the graph before them with --output.",
          cut_advice());
   }
 
-  void import_node(const onnx::NodeProto& node) {
-    graph_.set_origin({label_of(node), ++position_});
-    const SourceNode source(graph_, file_, scope_, node, opset_of(node));
-    const Values outputs =
-        ops::find_operator(domain_of(node.domain()), node.op_type())->build(source);
-    for (int i = 0; i < node.output_size(); ++i) {
-      if (node.output(i).empty()) continue;
-      require(i < std::ssize(outputs), "its output ", i, " is not supported");
-      scope_.bind(node.output(i), outputs[i]);
-    }
-  }
-
   // Floating-point values were computed in FP32, whatever the model's own type.
   ValueId with_declared_type(const std::string& name) {
     const ValueId value = scope_.resolve(name);
-    for (const auto& output : source_.output()) {
-      const int declared = output.type().tensor_type().elem_type();
-      if (output.name() != name || declared == 0 || graph_[value].type != Type::F32) continue;
-      const Type type = in_context([&] { return join_text("output '", name, "'"); },
-                                   [&] { return element_type(declared); });
-      if (is_float(type)) return ir::cast(graph_, value, type);
-    }
-    return value;
+    const int declared = declared_types_[name];
+    if (declared == 0 || graph_[value].type != Type::F32) return value;
+    const Type type = in_context([&] { return join_text("output '", name, "'"); },
+                                 [&] { return element_type(declared); });
+    return is_float(type) ? ir::cast(graph_, value, type) : value;
   }
 
+  Translator& translator_;
   const OnnxFile& file_;
   const onnx::GraphProto& source_;
   const Options& options_;
   Log& log_;
-  ir::Graph graph_;
+  ir::Graph& graph_;
   Scope scope_;
-  size_t position_ = 0;
+  std::unordered_map<std::string, int> declared_types_;
 };
 
 }  // namespace
 
+void translate_model(Translator& translator, const Options& options) {
+  Importer(translator, options).run();
+}
+
 ir::Graph import_onnx(const std::string& path, const Options& options, Log& log) {
   return in_context([&] { return path; },
                     [&] {
-                      const OnnxFile file = read_onnx_file(path);
-                      return Importer(file, options, log).run();
+                      OnnxFile file = read_onnx_file(path);
+                      inline_functions(file);
+                      Translator translator(file, log);
+                      translate_model(translator, options);
+                      translator.graph.prune();
+                      return std::move(translator.graph);
                     });
 }
 

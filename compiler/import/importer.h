@@ -13,9 +13,16 @@ namespace knap::import {
 struct Options {
   // An empty name stands for the model's only input.
   std::map<std::string, Shape> input_shapes;
+  // Inputs that become constants: numbers with commas between them, or a .npy file's path.
+  std::map<std::string, std::string> input_values;
   // Where to cut the graph; empty for its own outputs.
   std::vector<std::string> outputs;
 };
+
+class Translator;
+
+// Leaves the model in the translator's graph, with its dead values still there.
+void translate_model(Translator& translator, const Options& options);
 
 // Errors name the file.
 ir::Graph import_onnx(const std::string& path, const Options& options, Log& log);

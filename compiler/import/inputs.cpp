@@ -2,16 +2,13 @@
 
 #include <unordered_set>
 
-#include "compiler/import/tensors.h"
+#include "compiler/import/input_values.h"
 #include "compiler/text.h"
 
 namespace knap::import {
 namespace {
 
 using Dimension = onnx::TensorShapeProto::Dimension;
-
-// Some exporters write -1 for a free dimension.
-bool is_fixed(const Dimension& dim) { return dim.has_dim_value() && dim.dim_value() >= 0; }
 
 Shape given_shape(const onnx::ValueInfoProto& info, const Shape& shape, Log& log) {
   const auto& declared = info.type().tensor_type();
@@ -55,11 +52,31 @@ std::string shape_flag(const onnx::ValueInfoProto& info) {
          shell_word(info.name() + "=" + (dims.empty() ? "NxN" : joined(dims, "x")));
 }
 
+// A flag's entries by input name, where no name stands for the only input.
+template <class Entry>
+std::map<std::string, Entry> by_input(const std::map<std::string, Entry>& written,
+                                      const onnx::GraphProto& source, const char* flag) {
+  std::vector<std::string> names;
+  for (const onnx::ValueInfoProto* info : real_inputs(source)) names.push_back(info->name());
+  std::map<std::string, Entry> entries;
+  for (const auto& [key, entry] : written) {
+    const std::string& name = key.empty() && names.size() == 1 ? names[0] : key;
+    if (std::ranges::none_of(source.input(),
+                             [&](const auto& info) { return info.name() == name; })) {
+      fail(KNAP_ERROR_MODEL, flag, " names '", name, "', which is not an input; the inputs are '",
+           joined(names, "', '"), "'");
+    }
+    entries[name] = entry;
+  }
+  return entries;
+}
+
 }  // namespace
 
 std::vector<const onnx::ValueInfoProto*> real_inputs(const onnx::GraphProto& source) {
   std::unordered_set<std::string_view> seen;
   for (const auto& initializer : source.initializer()) seen.insert(initializer.name());
+  for (const auto& sparse : source.sparse_initializer()) seen.insert(sparse.values().name());
   std::vector<const onnx::ValueInfoProto*> inputs;
   for (const auto& input : source.input()) {
     if (seen.insert(input.name()).second) inputs.push_back(&input);
@@ -78,22 +95,31 @@ std::string declared_shape(const onnx::ValueInfoProto& info) {
   return dims.empty() ? "scalar" : joined(dims, "x");
 }
 
+std::map<std::string, StoredTensor> fixed_inputs(const onnx::GraphProto& source,
+                                                 const Options& options) {
+  const auto shapes = by_input(options.input_shapes, source, "--input-shape");
+  const auto texts = by_input(options.input_values, source, "--input-value");
+  std::map<std::string, StoredTensor> values;
+  for (const auto& info : source.input()) {
+    const std::string& name = info.name();
+    if (!texts.contains(name)) continue;
+    const auto shape = shapes.contains(name) ? std::optional(shapes.at(name)) : std::nullopt;
+    values[name] = in_context([&] { return join_text("--input-value for '", name, "'"); },
+                              [&] { return read_input_value(info, texts.at(name), shape); });
+  }
+  return values;
+}
+
 void import_inputs(ir::Graph& graph, Scope& scope, const onnx::GraphProto& source,
                    const Options& options, Log& log) {
-  const auto inputs = real_inputs(source);
-  std::vector<std::string> names(inputs.size());
-  std::ranges::transform(inputs, names.begin(), [](const auto* info) { return info->name(); });
-  std::map<std::string, Shape> shapes;
-  for (const auto& [written, shape] : options.input_shapes) {
-    const std::string& name = written.empty() && names.size() == 1 ? names[0] : written;
-    require(std::ranges::count(names, name) > 0, "--input-shape names '", name,
-            "', which is not an input; the inputs are '", joined(names, "', '"), "'");
-    shapes[name] = shape;
-  }
+  const auto shapes = by_input(options.input_shapes, source, "--input-shape");
+  const auto values = fixed_inputs(source, options);
+  for (const auto& [name, value] : values) scope.bind(name, add_stored(graph, value));
 
   std::vector<std::string> open;
   std::vector<std::string> flags;
-  for (const onnx::ValueInfoProto* info : inputs) {
+  for (const onnx::ValueInfoProto* info : real_inputs(source)) {
+    if (values.contains(info->name())) continue;
     in_context([&] { return join_text("input '", info->name(), "'"); },
                [&] {
                  require(info->type().has_tensor_type(),

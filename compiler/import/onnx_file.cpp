@@ -1,15 +1,19 @@
 #include "compiler/import/onnx_file.h"
 
+#include <google/protobuf/io/coded_stream.h>
+
 #include <climits>
 #include <string_view>
 
 #include "runtime/core/error.h"
-#include "runtime/core/mapped_file.h"
 
 namespace knap::import {
 namespace {
 
 using namespace std::string_view_literals;
+
+// A subgraph takes three levels. This is far enough past kMaxNesting for that limit to speak first.
+constexpr int kMaxMessageDepth = 1000;
 
 struct Impostor {
   size_t offset;
@@ -47,6 +51,13 @@ constexpr Impostor kImpostors[] = {
 
 std::string domain_of(const std::string& written) { return written == "ai.onnx" ? "" : written; }
 
+const onnx::AttributeProto* find_attribute(const onnx::NodeProto& node, std::string_view name) {
+  for (const auto& attribute : node.attribute()) {
+    if (attribute.name() == name) return &attribute;
+  }
+  return nullptr;
+}
+
 OnnxFile read_onnx_file(const std::string& path) {
   const MappedFile file(path);
   const std::string_view bytes(reinterpret_cast<const char*>(file.bytes().data()),
@@ -59,7 +70,10 @@ OnnxFile read_onnx_file(const std::string& path) {
   require(bytes.size() <= INT_MAX,
           "it is past the 2 GiB that one ONNX file can hold; save its weights as external data");
   auto model = std::make_shared<onnx::ModelProto>();
-  const bool parsed = model->ParseFromArray(bytes.data(), static_cast<int>(bytes.size()));
+  google::protobuf::io::CodedInputStream stream(reinterpret_cast<const uint8_t*>(bytes.data()),
+                                                static_cast<int>(bytes.size()));
+  stream.SetRecursionLimit(kMaxMessageDepth);
+  const bool parsed = model->ParseFromCodedStream(&stream) && stream.ConsumedEntireMessage();
   // The opsets are stored after the graph, so a file without them was cut, unless it predates them.
   if (!parsed || !model->has_graph() ||
       (model->opset_import().empty() && model->ir_version() >= 3)) {
@@ -69,7 +83,7 @@ OnnxFile read_onnx_file(const std::string& path) {
         "it starts like an ONNX model, but is truncated or damaged; export or download it again");
     fail(KNAP_ERROR_MODEL, "it is not an ONNX model; export the model to ONNX and give that file");
   }
-  OnnxFile result{path, model, {}};
+  OnnxFile result{path, model, {}, {}};
   for (const auto& opset : model->opset_import()) {
     int64_t& version = result.opsets[domain_of(opset.domain())];
     version = std::max(version, opset.version());

@@ -6,18 +6,25 @@
 #include <memory>
 #include <string>
 
+#include "runtime/core/mapped_file.h"
+
 namespace knap::import {
 
 struct OnnxFile {
   std::string path;
   // Constants point into it.
-  std::shared_ptr<const onnx::ModelProto> model;
+  std::shared_ptr<onnx::ModelProto> model;
   // By domain; the default one is "".
   std::map<std::string, int64_t> opsets;
+  // By location, mapped on first use.
+  mutable std::map<std::string, std::shared_ptr<const MappedFile>> external_files;
 };
 
 // Says what the file is instead, if it is not ONNX. The caller names the file.
 OnnxFile read_onnx_file(const std::string& path);
+
+// Null if the node has none of that name.
+const onnx::AttributeProto* find_attribute(const onnx::NodeProto& node, std::string_view name);
 
 // "ai.onnx" is another name for "".
 std::string domain_of(const std::string& written);

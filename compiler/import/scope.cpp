@@ -2,7 +2,7 @@
 
 #include <unordered_set>
 
-#include "compiler/import/tensors.h"
+#include "compiler/import/translator.h"
 #include "compiler/text.h"
 
 namespace knap::import {
@@ -23,6 +23,7 @@ std::vector<std::string> names_read(const onnx::NodeProto& node) {
     std::unordered_set<std::string_view> local;
     for (const auto& input : body.input()) local.insert(input.name());
     for (const auto& initializer : body.initializer()) local.insert(initializer.name());
+    for (const auto& sparse : body.sparse_initializer()) local.insert(sparse.values().name());
     for (const auto& inner : body.node())
       local.insert(inner.output().begin(), inner.output().end());
     const auto capture = [&](const std::string& name) {
@@ -35,11 +36,13 @@ std::vector<std::string> names_read(const onnx::NodeProto& node) {
   return names;
 }
 
-Scope::Scope(ir::Graph& graph, const OnnxFile& file, const onnx::GraphProto& source, Scope* outer)
-    : graph_(graph), file_(file), source_(source), outer_(outer) {
+Scope::Scope(Translator& translator, const onnx::GraphProto& source, Scope* outer)
+    : translator_(translator), graph_(translator.graph), source_(source), outer_(outer) {
   for (const auto& input : source.input()) symbols_[input.name()];
   for (const auto& initializer : source.initializer())
     symbols_[initializer.name()].initializer = &initializer;
+  for (const auto& sparse : source.sparse_initializer())
+    symbols_[sparse.values().name()].sparse = &sparse;
   for (int index = 0; index < source.node_size(); ++index) {
     for (const std::string& name : source.node(index).output()) {
       require(name.empty() || symbols_.emplace(name, Symbol{index}).second, "value '", name,
@@ -59,7 +62,8 @@ std::string Scope::suggestions(const std::string& name) const {
   names = similar_names(name, names);
   for (std::string& similar : names) {
     const Symbol& symbol = symbols_.at(similar);
-    const char* other = symbol.initializer != nullptr ? "weights" : "input";
+    const char* other =
+        symbol.initializer != nullptr || symbol.sparse != nullptr ? "weights" : "input";
     similar =
         join_text("'", similar, "' (",
                   symbol.producer >= 0 ? source_.node(symbol.producer).op_type() : other, ")");
@@ -142,10 +146,21 @@ void Scope::bind(const std::string& name, ir::ValueId value) {
 ir::ValueId Scope::resolve(const std::string& name) {
   const auto found = symbols_.find(name);
   if (found == symbols_.end() && outer_ != nullptr) return outer_->resolve(name);
-  require(found != symbols_.end() && (found->second.value || found->second.initializer != nullptr),
-          "'", name, "' has no value");
-  if (!found->second.value) bind(name, import_tensor(graph_, *found->second.initializer, file_));
-  return *found->second.value;
+  require(found != symbols_.end(), "'", name, "' has no value");
+  const Symbol& symbol = found->second;
+  if (!symbol.value && symbol.initializer != nullptr)
+    bind(name, translator_.tensor(*symbol.initializer));
+  if (!symbol.value && symbol.sparse != nullptr) bind(name, translator_.tensor(*symbol.sparse));
+  require(symbol.value.has_value(), "'", name, "' has no value");
+  return *symbol.value;
+}
+
+std::vector<std::pair<std::string_view, ir::ValueId>> Scope::bound() const {
+  std::vector<std::pair<std::string_view, ir::ValueId>> values;
+  for (const auto& [name, symbol] : symbols_) {
+    if (symbol.value) values.emplace_back(name, *symbol.value);
+  }
+  return values;
 }
 
 }  // namespace knap::import

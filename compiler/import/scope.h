@@ -13,10 +13,14 @@ namespace knap::import {
 std::string label_of(const onnx::NodeProto& node);
 std::string describe(const onnx::NodeProto& node);
 
+class Translator;
+
 // The symbol table of one ONNX graph. Names that it lacks are looked up in the enclosing scope.
 class Scope {
  public:
-  Scope(ir::Graph& graph, const OnnxFile& file, const onnx::GraphProto& source, Scope* outer);
+  Scope(Translator& translator, const onnx::GraphProto& source, Scope* outer);
+
+  Translator& translator() const { return translator_; }
 
   // Whether an input, an initializer or a node has this name, here or further out.
   bool declares(const std::string& name) const;
@@ -31,17 +35,20 @@ class Scope {
   void bind(const std::string& name, ir::ValueId value);
   // An initializer is read on first use.
   ir::ValueId resolve(const std::string& name);
+  // This graph's own names that have a value so far.
+  std::vector<std::pair<std::string_view, ir::ValueId>> bound() const;
 
  private:
   std::vector<int> dependencies(const onnx::NodeProto& node) const;
 
+  Translator& translator_;
   ir::Graph& graph_;
-  const OnnxFile& file_;
   const onnx::GraphProto& source_;
   Scope* outer_;
   struct Symbol {
     int producer = -1;
     const onnx::TensorProto* initializer = nullptr;
+    const onnx::SparseTensorProto* sparse = nullptr;
     std::optional<ir::ValueId> value;
   };
   std::unordered_map<std::string_view, Symbol> symbols_;

@@ -1,13 +1,15 @@
 #include "compiler/import/source_node.h"
 
-#include "compiler/import/scope.h"
-#include "compiler/import/tensors.h"
+#include <unordered_set>
+
+#include "compiler/import/translator.h"
+#include "compiler/text.h"
 
 namespace knap::import {
 
-SourceNode::SourceNode(ir::Graph& target, const OnnxFile& file, Scope& scope,
-                       const onnx::NodeProto& node, int64_t version)
-    : graph(target), opset(version), file_(file), scope_(scope), node_(node) {}
+SourceNode::SourceNode(ir::Graph& target, Scope& scope, const onnx::NodeProto& node,
+                       int64_t version)
+    : graph(target), opset(version), scope_(scope), node_(node) {}
 
 size_t SourceNode::input_count() const { return node_.input_size(); }
 
@@ -28,9 +30,47 @@ Values SourceNode::inputs() const {
 
 ValueId SourceNode::constant_input(size_t index) const {
   const ValueId value = input(index);
-  require(graph[value].is_constant(), "its input '", node_.input(static_cast<int>(index)),
-          "' must be known at compile time, but is computed from the model's inputs");
-  return value;
+  if (graph[value].is_constant()) return value;
+  fail(kRefusal, "its input '", node_.input(static_cast<int>(index)),
+       "' must be known at compile time, but ", how_to_fix(value));
+}
+
+std::string SourceNode::how_to_fix(ValueId value) const {
+  std::unordered_set<ValueId> sources{value};
+  for (Values pending{value}; !pending.empty();) {
+    const ir::Node* producer = graph.producer(pending.back());
+    pending.pop_back();
+    if (producer == nullptr) continue;
+    for (const ValueId source : producer->inputs) {
+      if (sources.insert(source).second) pending.push_back(source);
+    }
+  }
+  std::vector<std::string> names;
+  std::vector<std::string> flags;
+  for (const ir::Port& port : graph.inputs()) {
+    if (!sources.contains(port.value)) continue;
+    names.push_back("'" + port.name + "'");
+    flags.push_back("--input-value " + shell_word(port.name) + "=...");
+  }
+  if (names.empty()) return "is too large to work out; export the model with it as an initializer";
+  return join_text("depends on the model's input", names.size() > 1 ? "s " : " ",
+                   joined(names, ", "), "; add ", joined(flags, " "),
+                   " with numbers or a .npy file");
+}
+
+Values SourceNode::call(const std::string& name, const Values& arguments) const {
+  require(required(name).has_g(), "its attribute '", name, "' is not a graph");
+  return scope_.translator().call(required(name).g(), scope_, arguments, label_of(node_));
+}
+
+void SourceNode::note(const std::string& text) const {
+  const std::string remark = describe(node_) + ": " + text;
+  if (scope_.translator().is_news(remark)) scope_.translator().log.note(remark);
+}
+
+void SourceNode::warn(const std::string& text) const {
+  const std::string remark = describe(node_) + ": " + text;
+  if (scope_.translator().is_news(remark)) scope_.translator().log.warn(remark);
 }
 
 size_t SourceNode::output_count() const { return node_.output_size(); }
@@ -40,10 +80,7 @@ bool SourceNode::wants_output(size_t index) const {
 }
 
 const onnx::AttributeProto* SourceNode::find(const std::string& name) const {
-  for (const auto& attribute : node_.attribute()) {
-    if (attribute.name() == name) return &attribute;
-  }
-  return nullptr;
+  return find_attribute(node_, name);
 }
 
 const onnx::AttributeProto& SourceNode::required(const std::string& name) const {
@@ -73,8 +110,15 @@ std::vector<float> SourceNode::reals(const std::string& name) const {
   return {find(name)->floats().begin(), find(name)->floats().end()};
 }
 
+std::vector<std::string> SourceNode::texts(const std::string& name) const {
+  if (!has(name)) return {};
+  return {find(name)->strings().begin(), find(name)->strings().end()};
+}
+
 ValueId SourceNode::tensor(const std::string& name) const {
-  return import_tensor(graph, required(name).t(), file_);
+  const onnx::AttributeProto& attribute = required(name);
+  return attribute.has_sparse_tensor() ? scope_.translator().tensor(attribute.sparse_tensor())
+                                       : scope_.translator().tensor(attribute.t());
 }
 
 Integers SourceNode::integers_or_input(const std::string& name, size_t index, int64_t since) const {

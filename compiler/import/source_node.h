@@ -15,18 +15,20 @@ class NodeProto;
 namespace knap::import {
 
 class Scope;
-struct OnnxFile;
 
 using ir::ValueId;
 using Values = std::vector<ValueId>;
 using Integers = std::vector<int64_t>;
 
+// The status of an error that is Knapper's limit, not a fault of the shapes at hand. It refuses the
+// model even from a branch that may never run.
+inline constexpr knap_status kRefusal = KNAP_ERROR_ARGUMENT;
+
 // One ONNX node as an operator's builder sees it, without protobuf.
 // A builder's errors say what is wrong; the importer adds which node it is.
 class SourceNode {
  public:
-  SourceNode(ir::Graph& target, const OnnxFile& file, Scope& scope, const onnx::NodeProto& node,
-             int64_t version);
+  SourceNode(ir::Graph& target, Scope& scope, const onnx::NodeProto& node, int64_t version);
 
   size_t input_count() const;
   bool has_input(size_t index) const;
@@ -53,9 +55,20 @@ class SourceNode {
   std::string text(const std::string& name, const std::string& fallback) const;
   Integers integers(const std::string& name, const Integers& fallback = {}) const;
   std::vector<float> reals(const std::string& name) const;
+  std::vector<std::string> texts(const std::string& name) const;
+  // Dense or sparse.
   ValueId tensor(const std::string& name) const;
   // For a list that became input `index` in opset `since`. Empty if it is not given.
   Integers integers_or_input(const std::string& name, size_t index, int64_t since) const;
+
+  // Adds a copy of the subgraph in attribute `name`, and gives its outputs.
+  Values call(const std::string& name, const Values& arguments) const;
+
+  // Remarks for the user, which name the node.
+  void note(const std::string& text) const;
+  void warn(const std::string& text) const;
+  // Ends "... must be known at compile time, but ": the inputs behind `value`, and their flags.
+  std::string how_to_fix(ValueId value) const;
 
   ir::Graph& graph;
   const int64_t opset;  // of the node's domain
@@ -64,7 +77,6 @@ class SourceNode {
   const onnx::AttributeProto* find(const std::string& name) const;
   const onnx::AttributeProto& required(const std::string& name) const;
 
-  const OnnxFile& file_;
   Scope& scope_;
   const onnx::NodeProto& node_;
 };

@@ -1,5 +1,6 @@
 #include "compiler/import/tensors.h"
 
+#include "compiler/import/external_data.h"
 #include "compiler/ir/builder.h"
 
 namespace knap::import {
@@ -17,8 +18,8 @@ ir::Data from_field(const Field& field, const TensorType& type) {
 }
 
 ir::Data read_data(const onnx::TensorProto& tensor, const TensorType& type, const OnnxFile& file) {
-  require(tensor.data_location() != onnx::TensorProto::EXTERNAL,
-          "its values are in an external file; save the model as one file");
+  if (tensor.data_location() == onnx::TensorProto::EXTERNAL)
+    return read_external(tensor, type, file);
   if (tensor.has_raw_data()) {
     const std::string& raw = tensor.raw_data();
     require(std::ssize(raw) == type.bytes(), "it holds ", raw.size(), " bytes, but is ", type);
@@ -39,6 +40,32 @@ ir::Data read_data(const onnx::TensorProto& tensor, const TensorType& type, cons
   }
 }
 
+// The indices are flat positions, or a row of coordinates for each value.
+StoredTensor scattered(const StoredTensor& values, const StoredTensor& indices,
+                       const Shape& shape) {
+  const TensorType type{values.type.type, shape};
+  check_type(type);
+  const int64_t count = values.type.shape.count();
+  const bool flat = indices.type.shape == Shape{count};
+  require(
+      indices.type.type == Type::I64 && (flat || indices.type.shape == Shape{count, shape.rank()}),
+      "its indices are ", indices.type, ", which does not fit ", count, " value(s) in ", shape);
+  const auto [data, bytes] = ir::allocate(type.bytes());
+  const auto* index = reinterpret_cast<const int64_t*>(indices.data.get());
+  const Shape sizes = flat ? Shape{shape.count()} : shape;
+  const int64_t size = element_bytes(type.type);
+  require(count <= shape.count(), "it has more values than shape ", shape, " holds");
+  for (int64_t i = 0; i < count; ++i) {
+    int64_t position = 0;
+    for (const int64_t bound : sizes) {
+      require(*index >= 0 && *index < bound, "its index ", *index, " is outside shape ", shape);
+      position = position * bound + *index++;
+    }
+    std::memcpy(bytes + position * size, values.data.get() + i * size, size);
+  }
+  return {values.onnx_type, type, data};
+}
+
 }  // namespace
 
 Type element_type(int64_t onnx_type) {
@@ -55,15 +82,40 @@ ir::ValueId to_working_type(ir::Graph& graph, ir::ValueId value) {
   return is_float(graph[value].type) ? ir::cast(graph, value, Type::F32) : value;
 }
 
+StoredTensor read_tensor(const onnx::TensorProto& tensor, const OnnxFile& file) {
+  return in_context([&] { return join_text("tensor '", tensor.name(), "'"); },
+                    [&] {
+                      const bool is_bfloat = tensor.data_type() == onnx::TensorProto::BFLOAT16;
+                      const TensorType type{
+                          is_bfloat ? Type::U16 : element_type(tensor.data_type()),
+                          Shape(std::span(tensor.dims().data(), tensor.dims().size()))};
+                      check_type(type);
+                      return StoredTensor{tensor.data_type(), type, read_data(tensor, type, file)};
+                    });
+}
+
+StoredTensor read_tensor(const onnx::SparseTensorProto& tensor, const OnnxFile& file) {
+  return in_context([&] { return join_text("sparse tensor '", tensor.values().name(), "'"); },
+                    [&] {
+                      return scattered(
+                          read_tensor(tensor.values(), file), read_tensor(tensor.indices(), file),
+                          Shape(std::span(tensor.dims().data(), tensor.dims().size())));
+                    });
+}
+
+ir::ValueId add_stored(ir::Graph& graph, const StoredTensor& tensor) {
+  if (tensor.onnx_type != onnx::TensorProto::BFLOAT16)
+    return to_working_type(graph, graph.add_constant(tensor.type, tensor.data));
+  // A bfloat16 is the upper half of a float32.
+  const TensorType wide{Type::F32, tensor.type.shape};
+  const auto [data, bytes] = ir::allocate(wide.bytes());
+  for (int64_t i = 0, count = wide.shape.count(); i < count; ++i)
+    std::memcpy(bytes + 4 * i + 2, tensor.data.get() + 2 * i, 2);
+  return graph.add_constant(wide, data);
+}
+
 ir::ValueId import_tensor(ir::Graph& graph, const onnx::TensorProto& tensor, const OnnxFile& file) {
-  return in_context(
-      [&] { return join_text("tensor '", tensor.name(), "'"); },
-      [&] {
-        const TensorType type{element_type(tensor.data_type()),
-                              Shape(std::span(tensor.dims().data(), tensor.dims().size()))};
-        check_type(type);
-        return to_working_type(graph, graph.add_constant(type, read_data(tensor, type, file)));
-      });
+  return add_stored(graph, read_tensor(tensor, file));
 }
 
 }  // namespace knap::import

@@ -1,0 +1,80 @@
+#include "compiler/import/external_data.h"
+
+#include <charconv>
+#include <cstring>
+#include <filesystem>
+#include <optional>
+
+#include "compiler/ir/fold.h"
+
+namespace knap::import {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::optional<std::string> entry(const onnx::TensorProto& tensor, const std::string& key) {
+  for (const auto& pair : tensor.external_data()) {
+    if (pair.key() == key) return pair.value();
+  }
+  return std::nullopt;
+}
+
+int64_t number(const onnx::TensorProto& tensor, const std::string& key, int64_t fallback) {
+  const std::optional<std::string> text = entry(tensor, key);
+  if (!text) return fallback;
+  int64_t value = 0;
+  const char* last = text->data() + text->size();
+  const auto [end, error] = std::from_chars(text->data(), last, value);
+  require(error == std::errc() && end == last && value >= 0, "the ", key, " '", *text,
+          "' is not a number of bytes; export the model again");
+  return value;
+}
+
+std::string confined_path(const std::string& location, const std::string& model) {
+  constexpr const char* kOutside =
+      "it is outside the model's folder; copy it there, and give its location relative to the "
+      "model";
+  require(!location.empty() && location.find('\0') == std::string::npos,
+          "it is not a file name; export the model again");
+  require(
+      fs::path(location).is_relative() && *fs::path(location).lexically_normal().begin() != "..",
+      kOutside);
+  std::error_code error;
+  const fs::path folder = fs::canonical(fs::absolute(model, error).parent_path(), error);
+  const fs::path path = error ? fs::path() : fs::canonical(folder / location, error);
+  require(!error, "cannot open it (", error.message(), "); keep it in the model's folder");
+  require(std::ranges::mismatch(folder, path).in1 == folder.end(), kOutside);
+  return path.string();
+}
+
+ir::Data read_from(const std::string& location, const onnx::TensorProto& tensor,
+                   const TensorType& type, const OnnxFile& file) {
+  std::shared_ptr<const MappedFile>& mapping = file.external_files[location];
+  if (!mapping) mapping = std::make_shared<const MappedFile>(confined_path(location, file.path));
+  const int64_t size = std::ssize(mapping->bytes());
+  const int64_t offset = number(tensor, "offset", 0);
+  const int64_t length = number(tensor, "length", type.bytes());
+  require(length == type.bytes(), "the length is ", length, " bytes, but the tensor is ", type,
+          "; export the model again");
+  require(offset <= size && length <= size - offset, "it has ", size, " bytes, too few for ",
+          length, " at offset ", offset, "; copy or download it again");
+  const std::byte* start = mapping->bytes().data() + offset;
+  if (length > 0 && offset % element_bytes(type.type) == 0) return {mapping, start};
+  const auto [data, bytes] = ir::allocate(length);
+  std::copy_n(start, length, bytes);
+  return data;
+}
+
+}  // namespace
+
+ir::Data read_external(const onnx::TensorProto& tensor, const TensorType& type,
+                       const OnnxFile& file) {
+  const std::string location = entry(tensor, "location").value_or("");
+  try {
+    return read_from(location, tensor, type, file);
+  } catch (const Error& error) {
+    fail(KNAP_ERROR_FILE, "external data '", location.c_str(), "': ", error.what());
+  }
+}
+
+}  // namespace knap::import

@@ -1,0 +1,15 @@
+// Inputs that --input-value turns into constants.
+#pragma once
+
+#include <optional>
+
+#include "compiler/import/tensors.h"
+
+namespace knap::import {
+
+// `text` is a list of numbers or the path of a .npy file. The result has the input's declared type,
+// and `shape` if that is given.
+StoredTensor read_input_value(const onnx::ValueInfoProto& input, const std::string& text,
+                              const std::optional<Shape>& shape);
+
+}  // namespace knap::import

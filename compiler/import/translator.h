@@ -1,0 +1,50 @@
+// Turns ONNX nodes into IR nodes, in the main graph and in subgraphs alike.
+#pragma once
+
+#include <functional>
+
+#include "compiler/import/scope.h"
+#include "compiler/import/source_node.h"
+
+namespace knap::import {
+
+using Nodes = std::vector<const onnx::NodeProto*>;
+
+// How deep subgraphs and function calls may nest, and how many nodes they may expand to.
+inline constexpr size_t kMaxNesting = 64;
+inline constexpr int64_t kMaxExpandedNodes = 500'000;
+
+// Thrown past every handler of Error, so that one refusal can list all such nodes.
+struct UnsupportedNodeReached {};
+
+class Translator {
+ public:
+  Translator(const OnnxFile& source, Log& remarks) : file(source), log(remarks) {}
+
+  void translate(const onnx::GraphProto& source, Scope& scope, const Nodes& nodes);
+  // A copy of `body` that reads `arguments` and the names in `outer`. Gives its outputs.
+  Values call(const onnx::GraphProto& body, Scope& outer, const Values& arguments,
+              const std::string& caller);
+  // Each is read once, however often a loop comes by.
+  ValueId tensor(const onnx::TensorProto& stored);
+  ValueId tensor(const onnx::SparseTensorProto& stored);
+  // False if this was said before.
+  bool is_news(const std::string& remark) { return remarks_.insert(remark).second; }
+
+  const OnnxFile& file;
+  Log& log;
+  ir::Graph graph;
+  // Sees each graph whose nodes are done: a loop's body once for each turn.
+  std::function<void(const onnx::GraphProto&, const Scope&, const Nodes&)> observer;
+
+ private:
+  void import_node(const onnx::NodeProto& node, Scope& scope);
+
+  size_t position_ = 0;
+  int64_t expanded_nodes_ = 0;
+  std::unordered_map<const void*, ValueId> tensors_;
+  std::unordered_map<const onnx::GraphProto*, Nodes> schedules_;
+  std::set<std::string> remarks_;
+};
+
+}  // namespace knap::import
