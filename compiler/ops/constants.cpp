@@ -1,7 +1,8 @@
 // Operators that make values from nothing, or from shapes.
 #include <cmath>
 
-#include "compiler/ops/table.h"
+#include "compiler/import/element_type.h"
+#include "compiler/ops/term.h"
 
 namespace knap::ops {
 namespace {
@@ -12,7 +13,7 @@ Values constant(const SourceNode& node) {
   if (node.has("value_ints")) return {ir::constant(node.graph, node.integers("value_ints"))};
   if (node.has("value_float")) return {ir::scalar(node.graph, node.real("value_float"))};
   if (node.has("value_floats")) return {ir::constant(node.graph, node.reals("value_floats"))};
-  return {node.tensor("value")};
+  return {node.tensor(node.has("sparse_value") ? "sparse_value" : "value")};
 }
 
 Values constant_of_shape(const SourceNode& node) {
@@ -60,13 +61,21 @@ Values range(const SourceNode& node) {
       node, {node.integers_input(0), node.integers_input(1), node.integers_input(2)})};
 }
 
+Values eye_like(const SourceNode& node) {
+  const Shape& dims = input_of_rank(node, 0, 2, 2).shape();
+  const Type type = node.has("dtype") ? import::element_type(node.integer("dtype")) : node.type(0);
+  const Term diagonals = positions(node.graph, dims[1]) - positions(node.graph, dims[0], 0, 2);
+  const Term chosen = diagonals.number(static_cast<double>(node.integer("k", 0)));
+  return {equal(diagonals, chosen).cast(is_float(type) ? Type::F32 : type)};
+}
+
 }  // namespace
 
 Operators constant_operators() {
   return {
       {"Constant", constant}, {"ConstantOfShape", constant_of_shape},
-      {"Range", range},       {"Shape", shape},
-      {"Size", size},
+      {"EyeLike", eye_like},  {"Range", range},
+      {"Shape", shape},       {"Size", size},
   };
 }
 

@@ -1,17 +1,12 @@
 // Operators that pick elements by position.
-#include <numeric>
-
-#include "compiler/ops/table.h"
+#include "compiler/ops/term.h"
 #include "runtime/ops/window.h"
 
 namespace knap::ops {
 namespace {
 
-Integers axes_or_first(Integers axes, size_t count) {
-  if (!axes.empty()) return axes;
-  axes.resize(count);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
+Integers axes_or_first(const Integers& axes, size_t count) {
+  return axes.empty() ? counting(0, static_cast<int64_t>(count)) : axes;
 }
 
 Values slice(const SourceNode& node) {
@@ -99,13 +94,63 @@ Values pad(const SourceNode& node) {
                      padded, value)};
 }
 
+Values center_crop_pad(const SourceNode& node) {
+  const Integers sizes = node.integers_input(1);
+  Shape shape = node.shape(0);
+  const Integers axes = axes_or_first(node.integers("axes"), shape.rank());
+  require(sizes.size() == axes.size(), "it has ", sizes.size(), " sizes for ", axes.size(),
+          " axes");
+  std::vector<std::vector<int32_t>> sources(shape.rank());
+  for (size_t i = 0; i < axes.size(); ++i) {
+    const int axis = normalize_axis(axes[i], shape.rank());
+    const int64_t size = node.shape(0)[axis];
+    shape[axis] = sizes[i];
+    check_shape(shape);
+    // Division towards zero leaves the odd element at the end, for crops and pads alike.
+    const int64_t start = (size - sizes[i]) / 2;
+    for (const int64_t position : counting(start, start + sizes[i]))
+      sources[axis].push_back(static_cast<int32_t>(padded_source("constant", position, size)));
+  }
+  if (shape.count() == 0) return {ir::filled(node.graph, shape, 0, node.type(0))};
+  return {ir::remap(node.graph, node.input(0), sources)};
+}
+
+Values trilu(const SourceNode& node) {
+  const Term x = input_of_rank(node, 0, 2);
+  const Term diagonals = positions(node.graph, x.shape().back()) -
+                         positions(node.graph, x.shape()[x.rank() - 2], 0, 2);
+  const Term k = node.has_input(1) ? Term(node, 1).reshape({}) : diagonals.number(0);
+  const Term dropped = node.integer("upper", 1) != 0 ? less(diagonals, k) : less(k, diagonals);
+  return {choose(dropped, x.number(0), x)};
+}
+
+Values one_hot(const SourceNode& node) {
+  const Shape& from = node.shape(0);
+  const int axis = normalize_axis(node.integer("axis", -1), from.rank() + 1);
+  const int64_t depth = single_integer(node, 1);
+  require(depth > 0, "its depth is ", depth);
+  Shape shape = from.part(0, axis);
+  shape.push_back(1);
+  shape.append(from.part(axis, from.rank()));
+  Term indices = Term(node, 0).cast(Type::I64).reshape(shape);
+  if (node.opset >= 11)
+    indices =
+        choose(less(indices, indices.number(0)), indices + static_cast<double>(depth), indices);
+  const Term values = input_of_shape(node, 2, {2});
+  return {choose(equal(indices, positions(node.graph, depth, axis, shape.rank())),
+                 values.slice(0, 1, 1), values.slice(0, 0, 1))};
+}
+
 }  // namespace
 
 Operators indexing_operators() {
   return {
+      {"CenterCropPad", center_crop_pad},
       {"Gather", gather},
+      {"OneHot", one_hot},
       {"Pad", pad},
       {"Slice", slice},
+      {"Trilu", trilu},
   };
 }
 

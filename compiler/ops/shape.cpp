@@ -1,5 +1,5 @@
 // Operators that rearrange elements.
-#include "compiler/ops/table.h"
+#include "compiler/ops/term.h"
 
 namespace knap::ops {
 namespace {
@@ -98,12 +98,68 @@ Values split(const SourceNode& node) {
   return parts;
 }
 
+Values tile(const SourceNode& node) {
+  Term x(node, 0);
+  const Integers repeats = node.integers_input(1);
+  require(std::ssize(repeats) == x.rank(), "it has ", repeats.size(), " repeats for shape ",
+          x.shape());
+  check_shape(repeats);
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    if (repeats[axis] == 1) continue;
+    Shape shape = x.shape();
+    const int64_t before = shape.count(0, axis);
+    const int64_t after = shape.count(axis, shape.rank());
+    shape[axis] *= repeats[axis];
+    x = x.reshape({before, 1, after}).expand({before, repeats[axis], after}).reshape(shape);
+  }
+  return {x};
+}
+
+int64_t block_size(const SourceNode& node) {
+  const int64_t block = node.integer("blocksize");
+  require(block > 0 && block < kMaxElements, "its block size ", block, " is out of range");
+  return block;
+}
+
+Values depth_to_space(const SourceNode& node) {
+  const Term x = input_of_rank(node, 0, 4, 4);
+  const Shape& from = x.shape();
+  const int64_t block = block_size(node);
+  require(from[1] % (block * block) == 0, from[1], " channels do not fill blocks of ", block, "x",
+          block);
+  const int64_t channels = from[1] / (block * block);
+  const std::string mode = node.text("mode", "DCR");
+  require(mode == "DCR" || mode == "CRD", "its mode '", mode, "' is unknown");
+  const Term spread = mode == "DCR" ? x.reshape({from[0], block, block, channels, from[2], from[3]})
+                                          .transpose({0, 3, 4, 1, 5, 2})
+                                    : x.reshape({from[0], channels, block, block, from[2], from[3]})
+                                          .transpose({0, 1, 4, 2, 5, 3});
+  return {spread.reshape({from[0], channels, from[2] * block, from[3] * block})};
+}
+
+Values space_to_depth(const SourceNode& node) {
+  const Term x = input_of_rank(node, 0, 4, 4);
+  const Shape& from = x.shape();
+  const int64_t block = block_size(node);
+  require(from[2] % block == 0 && from[3] % block == 0, "shape ", from,
+          " does not split into blocks of ", block, "x", block);
+  const int64_t height = from[2] / block;
+  const int64_t width = from[3] / block;
+  const Term stacked =
+      x.reshape({from[0], from[1], height, block, width, block}).transpose({0, 3, 5, 1, 2, 4});
+  return {stacked.reshape({from[0], from[1] * block * block, height, width})};
+}
+
 }  // namespace
 
 Operators shape_operators() {
   return {
-      {"Concat", concat}, {"Expand", expand},   {"Flatten", flatten},     {"Reshape", reshape},
-      {"Split", split},   {"Squeeze", squeeze}, {"Transpose", transpose}, {"Unsqueeze", unsqueeze},
+      {"Concat", concat},       {"DepthToSpace", depth_to_space},
+      {"Expand", expand},       {"Flatten", flatten},
+      {"Reshape", reshape},     {"SpaceToDepth", space_to_depth},
+      {"Split", split},         {"Squeeze", squeeze},
+      {"Tile", tile},           {"Transpose", transpose},
+      {"Unsqueeze", unsqueeze},
   };
 }
 

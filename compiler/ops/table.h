@@ -21,15 +21,27 @@ struct Operator {
 };
 using Operators = std::vector<Operator>;
 
+Operators activation_operators();
+Operators attention_operators();
 Operators constant_operators();
+Operators control_flow_operators();
 Operators convolution_operators();
+Operators einsum_operators();
 Operators elementwise_operators();
 Operators indexing_operators();
 Operators matmul_operators();
 Operators normalization_operators();
 Operators pooling_operators();
+Operators qlinear_operators();
+Operators quantization_operators();
+Operators recurrent_operators();
+Operators reduction_operators();
 Operators resize_operators();
+Operators scatter_gather_operators();
+Operators sampling_operators();
 Operators shape_operators();
+Operators signal_operators();
+Operators transposed_convolution_operators();
 
 // Sorted by name.
 const Operators& all_operators();
