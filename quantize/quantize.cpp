@@ -40,4 +40,6 @@ void quantize(ir::Graph& graph, const Options& options, Log& log) {
   graph = to_int8(graph, region, quants);
 }
 
+void quantize_pinned(ir::Graph& graph) { graph = to_int8(graph, Region(graph, true), {}); }
+
 }  // namespace knap::quantize

@@ -15,4 +15,7 @@ struct Options {
 // Calibrates, chooses ranges and rewrites the graph to INT8.
 void quantize(ir::Graph& graph, const Options& options, Log& log);
 
+// Rewrites a graph with pinned scales to INT8, without calibration.
+void quantize_pinned(ir::Graph& graph);
+
 }  // namespace knap::quantize

@@ -13,10 +13,13 @@ namespace knap::quantize {
 // as pixel coordinates and scores, under one scale.
 class Region {
  public:
-  explicit Region(const ir::Graph& graph);
+  // If `pinned_only`, there is no calibration: values are INT8 where the model gave them a scale.
+  explicit Region(const ir::Graph& graph, bool pinned_only = false);
 
   // Whether the value is computed as INT8.
   bool holds(ir::ValueId value) const { return int8_.contains(value); }
+  // Whether it is INT8 only because it is pinned: computed in float, then rounded.
+  bool rounds(ir::ValueId value) const { return rounded_.contains(value); }
   // Whether a convolution reads it, directly or through operators that have an INT8 form.
   bool feeds_convolution(ir::ValueId value) const { return wanted_.contains(value); }
   // Whether it ends only in convolutions, whose weights can take a scale for each of its channels.
@@ -28,11 +31,14 @@ class Region {
   void look_back(const ir::Graph& graph, const ir::Node& node);
   bool computes_int8(const ir::Graph& graph, const ir::Node& node) const;
 
-  std::set<ir::ValueId> wanted_, absorbed_, int8_;
+  bool pinned_only_;
+  std::set<ir::ValueId> wanted_, absorbed_, int8_, rounded_;
   std::vector<ir::ValueId> measured_;
 };
 
 // Whether the node's output holds some of its first input's values, unchanged.
 bool only_moves(const ir::Node& node);
+
+bool pads(const fb::RemapT& remap);
 
 }  // namespace knap::quantize

@@ -4,6 +4,7 @@
 
 #include "compiler/ir/tables.h"
 #include "compiler/passes/match.h"
+#include "quantize/adopt.h"
 #include "quantize/weights.h"
 
 namespace knap::quantize {
@@ -49,6 +50,7 @@ class Int8Rewriter {
 
   // A value takes its one reader's scale where that saves a rounding.
   fb::Quant quant_of(ValueId value) const {
+    if (is_pinned(source_[value])) return source_[value].quant.single();
     const Node* reader = source_.only_reader(value);
     if (reader != nullptr && region_.holds(reader->outputs[0]) &&
         (passes::is_unary(reader, fb::UnaryKind::Clip) ||
@@ -121,7 +123,28 @@ class Int8Rewriter {
     to_.copy(node, node.op, inputs);
   }
 
+  ValueId rounded_node(const Node& node) {
+    std::vector<ValueId> inputs = node.inputs;
+    for (ValueId& input : inputs) input = as_float(input);
+    const fb::Quant quant = quant_of(node.outputs[0]);
+    // The rounding clips by itself.
+    const bool clips_only = passes::is_unary(&node, fb::UnaryKind::Clip);
+    const ValueId real = clips_only ? inputs[0] : graph_.add_node(node.op, inputs)[0];
+    return with_quant(graph_.add(fb::QuantizeT{.quant = quant}, {real}), Quant::from(quant));
+  }
+
+  // x * f(x), as a quantised SiLU is spelled, is one table over x.
+  std::optional<Deferred> gated(ValueId x, ValueId gate) const {
+    const auto* lookup = graph_.produced_by<fb::LookupT>(gate);
+    if (lookup == nullptr || graph_.producer(gate)->inputs[0] != x) return std::nullopt;
+    Deferred product{x, ir::real_values(graph_[x].quant.single())};
+    const std::vector<float> levels = ir::real_values(graph_[gate].quant.single());
+    for (size_t i = 0; i < levels.size(); ++i) product.table[i] *= levels[lookup->bytes[i] + 128];
+    return product;
+  }
+
   ValueId int8_node(const Node& node) {
+    if (region_.rounds(node.outputs[0])) return rounded_node(node);
     if (node.as<fb::ImageT>() != nullptr) return image(node);
     if (node.as<fb::ConvT>() != nullptr) return convolution(node);
     if (node.as<fb::ConcatT>() != nullptr) return concatenation(node);
@@ -142,6 +165,9 @@ class Int8Rewriter {
       return with_quant(graph_.add_node(op, {x})[0], Quant::from(quant));
     }
     const ValueId y = to_(node.inputs[1]);
+    for (const auto& product : {gated(x, y), gated(y, x)}) {
+      if (product && passes::is_binary(&node, fb::BinaryKind::Mul)) return look_up(*product, quant);
+    }
     const fb::QuantizedBinaryT binary{.kind = node.as<fb::BinaryT>()->kind,
                                       .a = from,
                                       .b = graph_[y].quant.single(),

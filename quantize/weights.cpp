@@ -4,6 +4,28 @@
 
 namespace knap::quantize {
 
+namespace {
+
+// Weights that were quantised before are whole multiples of some step. Finding it to the last bit
+// gives the very integers and scales of the model, and so the bytes that other runtimes give.
+std::optional<float> original_step(std::span<const float> filter) {
+  const float largest =
+      std::abs(std::ranges::max(filter, {}, [](float weight) { return std::abs(weight); }));
+  for (int attempt = 0; attempt < 128; ++attempt) {
+    // 127 is by far the most usual; 128 only fits if the largest is negative.
+    const float guess = largest / static_cast<float>(attempt < 2 ? 127 + attempt : 128 - attempt);
+    for (const float step : {guess, std::nextafter(guess, 0.F), std::nextafter(guess, largest)}) {
+      const auto fits = [&](float weight) {
+        return weight / step < 127.5F && std::nearbyint(weight / step) * step == weight;
+      };
+      if (step > 0 && std::ranges::all_of(filter, fits)) return step;
+    }
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
 QuantizedWeights quantize_weights(const ir::Value& weights, const ir::Value& bias, int64_t groups,
                                   const ir::Quant& input) {
   // Leaves half of the accumulator's range to the products.
@@ -27,6 +49,10 @@ QuantizedWeights quantize_weights(const ir::Value& weights, const ir::Value& bia
               "its weights hold NaN or infinity; export the model again");
       unit = std::max(unit, std::abs(filter[i]) / levels);
     }
+    const auto step = input.scales.size() == 1
+                          ? original_step(weights.elements<float>().subspan(output * size, size))
+                          : std::nullopt;
+    if (step && *step * input.scale(0) >= 0.99F * unit) unit = *step * input.scale(0);
     double counts = static_cast<double>(real_bias) / unit;
     for (int64_t i = 0; i < size; ++i) {
       const float level = std::nearbyint(filter[i] / unit);

@@ -1,12 +1,19 @@
 #include "tools/commands.h"
 
+#include <malloc.h>
+
 #include <filesystem>
+#include <fstream>
 
 #include "compiler/ir/dump.h"
+#include "compiler/simplify/simplify.h"
+#include "runtime/format/container.h"
 #include "runtime/io/write_file.h"
+#include "runtime/kernels/dispatch.h"
 #include "targets/rk3588/simulator/disassemble.h"
 #include "tools/console.h"
 #include "tools/console_log.h"
+#include "tools/onnx_report.h"
 #include "tools/report.h"
 
 namespace knap::tools {
@@ -17,6 +24,15 @@ void check_output(const std::string& output, const std::string& model) {
   require(!std::filesystem::equivalent(output, model, ignored), output,
           ": the output would replace the model; give -o another name");
   io::check_writable(output);
+}
+
+// By content, or failing that by name, so that a damaged file gets the right advice.
+bool is_onnx(const std::string& path) {
+  std::error_code ignored;
+  std::string start(4, '\0');
+  if (std::filesystem::is_regular_file(path, ignored))
+    std::ifstream(path, std::ios::binary).read(start.data(), std::ssize(start));
+  return start != "KNAP" && (start[0] == '\x08' || path.ends_with(".onnx"));
 }
 
 void print_words(const fb::ModelT& model) {
@@ -42,15 +58,31 @@ void compile_command(CompileOptions options, const std::string& output, bool dum
       print_result("== " + stage + "\n" + ir::dump(graph));
     };
   }
+  // Freed weights then go back to the system, instead of leaving holes in the heap.
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
   ConsoleLog log;
   const Compiled compiled = compile(options, log);
   // Loading it first means that whatever is written also runs.
-  const auto program = Program::from_memory(compiled.blob.bytes());
+  Container container = open_container(compiled.blob.bytes());
+  const Program program(std::move(container.model), container.constants, nullptr,
+                        kernels::chosen());
   io::write_file(output, {compiled.blob.bytes()});
-  print_result(join_text(output, ": ", size_text(compiled.blob.size()), "\n", summary(*program)));
+  print_result(join_text(output, ": ", size_text(compiled.blob.size()), "\n", summary(program)));
+}
+
+void simplify_command(const CompileOptions& options, const std::string& output) {
+  check_output(output, options.model);
+  ConsoleLog log;
+  const auto nodes = simplify::simplify_onnx(options.model, output, options.import, log);
+  print_result(join_text(output, ": ", nodes.after, " node(s), from ", nodes.before, "\n"));
 }
 
 void inspect_command(const std::string& path, bool json, bool words) {
+  if (is_onnx(path)) {
+    require(!words, path, ": an ONNX file has no command words; compile it first");
+    const import::Summary contents = import::summarize_onnx(path);
+    return print_result(json ? onnx_report_json(contents) : onnx_report(contents));
+  }
   const auto program = Program::from_file(path);
   if (words) return print_words(program->model());
   print_result(json ? summary_json(*program)

@@ -3,6 +3,7 @@
 #include "compiler/ir/verify.h"
 #include "compiler/passes/passes.h"
 #include "compiler/plan/assemble.h"
+#include "quantize/adopt.h"
 #include "quantize/quantize.h"
 #include "targets/cpu/cpu_target.h"
 #include "targets/rk3588/rk3588_target.h"
@@ -10,18 +11,20 @@
 namespace knap::tools {
 namespace {
 
-Precision choose_precision(const CompileOptions& options, Log& log) {
+Precision choose_precision(const CompileOptions& options, bool has_scales, Log& log) {
   const bool calibrated = !options.calibration.empty();
+  const bool on_cpu = options.target == "cpu";
   const Precision precision = options.precision.value_or(
-      calibrated ? Precision::kInt8
-                 : (options.target == "cpu" ? Precision::kFp32 : Precision::kFp16));
-  require(precision != Precision::kFp16 || options.target != "cpu",
+      calibrated || has_scales ? Precision::kInt8 : (on_cpu ? Precision::kFp32 : Precision::kFp16));
+  require(precision != Precision::kFp16 || !on_cpu,
           "the cpu target has no FP16 layers; use --precision fp32 or int8");
-  require(precision != Precision::kInt8 || calibrated,
+  require(precision != Precision::kInt8 || calibrated || has_scales,
           "--precision int8 needs sample inputs; add --calibration with a folder or list of "
           "pictures or .npy files");
   if (calibrated && precision != Precision::kInt8)
     log.note("--calibration is not used, as the precision is not int8");
+  if (calibrated && precision == Precision::kInt8 && has_scales)
+    log.note("--calibration is not used, as the model is quantised already");
   return precision;
 }
 
@@ -35,8 +38,6 @@ std::unique_ptr<Target> make_target(const CompileOptions& options, Precision pre
 }  // namespace
 
 Compiled compile(const CompileOptions& options, Log& log) {
-  const Precision precision = choose_precision(options, log);
-  const std::unique_ptr<Target> target = make_target(options, precision);
   ir::Graph graph;
   const auto stage = [&](const std::string& name, const auto& change) {
     change(graph);
@@ -48,6 +49,10 @@ Compiled compile(const CompileOptions& options, Log& log) {
   stage("import",
         [&](ir::Graph& g) { g = import::import_onnx(options.model, options.import, log); });
   stage("image inputs", [&](ir::Graph& g) { import::make_image_inputs(g, options.image); });
+  const bool has_scales = quantize::is_quantized(graph);
+  const Precision precision = choose_precision(options, has_scales, log);
+  const std::unique_ptr<Target> target = make_target(options, precision);
+  if (has_scales && precision == Precision::kInt8) stage("pin scales", quantize::pin_scales);
   stage("merge views", passes::merge_views);
   stage("find activations", passes::find_activations);
   stage("hoist to convolutions", passes::hoist_to_conv);
@@ -57,7 +62,9 @@ Compiled compile(const CompileOptions& options, Log& log) {
   stage("fuse focus", passes::fuse_focus);
   stage("fuse activations", passes::fuse_activations);
   stage("prepare", [&](ir::Graph& g) { target->prepare(g); });
-  if (precision == Precision::kInt8) {
+  if (precision == Precision::kInt8 && has_scales) {
+    stage("quantize", quantize::quantize_pinned);
+  } else if (precision == Precision::kInt8) {
     stage("quantize", [&](ir::Graph& g) {
       quantize::quantize(g, {options.calibration, options.image}, log);
     });
@@ -66,7 +73,9 @@ Compiled compile(const CompileOptions& options, Log& log) {
 
   plan::Assembly assembly = target->assemble(graph);
   assembly.model.target = target->name();
-  return {plan::write_blob(assembly), assembly.peak_live_bytes};
+  graph = {};
+  const int64_t peak_live_bytes = assembly.peak_live_bytes;
+  return {plan::write_blob(std::move(assembly)), peak_live_bytes};
 }
 
 }  // namespace knap::tools

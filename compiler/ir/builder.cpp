@@ -104,6 +104,40 @@ ValueId select(Graph& graph, ValueId condition, ValueId chosen, ValueId otherwis
   return graph.add(fb::SelectT{}, {condition, chosen, otherwise});
 }
 
+ValueId mat_mul(Graph& graph, ValueId a, ValueId b) {
+  const Shape left = graph[a].shape;
+  const Shape right = graph[b].shape;
+  const Type type = graph[a].type;
+  const auto operand = [&](ValueId x, const Shape& shape) {
+    return cast(graph, reshape(graph, x, shape), type == Type::F32 ? type : Type::I64);
+  };
+  const ValueId product =
+      graph.add(fb::MatMulT{}, {operand(a, left.rank() == 1 ? Shape{1, left[0]} : left),
+                                operand(b, right.rank() == 1 ? Shape{right[0], 1} : right)});
+  const Shape& full = graph[product].shape;
+  Shape shape = full.part(0, full.rank() - 2);
+  if (left.rank() > 1) shape.push_back(full[full.rank() - 2]);
+  if (right.rank() > 1) shape.push_back(full.back());
+  return reshape(graph, cast(graph, product, type), shape);
+}
+
+ValueId reduce(Graph& graph, fb::ReduceKind kind, ValueId x, const std::vector<int64_t>& axes) {
+  const Type type = graph[x].type;
+  Shape shape = graph[x].shape;
+  const auto is_reduced = [&](int axis) { return std::ranges::count(axes, axis) > 0; };
+  x = cast(graph, x, type == Type::F32 ? type : Type::I64);
+  // Neighbouring axes go in one step.
+  for (int end = shape.rank(), first = 0; end > 0; end = std::min(first, end - 1)) {
+    for (first = end; first > 0 && is_reduced(first - 1);) --first;
+    if (shape.count(first, end) == 1) continue;
+    x = reshape(graph, x,
+                {shape.count(0, first), shape.count(first, end), shape.count(end, shape.rank())});
+    x = graph.add(fb::ReduceT{.kind = kind, .axis = 1}, {x});
+    for (int axis = first; axis < end; ++axis) shape[axis] = 1;
+  }
+  return reshape(graph, cast(graph, x, type), shape);
+}
+
 ValueId gather(Graph& graph, ValueId x, ValueId indices, int axis) {
   require(!is_float(graph[indices].type), "its indices are ", graph[indices].type,
           ", not integers");

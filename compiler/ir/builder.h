@@ -64,6 +64,10 @@ ValueId unary(Graph& graph, ValueId x, fb::UnaryKind kind, float alpha = 0, floa
 // Takes any element type: those that the runtime lacks are widened and narrowed again.
 ValueId binary(Graph& graph, fb::BinaryKind kind, ValueId a, ValueId b);
 ValueId select(Graph& graph, ValueId condition, ValueId chosen, ValueId otherwise);
+// NumPy's matmul, on FP32 or integers.
+ValueId mat_mul(Graph& graph, ValueId a, ValueId b);
+// Over several axes, which stay with size 1. Not for the Arg kinds.
+ValueId reduce(Graph& graph, fb::ReduceKind kind, ValueId x, const std::vector<int64_t>& axes);
 // The indices may be of any integer type.
 ValueId gather(Graph& graph, ValueId x, ValueId indices, int axis);
 // See Remap in model.fbs. An empty table leaves its axis alone.

@@ -38,13 +38,15 @@ Replacement hoist(Graph& graph, const Node& node) {
     input = *source;
   }
   if (!source_shape) return std::nullopt;
-  return ir::reshape(graph, ir::transpose(graph, graph.add_node(node.op, inputs)[0], {0, 2, 3, 1}),
-                     shape);
+  const ValueId hoisted = graph.add_node(node.op, inputs)[0];
+  graph.set_quant(hoisted, graph[node.outputs[0]].quant);
+  return ir::reshape(graph, ir::transpose(graph, hoisted, {0, 2, 3, 1}), shape);
 }
 
 }  // namespace
 
 void hoist_to_conv(Graph& graph) {
+  hoist_over_pixel_moves(graph);
   ir::rewrite(graph, &hoist);
   merge_views(graph);
 }

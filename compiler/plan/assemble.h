@@ -28,7 +28,7 @@ struct Assembly {
 // Adds a copy for each output that is not a computed value of its own.
 Assembly assemble(ir::Graph& graph, bool alias = true, const Overhangs& overhangs = {});
 
-// The bytes of a .knap file.
-Buffer write_blob(const Assembly& assembly);
+// The bytes of a .knap file. Lets go of each constant once it is copied.
+Buffer write_blob(Assembly assembly);
 
 }  // namespace knap::plan

@@ -5,7 +5,7 @@
 
 namespace knap::plan {
 
-Buffer write_blob(const Assembly& assembly) {
+Buffer write_blob(Assembly assembly) {
   flatbuffers::FlatBufferBuilder builder;
   fb::FinishModelBuffer(builder, fb::Model::Pack(builder, &assembly.model));
   Header header;
@@ -17,9 +17,10 @@ Buffer write_blob(const Assembly& assembly) {
   Buffer file(static_cast<int64_t>(header.file_bytes));
   std::memcpy(file.data(), &header, sizeof header);
   std::memcpy(file.data() + sizeof header, builder.GetBufferPointer(), header.program_bytes);
-  for (const Assembly::Constant& constant : assembly.constants) {
+  for (Assembly::Constant& constant : assembly.constants) {
     std::copy_n(constant.data.get(), constant.bytes,
                 file.data() + header.constants_offset + constant.offset);
+    constant.data = nullptr;
   }
   file.as<Header>()->checksum = file_checksum(file.bytes());
   return file;

@@ -4,6 +4,7 @@
 #include "runtime/kernels/portable/conv_f32.h"
 #include "runtime/kernels/portable/half.h"
 #include "runtime/kernels/portable/int8.h"
+#include "runtime/kernels/portable/product.h"
 
 namespace knap::kernels {
 namespace {
@@ -207,9 +208,9 @@ void lookup_f32(const float* table, const int8_t* in, float* out, ptrdiff_t coun
   __m512 parts[16];
 #pragma GCC unroll 16
   for (ptrdiff_t part = 0; part < 16; ++part) parts[part] = _mm512_loadu_ps(table + 16 * part);
-  ptrdiff_t i = 0;
-  for (; i + 16 <= count; i += 16) {
-    const __m512i index = _mm512_cvtepi8_epi32(load<__m128i>(in + i));
+  for (ptrdiff_t i = 0; i < count; i += 16) {
+    const auto wanted = static_cast<__mmask16>(first_bytes(count - i));
+    const __m512i index = _mm512_cvtepi8_epi32(_mm_maskz_loadu_epi8(wanted, in + i));
     const __mmask16 bit5 = _mm512_test_epi32_mask(index, _mm512_set1_epi32(32));
     const __mmask16 bit6 = _mm512_test_epi32_mask(index, _mm512_set1_epi32(64));
     const auto of_64 = [&](int part) {
@@ -219,9 +220,9 @@ void lookup_f32(const float* table, const int8_t* in, float* out, ptrdiff_t coun
     const auto of_128 = [&](int part) {
       return _mm512_mask_blend_ps(bit6, of_64(part), of_64(part + 4));
     };
-    store(out + i, _mm512_mask_blend_ps(_mm512_movepi32_mask(index), of_128(8), of_128(0)));
+    _mm512_mask_storeu_ps(out + i, wanted,
+                          _mm512_mask_blend_ps(_mm512_movepi32_mask(index), of_128(8), of_128(0)));
   }
-  lookup(table, in + i, out + i, count - i);
 }
 
 }  // namespace
@@ -232,6 +233,7 @@ const Kernels kAvx512Vnni = {
     .depthwise_i8 = {4, 1, 1, 128, stage_unsigned, by_residual<1, true>},
     .conv_f32 = {1, 2, 4, 0, stage_f32, conv_f32},
     .depthwise_f32 = {1, 1, 4, 0, stage_f32, tile_f32<kPixels, 1, true>},
+    .multiply = multiply<8, 2>,
     .activate = activate,
     .quantize = quantize,
     .dequantize = dequantize,

@@ -96,6 +96,20 @@ struct ConvKernel {
   void (*run)(const Tile& tile);
 };
 
+// out = a * b, in FP32. Steps are in elements.
+struct Product {
+  const float* a;
+  ptrdiff_t a_row_step;
+  ptrdiff_t a_depth_step;
+  const float* b;  // packed: depth x kProductColumns
+  float* out;
+  ptrdiff_t out_row_step;
+  ptrdiff_t rows;
+  ptrdiff_t depth;
+  int columns;  // at most kProductColumns
+};
+inline constexpr int kProductColumns = 32;
+
 struct Quant {
   float scale;
   int32_t zero;
@@ -107,6 +121,7 @@ struct Kernels {
   ConvKernel depthwise_i8;
   ConvKernel conv_f32;
   ConvKernel depthwise_f32;
+  void (*multiply)(const Product& product);
   void (*activate)(const Activation& activation, const float* in, float* out, ptrdiff_t count);
   void (*quantize)(Quant quant, const float* in, int8_t* out, ptrdiff_t count);
   void (*dequantize)(Quant quant, const int8_t* in, float* out, ptrdiff_t count);

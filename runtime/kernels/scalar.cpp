@@ -2,6 +2,7 @@
 #include "runtime/kernels/portable/conv_f32.h"
 #include "runtime/kernels/portable/half.h"
 #include "runtime/kernels/portable/int8.h"
+#include "runtime/kernels/portable/product.h"
 
 namespace knap::kernels {
 namespace {
@@ -31,6 +32,7 @@ const Kernels kScalar = {
     .depthwise_i8 = {1, 1, 1, 0, stage_i8<int8_t>, tile_i8<true>},
     .conv_f32 = {1, 1, 4, 0, stage_f32, tile_f32<2, 1, false>},
     .depthwise_f32 = {1, 1, 4, 0, stage_f32, tile_f32<2, 1, true>},
+    .multiply = multiply<2, 4>,
     .activate = activate,
     .quantize = quantize,
     .dequantize = dequantize,

@@ -62,6 +62,7 @@ class Pool : public Kernel {
     if (setup.in[0].type == Type::I8 && !is_max_) {
       from_ = checked_quant(op.from);
       to_ = checked_quant(op.to);
+      require(std::isfinite(from_.scale / to_.scale), "its scales are too far apart");
     }
   }
 
@@ -138,7 +139,7 @@ class Pool : public Kernel {
         const int64_t sum = static_cast<int32_t>(sums[lane]) -
                             window[0].taps * window[1].taps * window[2].taps * from_.zero;
         const float steps =
-            std::nearbyint(static_cast<float>(sum) / divisor * from_.scale / to_.scale);
+            std::nearbyint(static_cast<float>(sum) * (from_.scale / (to_.scale * divisor)));
         out[lane] = static_cast<T>(std::clamp(steps + static_cast<float>(to_.zero), -128.F, 127.F));
       } else {
         out[lane] = sums[lane] / divisor;

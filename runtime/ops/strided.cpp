@@ -30,6 +30,23 @@ void copy_row(const Word* from, int64_t from_step, Word* to, int64_t to_step, in
   }
 }
 
+template <class Word>
+void copy_rows(const Word* from, int64_t from_step, int64_t from_row_step, Word* to,
+               int64_t to_step, int64_t to_row_step, int64_t width, int64_t rows) {
+  const auto each_row = [&](auto copy) {
+    for (; rows > 0; --rows, from += from_row_step, to += to_row_step) copy();
+  };
+  // A detector's pairs of coordinates, and a channel block's lanes.
+  const auto fixed = [&](auto words) {
+    each_row([&] { std::memmove(to, from, words * sizeof(Word)); });
+  };
+  if (from_step == 1 && to_step == 1 && width == 2)
+    return fixed(std::integral_constant<size_t, 2>());
+  if (from_step == 1 && to_step == 1 && width == kLanes)
+    return fixed(std::integral_constant<size_t, kLanes>());
+  each_row([&] { copy_row(from, from_step, to, to_step, width); });
+}
+
 // A plain view with the axes that continue each other merged.
 class Walker {
  public:
@@ -82,16 +99,23 @@ class Walker {
       row += index[axis] * strides_[axis];
     }
     Word* const data = reinterpret_cast<Word*>(data_);
+    const int64_t row_step = last > 0 ? strides_[last - 1] : 0;
     while (count > 0) {
+      // As many whole rows at once as lie along the next axis.
       const int64_t taken = std::min(count, width - column);
+      const int64_t rows = taken == width && last > 0
+                               ? std::min(count / width, dims_[last - 1] - index[last - 1])
+                               : 1;
       Word* const at = data + row + column * step;
-      Gather ? copy_row(at, step, run, 1, taken) : copy_row(run, 1, at, step, taken);
-      run += taken;
-      count -= taken;
+      Gather ? copy_rows(at, step, row_step, run, 1, taken, taken, rows)
+             : copy_rows(run, 1, taken, at, step, row_step, taken, rows);
+      run += taken * rows;
+      count -= taken * rows;
       column = 0;
-      for (int axis = last - 1; axis >= 0; --axis) {
-        row += strides_[axis];
-        if (++index[axis] < dims_[axis]) break;
+      int64_t advance = rows;
+      for (int axis = last - 1; axis >= 0; --axis, advance = 1) {
+        row += advance * strides_[axis];
+        if ((index[axis] += advance) < dims_[axis]) break;
         row -= strides_[axis] * dims_[axis];
         index[axis] = 0;
       }
@@ -103,6 +127,40 @@ class Walker {
   std::byte* data_ = nullptr;
   int bytes_ = 0;
 };
+
+// Long contiguous rows are worked on where they lie, with no copy.
+bool map_rows(const Call& call, const View& out, std::span<const View> in, ElementRun body) {
+  constexpr int64_t kLongRow = 48;
+  const int last = out.shape.rank() - 1;
+  if (last < 1 || out.shape[last] < kLongRow) return false;
+  const auto contiguous = [&](const View& view) { return view.strides[last] == 1; };
+  if (!contiguous(out) || !std::ranges::all_of(in, contiguous)) return false;
+  const int64_t height = out.shape[last - 1];
+  for_ranges(call.pool, out.shape.count(0, last), out.shape[last],
+             [&](int64_t row, int64_t end, int) {
+               while (row < end) {
+                 const auto start = [&](const View& view) {
+                   int64_t offset = 0;
+                   int64_t rest = row;
+                   for (int axis = last - 1; axis >= 0; rest /= out.shape[axis--])
+                     offset += rest % out.shape[axis] * view.strides[axis];
+                   return std::pair(view.data + offset * element_bytes(view.type),
+                                    view.strides[last - 1] * element_bytes(view.type));
+                 };
+                 std::array<const void*, kMaxInputs> runs{};
+                 std::array<int64_t, kMaxInputs> steps{};
+                 for (size_t i = 0; i < in.size(); ++i) std::tie(runs[i], steps[i]) = start(in[i]);
+                 auto [result, result_step] = start(out);
+                 for (const int64_t stop = std::min(end, (row / height + 1) * height); row < stop;
+                      ++row, result += result_step) {
+                   body(runs.data(), result, out.shape[last]);
+                   for (size_t i = 0; i < in.size(); ++i)
+                     runs[i] = static_cast<const std::byte*>(runs[i]) + steps[i];
+                 }
+               }
+             });
+  return true;
+}
 
 void for_runs(ThreadPool& pool, int64_t count, FunctionRef<void(int64_t, int64_t)> body) {
   for_ranges(pool, ceil_div(count, kRunElements), kRunElements,
@@ -148,10 +206,15 @@ View broadcast_view(const View& in, const Shape& shape) {
 void map_elements(const Call& call, ElementRun body) {
   const View stored = call.out[0].stored();
   const Walker out(stored);
+  std::array<View, kMaxInputs> views;
   std::array<Walker, kMaxInputs> in;
+  bool all_dense = out.is_dense();
   for (size_t i = 0; i < call.in.size(); ++i) {
-    in[i] = Walker(broadcast_view(call.in[i].stored(), stored.shape));
+    views[i] = broadcast_view(call.in[i].stored(), stored.shape);
+    in[i] = Walker(views[i]);
+    all_dense &= in[i].is_dense();
   }
+  if (!all_dense && map_rows(call, stored, std::span(views).first(call.in.size()), body)) return;
   for_runs(call.pool, stored.shape.count(), [&](int64_t first, int64_t end) {
     std::array<RunBuffer, kMaxInputs + 1> buffers;
     for (int64_t at = first; at < end; at += kRunElements) {
