@@ -66,8 +66,8 @@ knap_model* make_model(const std::shared_ptr<const knap::Program>& program) {
                         describe(program->model().outputs)};
 }
 
-const knap_tensor_info* pick(const std::vector<knap_tensor_info>& infos, size_t index,
-                             const char* what) {
+template <class Info>
+const Info* pick(const std::vector<Info>& infos, size_t index, const char* what) {
   if (index >= infos.size())
     fail(KNAP_ERROR_ARGUMENT, "there is no ", what, " ", index, ": the model has ", infos.size());
   return &infos[index];
@@ -174,5 +174,15 @@ knap_status knap_run(knap_instance* instance, const knap_input* inputs, size_t i
     if (input_count > 0) given(inputs, "inputs");
     if (output_count > 0) given(outputs, "outputs");
     given(instance, "instance")->executor.run({inputs, input_count}, {outputs, output_count});
+  });
+}
+
+knap_status knap_instance_output_shape(const knap_instance* instance, size_t index,
+                                       const int64_t** shape, size_t* rank) {
+  return guarded([&] {
+    const knap::Shape& real =
+        *pick(given(instance, "instance")->executor.output_shapes(), index, "output");
+    *given(shape, "shape") = real.begin();
+    *given(rank, "rank") = real.rank();
   });
 }

@@ -49,6 +49,7 @@ Executor::Executor(std::shared_ptr<const Program> program, int threads, const np
       placement_(*program_, policy),
       scratch_(round_up(program_->scratch_bytes(), kAlignment) * pool_.size()) {
   const fb::ModelT& model = program_->model();
+  for (const auto& port : model.outputs) output_shapes_.emplace_back(port->shape);
   for (const auto& step : model.steps) {
     first_operands_.push_back(operands_.size());
     for (const auto* tensors : {&step->inputs, &step->outputs}) {
@@ -90,8 +91,20 @@ Call Executor::call_of(size_t step) {
           scratch_.data(),     scratch_.size() / pool_.size()};
 }
 
+void Executor::note_real_shape(const fb::StepT& trim, const View& sizes) {
+  const fb::TensorT& tensor = *program_->model().tensors[trim.outputs[0]];
+  if (tensor.space != fb::Space::Output) return;
+  const std::vector<int64_t>& bound = program_->model().outputs[tensor.port]->shape;
+  if (tensor.shape != bound) return;
+  for (int axis = 0; axis < std::ssize(bound); ++axis)
+    output_shapes_[tensor.port][axis] =
+        std::clamp<int64_t>(sizes.as<int64_t>()[axis], 0, bound[axis]);
+}
+
 void Executor::run_on_cpu(size_t step) {
   const Call call = call_of(step);
+  if (const fb::StepT& source = *program_->model().steps[step]; source.op.type == fb::Op::Trim)
+    note_real_shape(source, call.in[1]);
   if (std::ranges::all_of(call.out, [](const View& view) { return view.shape.count() == 0; }))
     return;
   in_context([&] { return describe(*program_->model().steps[step]); },

@@ -33,6 +33,8 @@ class Executor {
   void run(
       std::span<const knap_input> inputs, std::span<const knap_output> outputs,
       Observer observer = [](size_t, const Call&) {});
+  // In the last run. Where a size depends on the data, the port holds only its bound.
+  const std::vector<Shape>& output_shapes() const { return output_shapes_; }
 
  private:
   // An operand that lies in the arena or in one of the caller's buffers.
@@ -44,6 +46,7 @@ class Executor {
   void bind_arena();
   Call call_of(size_t step);
   void run_on_cpu(size_t step);
+  void note_real_shape(const fb::StepT& trim, const View& sizes);
   bool run_steps(Observer observer);
 
   std::shared_ptr<const Program> program_;
@@ -56,6 +59,7 @@ class Executor {
   std::vector<size_t> first_operands_;
   std::vector<Binding> arena_bindings_;
   std::vector<Binding> port_bindings_;
+  std::vector<Shape> output_shapes_;
 };
 
 }  // namespace knap

@@ -100,7 +100,8 @@ class Runner {
             "); give -o another");
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const std::string path = folder / fmt::format("output_{}.npy", i);
-      const View output = outputs_[i].view();
+      const View output = View::dense({outputs_[i].type.type, executor_.output_shapes()[i]},
+                                      outputs_[i].data.data());
       io::write_npy(path, output);
       text_ += join_text(path, ": '", model().outputs[i]->name, "' ", output, "\n");
       json_["outputs"].push_back(path);

@@ -10,20 +10,45 @@ extern const OpDef kConvOp, kPoolOp, kImageOp;
 extern const OpDef kQuantizeOp, kDequantizeOp, kLookupOp, kQuantizedBinaryOp, kNpuAddOp;
 extern const OpDef kSoftmaxOp, kMatMulOp;
 extern const OpDef kReduceOp, kAccumulateOp, kNormalizeOp, kTopKOp, kCheckIndexOp, kScatterOp;
+extern const OpDef kInterpolateOp, kDepthToSpaceOp, kGridSampleOp, kRoiAlignOp;
+extern const OpDef kNonMaxSuppressionOp, kFindTrueOp, kTrimOp;
 
 const OpDef& op_def(const fb::OpUnion& op) {
-  static constexpr std::array kOps = {
-      &kUnaryOp,      &kBinaryOp,     &kSelectOp,    &kCastOp,  //
-      &kReshapeOp,    &kTransposeOp,  &kSliceOp,     &kExpandOp,
-      &kConcatOp,                                 //
-      &kGatherOp,     &kRelayoutOp,   &kRemapOp,  //
-      &kConvOp,       &kPoolOp,       &kImageOp,  //
-      &kQuantizeOp,   &kDequantizeOp, &kLookupOp,    &kQuantizedBinaryOp,
-      &kNpuAddOp,                  //
-      &kSoftmaxOp,    &kMatMulOp,  //
-      &kReduceOp,     &kAccumulateOp, &kNormalizeOp, &kTopKOp,
-      &kCheckIndexOp, &kScatterOp,  //
-  };
+  static constexpr std::array kOps = {&kUnaryOp,
+                                      &kBinaryOp,
+                                      &kSelectOp,
+                                      &kCastOp,
+                                      &kReshapeOp,
+                                      &kTransposeOp,
+                                      &kSliceOp,
+                                      &kExpandOp,
+                                      &kConcatOp,
+                                      &kGatherOp,
+                                      &kRelayoutOp,
+                                      &kRemapOp,
+                                      &kConvOp,
+                                      &kPoolOp,
+                                      &kImageOp,
+                                      &kQuantizeOp,
+                                      &kDequantizeOp,
+                                      &kLookupOp,
+                                      &kQuantizedBinaryOp,
+                                      &kNpuAddOp,
+                                      &kSoftmaxOp,
+                                      &kMatMulOp,
+                                      &kReduceOp,
+                                      &kAccumulateOp,
+                                      &kNormalizeOp,
+                                      &kTopKOp,
+                                      &kCheckIndexOp,
+                                      &kScatterOp,
+                                      &kInterpolateOp,
+                                      &kDepthToSpaceOp,
+                                      &kGridSampleOp,
+                                      &kRoiAlignOp,
+                                      &kNonMaxSuppressionOp,
+                                      &kFindTrueOp,
+                                      &kTrimOp};
   const auto* found = std::ranges::find(kOps, op.type, &OpDef::id);
   require(found != kOps.end() && op.value != nullptr, "its operator is unknown");
   return **found;

@@ -243,6 +243,24 @@ TEST(CApi, RefusesWrongBuffersAndStaysUsable) {
   expect_right_result(instance, 5);
 }
 
+TEST(CApi, ReportsTheRealShapeOfABoundedOutput) {
+  ir::Graph graph;
+  const auto x = graph.add_input({"x"}, {Type::U8, {2, 3}});
+  const auto sizes = graph.add_input({"sizes"}, {Type::I64, {2}});
+  graph.add_output({"y", graph.add(fb::TrimT{}, {x, sizes})});
+  knapper::Instance instance(load(plan::write_blob(plan::assemble(graph, false))));
+  const std::array<uint8_t, 6> padded{1, 2, 3, 4, 5, 6};
+  std::array<int64_t, 2> real{2, 2};
+  std::array<uint8_t, 6> y{};
+  const auto run = [&] { instance.run({{&padded, 6}, {&real, sizeof real}}, {{&y, 6}}); };
+  run();
+  EXPECT_THAT(instance.output_shape(0), ElementsAre(2, 2));
+  EXPECT_THAT(y, ElementsAre(1, 2, 4, 5, 0, 0));
+  EXPECT_THROW(instance.output_shape(1), knapper::Error);
+  real = {3, 1};
+  EXPECT_THROW(run(), knapper::Error);
+}
+
 TEST(CApi, ARunAllocatesNothing) {
   Random random(1);
   ir::Graph graph;
@@ -263,7 +281,7 @@ TEST(CApi, ARunAllocatesNothing) {
   x = ir::remap(graph, x, {{}, {}, {0, 0, 5, -1}, {}});
   x = ir::gather(graph, x, ir::constant<int64_t>(graph, {3, 1}), 1);
   graph.add_output({"y", graph.add(fb::QuantizeT{.quant = {0.5F, 0}}, {x})});
-  const knapper::Model model = load(blob_of(graph));
+  const knapper::Model model = load(plan::write_blob(plan::assemble(graph, false)));
   for (const uint32_t threads : {1, 3}) {
     const int64_t at_start = allocation_count();
     const Buffer in(static_cast<int64_t>(model.input(0).bytes));

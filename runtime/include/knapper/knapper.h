@@ -136,6 +136,12 @@ KNAP_API const char* knap_instance_warning(const knap_instance* instance, size_t
 KNAP_API knap_status knap_run(knap_instance* instance, const knap_input* inputs, size_t input_count,
                               const knap_output* outputs, size_t output_count);
 
+/* An output's shape in the last run that succeeded, with the rank of its knap_tensor_info. Where a
+ * size depends on the data, as after NonMaxSuppression, the info holds its upper bound, and the
+ * real elements are dense at the front of the buffer. Owned by the instance; a run updates it. */
+KNAP_API knap_status knap_instance_output_shape(const knap_instance* instance, size_t index,
+                                                const int64_t** shape, size_t* rank);
+
 #ifdef __cplusplus
 }
 #endif

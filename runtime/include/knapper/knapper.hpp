@@ -72,6 +72,13 @@ class Instance {
   void run(const std::vector<knap_input>& inputs, const std::vector<knap_output>& outputs) {
     detail::check(knap_run(get(), inputs.data(), inputs.size(), outputs.data(), outputs.size()));
   }
+  // In the last run. Smaller than the model's where a size depends on the data.
+  std::vector<int64_t> output_shape(size_t index) const {
+    const int64_t* shape = nullptr;
+    size_t rank = 0;
+    detail::check(knap_instance_output_shape(get(), index, &shape, &rank));
+    return {shape, shape + rank};
+  }
   std::string device() const { return knap_instance_device(get()); }
   std::vector<std::string> warnings() const {
     std::vector<std::string> all;
