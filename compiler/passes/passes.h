@@ -11,6 +11,8 @@ void merge_views(ir::Graph& graph);
 void find_activations(ir::Graph& graph);
 // Moves elementwise work from behind a dense layer's views to its convolution.
 void hoist_to_conv(ir::Graph& graph);
+// The part of that for transposed and 1-D convolutions.
+void hoist_over_pixel_moves(ir::Graph& graph);
 // Folds a per-channel product or sum, such as BatchNormalization, into the convolution before it.
 void fold_into_conv(ir::Graph& graph);
 // Turns arithmetic with one number into a function of one value.
