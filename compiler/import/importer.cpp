@@ -42,7 +42,9 @@ class Importer {
       for (const auto& info : *list)
         declared_types_[info.name()] = info.type().tensor_type().elem_type();
     }
-    for (const std::string& name : outputs) graph_.add_output({name, with_declared_type(name)});
+    for (const std::string& name : outputs)
+      graph_.add_output(
+          {name, translator_.bounds.trimmed(with_declared_type(name), scope_.resolve(name))});
     for (const auto& entry : file_.model->metadata_props())
       graph_.metadata.emplace_back(entry.key(), entry.value());
   }

@@ -17,7 +17,16 @@ bool SourceNode::has_input(size_t index) const {
   return index < input_count() && !node_.input(static_cast<int>(index)).empty();
 }
 
+SourceNode SourceNode::with_input(size_t index, ValueId value) const {
+  SourceNode changed = *this;
+  changed.replace_input(index, value);
+  return changed;
+}
+
+bounded::Bounds& SourceNode::bounds() const { return scope_.translator().bounds; }
+
 ValueId SourceNode::input(size_t index) const {
+  if (replaced_.contains(index)) return replaced_.at(index);
   require(has_input(index), "its input ", index, " is missing");
   return scope_.resolve(node_.input(static_cast<int>(index)));
 }

@@ -12,6 +12,10 @@ class AttributeProto;
 class NodeProto;
 }  // namespace onnx
 
+namespace knap::bounded {
+class Bounds;
+}
+
 namespace knap::import {
 
 class Scope;
@@ -44,6 +48,11 @@ class SourceNode {
   std::vector<float> floats_input(size_t index) const {
     return ir::floats_of(graph, constant_input(index));
   }
+
+  // For a builder to see another value than the model's.
+  void replace_input(size_t index, ValueId value) { replaced_[index] = value; }
+  SourceNode with_input(size_t index, ValueId value) const;
+  bounded::Bounds& bounds() const;
 
   size_t output_count() const;
   bool wants_output(size_t index) const;
@@ -79,6 +88,7 @@ class SourceNode {
 
   Scope& scope_;
   const onnx::NodeProto& node_;
+  std::unordered_map<size_t, ValueId> replaced_;
 };
 
 // Counts a negative axis from the end, and refuses one outside the rank.

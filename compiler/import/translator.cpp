@@ -16,8 +16,8 @@ void Translator::import_node(const onnx::NodeProto& node, Scope& scope) {
   if (!is_supported(file, node)) throw UnsupportedNodeReached{};
   graph.set_origin({label_of(node), ++position_});
   const SourceNode source(graph, scope, node, opset_of(file, node));
-  const Values outputs =
-      ops::find_operator(domain_of(node.domain()), node.op_type())->build(source);
+  const Values outputs = bounds.build(
+      source, node.op_type(), ops::find_operator(domain_of(node.domain()), node.op_type())->build);
   for (int i = 0; i < node.output_size(); ++i) {
     if (node.output(i).empty()) continue;
     require(i < std::ssize(outputs), "its output ", i, " is not supported");
@@ -44,6 +44,7 @@ Values Translator::call(const onnx::GraphProto& body, Scope& outer, const Values
   Values results;
   for (const std::string& name : names) results.push_back(scope.resolve(name));
   graph.set_origin({caller, ++position_});
+  bounds.watch(results);
   return results;
 }
 

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "compiler/bounded/bounds.h"
 #include "compiler/import/scope.h"
 #include "compiler/import/source_node.h"
 
@@ -34,6 +35,7 @@ class Translator {
   const OnnxFile& file;
   Log& log;
   ir::Graph graph;
+  bounded::Bounds bounds{graph};
   // Sees each graph whose nodes are done: a loop's body once for each turn.
   std::function<void(const onnx::GraphProto&, const Scope&, const Nodes&)> observer;
 

@@ -1,5 +1,6 @@
 // If, Loop and Scan. The program stays a straight line: loops are unrolled, and where a condition
 // is only known at run time, both sides are computed and one is chosen.
+#include "compiler/bounded/bounds.h"
 #include "compiler/ops/table.h"
 
 namespace knap::ops {
@@ -71,6 +72,10 @@ Values choose(const SourceNode& node, ValueId flag, const Values& chosen, const 
   require(chosen.size() == otherwise.size(), sides, " give different numbers of values");
   Values results;
   for (size_t i = 0; i < chosen.size(); ++i) {
+    if (const auto padded = node.bounds().choose(flag, chosen[i], otherwise[i])) {
+      results.push_back(*padded);
+      continue;
+    }
     const ir::Value& a = graph[chosen[i]];
     const ir::Value& b = graph[otherwise[i]];
     if (a.type != b.type || a.shape != b.shape) {
@@ -177,10 +182,8 @@ Values loop(const SourceNode& node) {
     require(count.size() == 1, "its trip count is not one number");
     limit = count[0];
   }
-  // Without a condition input, the one that the body gives is ignored.
-  const bool conditional = node.has_input(1);
-  if (!conditional) check_turns(limit);
-  ValueId condition = conditional ? node.input(1) : ir::scalar(graph, 1, Type::Bool);
+  // The body's condition counts even without this input, as it does in ONNX Runtime.
+  ValueId condition = node.has_input(1) ? node.input(1) : ir::scalar(graph, 1, Type::Bool);
   ValueId active = as_flag(graph, condition);
   Values carried;
   for (size_t index = 2; index < node.input_count(); ++index) carried.push_back(node.input(index));
@@ -204,9 +207,10 @@ Values loop(const SourceNode& node) {
     }
     check_turns(turn + 1);
     const Values& results = turns.emplace_back(run_body(turn));
+    // A body that hands its condition on will never stop early.
+    if (certain && results[0] == condition) check_turns(limit);
     const Values next(results.begin() + 1, results.begin() + 1 + std::ssize(carried));
     carried = certain ? next : choose(node, active, next, carried, "its turns");
-    if (!conditional) continue;
     condition = results[0];
     const ValueId goes_on = as_flag(graph, condition);
     active = certain || !known(graph, goes_on).value_or(true)

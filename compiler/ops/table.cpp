@@ -17,6 +17,7 @@ const Operators& all_operators() {
              normalization_operators, pooling_operators,        qlinear_operators,
              quantization_operators,  recurrent_operators,      reduction_operators,
              resize_operators,        scatter_gather_operators, sampling_operators,
+             selection_operators,
              shape_operators,         signal_operators,         transposed_convolution_operators,
          }) {
       std::ranges::copy(family(), std::back_inserter(all));

@@ -39,6 +39,7 @@ Operators reduction_operators();
 Operators resize_operators();
 Operators scatter_gather_operators();
 Operators sampling_operators();
+Operators selection_operators();
 Operators shape_operators();
 Operators signal_operators();
 Operators transposed_convolution_operators();
