@@ -8,6 +8,7 @@
 namespace knap::tools {
 
 void compile_command(CompileOptions options, const std::string& output, bool dump_ir);
+void simplify_command(const CompileOptions& options, const std::string& output);
 void inspect_command(const std::string& path, bool json, bool words);
 
 }  // namespace knap::tools

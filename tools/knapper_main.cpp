@@ -88,8 +88,17 @@ int run(int argc, char** argv) {
   compile.add_flag("--dump-ir", dump_ir, "Print the graph after each stage, for debugging");
   compile.callback([&] { compile_command(options, output, dump_ir); });
 
+  CLI::App& simplify =
+      *app.add_subcommand("simplify", "Write an ONNX file with static shapes and folded constants");
+  simplify.add_option("model", options.model, "The ONNX file")->required()->type_name("IN.onnx");
+  simplify.add_option("-o", output, "The file to write")->required()->type_name("OUT.onnx");
+  add_import_flags(simplify, options.import);
+  simplify.callback([&] { simplify_command(options, output); });
+
   CLI::App& inspect = *app.add_subcommand("inspect", "Show what a model holds");
-  inspect.add_option("file", options.model, "A .knap file")->required()->type_name("FILE");
+  inspect.add_option("file", options.model, "An .onnx or a .knap file")
+      ->required()
+      ->type_name("FILE");
   bool words = false;
   inspect.add_flag("--words", words, "Disassemble the NPU's command words")
       ->excludes(inspect.add_flag("--json", json, "Print JSON"));

@@ -1,0 +1,334 @@
+#include "compiler/simplify/simplify.h"
+
+#include <unordered_set>
+
+#include "compiler/import/functions.h"
+#include "compiler/import/inputs.h"
+#include "compiler/import/support.h"
+#include "compiler/simplify/annotation.h"
+#include "compiler/simplify/trace.h"
+#include "compiler/simplify/write_onnx.h"
+
+namespace knap::simplify {
+namespace {
+
+using import::find_attribute;
+using import::StoredTensor;
+using onnx::TensorProto;
+
+// From the names of one source graph.
+struct Names {
+  const Names* outer = nullptr;
+  std::unordered_map<std::string_view, Tensor> own;
+
+  const Tensor& operator[](const std::string& name) const {
+    const auto found = own.find(name);
+    require(found != own.end() || outer != nullptr, "'", name, "' has no value");
+    return found != own.end() ? found->second : (*outer)[name];
+  }
+};
+
+class Rewriter {
+ public:
+  Rewriter(import::Translator& translator, const Trace& trace)
+      : translator_(translator), file_(translator.file), graph_(translator.graph), trace_(trace) {}
+
+  void rewrite(const import::Options& options, onnx::GraphProto& target) {
+    const onnx::GraphProto& source = file_.model->graph();
+    main_ = &source;
+    for (const auto& [name, fact] : trace_.at(main_).facts) taken_.emplace(name);
+    for (const auto& input : source.input()) taken_.insert(input.name());
+    for (const ir::Port& port : graph_.outputs()) outputs_.insert(port.name);
+    taken_.insert(outputs_.begin(), outputs_.end());
+    target.set_name(source.name().empty() ? "main" : source.name());
+    Names names;
+    for (const ir::Port& port : graph_.inputs()) {
+      const ir::Value& value = graph_[port.value];
+      annotate(names.own[port.name] = {port.name, static_cast<int>(value.type), value.shape},
+               *target.add_input());
+    }
+    const auto fixed = import::fixed_inputs(source, options);
+    for (const auto& [name, value] : fixed) names.own[name] = constant(name, value);
+    copy_nodes(source, names, target);
+    std::unordered_set<std::string> seen;
+    for (const ir::Port& port : graph_.outputs()) {
+      if (!seen.insert(port.name).second) continue;
+      const Tensor& result = names[port.name];
+      annotate(
+          result.name == port.name ? result : add_node(target, "Identity", {result}, port.name),
+          *target.add_output());
+    }
+  }
+
+  Constants constants;
+
+ private:
+  std::string unique(const std::string& name) {
+    std::string result = name;
+    while (!taken_.insert(result).second) result = join_text(name, "_", ++renamed_);
+    return result;
+  }
+
+  // The main graph keeps its names.
+  std::string name_in(const onnx::GraphProto& source, const std::string& name) {
+    return &source == main_ ? name : unique(name);
+  }
+
+  Tensor constant(const std::string& name, const StoredTensor& stored) {
+    constants[name] = [stored] { return stored; };
+    return {name, stored.onnx_type, stored.type.shape, true};
+  }
+
+  template <class Proto>
+  void add_initializer(const onnx::GraphProto& source, const Proto& stored,
+                       const TensorProto& values, Names& names) {
+    const bool is_read = trace_.at(&source).facts.contains(values.name()) ||
+                         (&source == main_ ? outputs_.contains(values.name())
+                                           : std::ranges::count(source.output(), values.name(),
+                                                                &onnx::ValueInfoProto::name) > 0);
+    if (!is_read || names.own.contains(values.name())) return;
+    names.own[values.name()] =
+        constant(name_in(source, values.name()), import::read_tensor(stored, file_));
+  }
+
+  // The result is like the first input.
+  static Tensor add_node(onnx::GraphProto& target, const char* op, const Tensors& inputs,
+                         const std::string& name) {
+    onnx::NodeProto& node = *target.add_node();
+    node.set_op_type(op);
+    for (const Tensor& input : inputs) node.add_input(input.name);
+    node.add_output(name);
+    Tensor result = inputs[0];
+    result.name = name;
+    return result;
+  }
+
+  void copy_nodes(const onnx::GraphProto& source, Names& names, onnx::GraphProto& target) {
+    for (const auto& dense : source.initializer()) add_initializer(source, dense, dense, names);
+    for (const auto& sparse : source.sparse_initializer())
+      add_initializer(source, sparse, sparse.values(), names);
+    for (const onnx::NodeProto* node : trace_.at(&source).nodes) {
+      const Tensors outputs = rewrite_node(source, *node, names, target);
+      for (int i = 0; i < node->output_size(); ++i) {
+        if (!node->output(i).empty()) names.own[node->output(i)] = outputs.at(i);
+      }
+    }
+  }
+
+  Tensors copy_body(const onnx::GraphProto& body, Names names, onnx::GraphProto& target) {
+    copy_nodes(body, names, target);
+    Tensors results;
+    for (const auto& output : body.output()) results.push_back(names[output.name()]);
+    return results;
+  }
+
+  Tensors rewrite_node(const onnx::GraphProto& source, const onnx::NodeProto& node,
+                       const Names& names, onnx::GraphProto& target) {
+    const std::string& op = node.op_type();
+    Tensors inputs;
+    for (const std::string& name : node.input())
+      inputs.push_back(name.empty() ? Tensor{} : names[name]);
+    if (op == "Identity") return inputs;
+    if (op == "If" && inputs[0].is_constant) {
+      for (const auto& branch : node.attribute()) {
+        if (trace_.contains(&branch.g())) return copy_body(branch.g(), {&names, {}}, target);
+      }
+    }
+    if (op == "Constant") {
+      if (const auto* dense = find_attribute(node, "value"))
+        return {constant(name_in(source, node.output(0)), import::read_tensor(dense->t(), file_))};
+      if (const auto* sparse = find_attribute(node, "sparse_value")) {
+        return {constant(name_in(source, node.output(0)),
+                         import::read_tensor(sparse->sparse_tensor(), file_))};
+      }
+    }
+    onnx::NodeProto copy;
+    const Tensors results = copy_attributes(node, inputs, names, copy);
+    Tensors outputs;
+    bool folds = true;
+    for (int i = 0; i < node.output_size(); ++i) {
+      Tensor& output = outputs.emplace_back();
+      if (node.output(i).empty()) continue;
+      const Fact& fact = trace_.at(&source).facts.at(node.output(i));
+      const Type type = graph_[fact.value].type;
+      const bool floating = type == Type::F32;
+      output = {name_in(source, node.output(i)), static_cast<int>(type), fact.shape};
+      if (floating)
+        output.type = results.empty() ? float_type(node, i, inputs) : results.at(i).type;
+      output.is_dequantized =
+          floating && fact.is_constant &&
+          (op == "DequantizeLinear" || std::ranges::any_of(inputs, &Tensor::is_dequantized));
+      output.is_sized_by_data =
+          !fact.is_constant &&
+          (sizes_by_data(op) || std::ranges::any_of(inputs, &Tensor::is_sized_by_data) ||
+           std::ranges::any_of(results, &Tensor::is_sized_by_data));
+      // Doubles were computed in FP32, which is not good enough to keep.
+      folds &= fact.is_constant && !output.is_dequantized && output.type != TensorProto::DOUBLE &&
+               output.type != TensorProto::BFLOAT16;
+    }
+    if (folds) return fold(source, node, outputs);
+    if (!node.name().empty()) copy.set_name(unique_node_name(node.name()));
+    copy.set_op_type(op);
+    if (!import::domain_of(node.domain()).empty()) copy.set_domain(node.domain());
+    for (const Tensor& input : inputs) copy.add_input(input.name);
+    for (const Tensor& output : outputs) {
+      copy.add_output(output.name);
+      if (!output.name.empty()) annotate(output, *target.add_value_info());
+    }
+    target.add_node()->Swap(&copy);
+    return outputs;
+  }
+
+  std::string unique_node_name(const std::string& name) {
+    std::string result = name;
+    while (!node_names_.insert(result).second) result = join_text(name, "_", ++renamed_);
+    return result;
+  }
+
+  Tensors fold(const onnx::GraphProto& source, const onnx::NodeProto& node, Tensors outputs) {
+    for (int i = 0; i < node.output_size(); ++i) {
+      if (node.output(i).empty()) continue;
+      outputs[i].is_constant = true;
+      constants[outputs[i].name] = [this, type = outputs[i].type,
+                                    id = trace_.at(&source).facts.at(node.output(i)).value] {
+        const ir::Value& value = graph_[ir::cast(graph_, id, static_cast<Type>(type))];
+        return StoredTensor{type, value, value.data};
+      };
+    }
+    return outputs;
+  }
+
+  // Gives what the node's subgraphs yield for its outputs, if it has any.
+  Tensors copy_attributes(const onnx::NodeProto& node, const Tensors& inputs, const Names& names,
+                          onnx::NodeProto& copy) {
+    Tensors results;
+    onnx::AttributeProto* broken = nullptr;
+    for (const auto& attribute : node.attribute()) {
+      if (attribute.name() == import::kOpsetAttribute) {
+        translator_.log.warn(join_text(import::describe(node), " is from a function of opset ",
+                                       attribute.i(),
+                                       ", and now has the model's; check the results"));
+        continue;
+      }
+      onnx::AttributeProto& own = *copy.add_attribute();
+      if (!attribute.has_g()) {
+        own = attribute;
+        own.clear_t();
+        if (attribute.has_t()) store(import::read_tensor(attribute.t(), file_), *own.mutable_t());
+        continue;
+      }
+      own.set_name(attribute.name());
+      own.set_type(onnx::AttributeProto::GRAPH);
+      own.mutable_g()->set_name(attribute.name());
+      if (trace_.contains(&attribute.g())) {
+        results = copy_subgraph(node, attribute.g(), inputs, names, *own.mutable_g());
+      } else {
+        broken = &own;
+      }
+    }
+    if (broken != nullptr) write_failure(inputs[0], results, *broken);
+    if (node.op_type() == "Loop") results.erase(results.begin());
+    return results;
+  }
+
+  Tensors copy_subgraph(const onnx::NodeProto& node, const onnx::GraphProto& body,
+                        const Tensors& inputs, const Names& outer, onnx::GraphProto& target) {
+    const bool has_lengths = node.op_type() == "Scan" && import::opset_of(file_, node) < 9;
+    const int count = node.op_type() == "If" ? 0 : node.input_size() - (has_lengths ? 1 : 0);
+    Names names{&outer, {}};
+    for (int i = 0; i < std::max(count, node.op_type() == "Loop" ? 2 : 0); ++i) {
+      const Fact& fact = trace_.at(&body).facts.at(body.input(i).name());
+      const Type type = graph_[fact.value].type;
+      const Tensor argument{
+          unique(body.input(i).name()),
+          type == Type::F32 ? inputs.at(i + (has_lengths ? 1 : 0)).type : static_cast<int>(type),
+          fact.shape};
+      annotate(names.own[body.input(i).name()] = argument, *target.add_input());
+    }
+    const Tensors results = copy_body(body, std::move(names), target);
+    // Each output has to be a value of its own, from a node of this subgraph.
+    std::unordered_set<std::string> produced;
+    for (const auto& inner : target.node())
+      produced.insert(inner.output().begin(), inner.output().end());
+    for (const Tensor& result : results) {
+      annotate(produced.erase(result.name) > 0
+                   ? result
+                   : add_node(target, "Identity", {result}, unique(result.name)),
+               *target.add_output());
+    }
+    return results;
+  }
+
+  // In place of a branch that cannot run at these shapes. It reads past the end of a list, and so
+  // fails as the branch would, but has the shapes of the other one.
+  void write_failure(const Tensor& condition, const Tensors& like, onnx::AttributeProto& branch) {
+    onnx::GraphProto& target = *branch.mutable_g();
+    const auto step = [&](const char* op, const Tensors& inputs, int type, const Shape& shape) {
+      const Tensor result{unique("not_at_these_shapes"), type, shape};
+      add_node(target, op, inputs, result.name);
+      target.mutable_node()->rbegin()->set_name(unique_node_name(result.name));
+      annotate(result, *target.add_value_info());
+      return result;
+    };
+    const auto filled = [&](int type, const Shape& shape) {
+      const TensorType stored{type == TensorProto::BFLOAT16 ? Type::U16 : static_cast<Type>(type),
+                              shape};
+      return constant(unique("zeros"), {type, stored, ir::allocate(stored.bytes()).first});
+    };
+    // Computed from the condition, so that no optimiser fails on it ahead of time.
+    const Shape flag_shape = condition.shape.value_or(Shape{});
+    const Tensor taken = branch.name() == "then_branch"
+                             ? condition
+                             : step("Not", {condition}, TensorProto::BOOL, flag_shape);
+    Tensor one = step("Cast", {taken}, TensorProto::INT64, flag_shape);
+    onnx::AttributeProto& to = *target.mutable_node()->rbegin()->add_attribute();
+    to.set_name("to");
+    to.set_type(onnx::AttributeProto::INT);
+    to.set_i(TensorProto::INT64);
+    if (flag_shape.rank() > 0) one = step("Squeeze", {one}, TensorProto::INT64, {});
+    for (const Tensor& result : like) {
+      Shape shape = result.shape.value_or(Shape{});
+      for (int axis = 0; axis < shape.rank(); ++axis) shape[axis] = std::abs(shape[axis]);
+      Shape list{1};
+      list.append(shape);
+      annotate(step("Gather", {filled(result.type, list), one}, result.type, shape),
+               *target.add_output());
+    }
+  }
+
+  import::Translator& translator_;
+  const import::OnnxFile& file_;
+  ir::Graph& graph_;
+  const Trace& trace_;
+  const onnx::GraphProto* main_ = nullptr;
+  std::unordered_set<std::string> outputs_;
+  std::unordered_set<std::string> taken_;
+  std::unordered_set<std::string> node_names_;
+  size_t renamed_ = 0;
+};
+
+}  // namespace
+
+NodeCounts simplify_onnx(const std::string& path, const std::string& output,
+                         const import::Options& options, Log& log) {
+  return in_context([&] { return path; },
+                    [&] {
+                      import::OnnxFile file = import::read_onnx_file(path);
+                      const int before = file.model->graph().node_size();
+                      import::inline_functions(file);
+                      import::Translator translator(file, log);
+                      Trace trace;
+                      translator.observer = std::bind_front(record, std::ref(trace));
+                      import::translate_model(translator, options);
+
+                      onnx::ModelProto model;
+                      model.set_producer_name("knapper");
+                      *model.mutable_metadata_props() = file.model->metadata_props();
+                      Rewriter rewriter(translator, trace);
+                      rewriter.rewrite(options, *model.mutable_graph());
+                      write_onnx(model, rewriter.constants, file.opsets, output);
+                      return NodeCounts{before, model.graph().node_size()};
+                    });
+}
+
+}  // namespace knap::simplify
