@@ -15,9 +15,7 @@ from support.commands import ROOT, Workspace
 
 FOLDER = Path(onnx.__file__).parent / "backend" / "test" / "data" / "node"
 LIST = ROOT / "tests" / "compiler" / "onnx_nodes_passing.txt"
-HEADER = (
-    "# Node tests that pass, each with the inputs that --input-value has to fix.\n"
-)
+HEADER = "# Node tests that pass, each with the inputs that --input-value has to fix.\n"
 TYPE_NAMES = "BOOL FLOAT16 FLOAT DOUBLE INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64"
 PLAIN_TYPES = {getattr(onnx.TensorProto, name) for name in TYPE_NAMES.split()}
 OUT_OF_SCOPE = re.compile("Sequence(?!$)|ToSequence|FromSequence|Optional|Random|Bernoulli")

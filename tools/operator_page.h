@@ -1,0 +1,10 @@
+#pragma once
+
+#include <string>
+
+namespace knap::tools {
+
+// The text of docs/operators.md.
+std::string operator_page();
+
+}  // namespace knap::tools
