@@ -115,6 +115,10 @@ Values max_unpool(const SourceNode& node) {
   if (!node.has_input(2)) return {y};
   const Shape wanted = node.integers_input(2);
   check_shape(wanted);
+  if (wanted != shape) {
+    node.warn(join_text("its indices are read as positions in ", shape,
+                        ", as ONNX's reference does; ONNX Runtime reads them in ", wanted));
+  }
   std::vector<std::vector<int32_t>> sources(x.rank());
   for (int axis = 0; axis < x.rank(); ++axis) {
     require(wanted.rank() == x.rank() && wanted[axis] >= shape[axis], "its output_shape ", wanted,

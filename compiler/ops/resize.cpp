@@ -109,6 +109,14 @@ class Resizer {
     std::erase_if(axes, [](const Axis& axis) {
       return axis.scale == 1 && axis.roi_start == 0 && axis.roi_end == 1;
     });
+    const auto is_fractional = [](const Axis& axis) {
+      return axis.length != std::floor(axis.length);
+    };
+    if (coordinates_ == Coordinates::kAlignCorners && std::ranges::any_of(axes, is_fractional)) {
+      node_.warn(
+          "its scales give a fractional size, where ONNX aligns corners differently from ONNX "
+          "Runtime; Knapper follows ONNX. Export it with sizes, on which they agree");
+    }
     ValueId y = mode_ == Mode::kNearest ? nearest(axes) : interpolated(axes);
     if (coordinates_ != Coordinates::kCrop) return y;
     for (const Axis& axis : axes) y = extrapolated(y, axis);

@@ -109,7 +109,8 @@ COORDINATES = "half_pixel half_pixel_symmetric pytorch_half_pixel align_corners 
 def test_resize_after_a_convolution(work, mode, coordinates, size):
     text = f"""(float[2,3,7,9] x) => (float[2,20,h,w] y) {{
         a = Conv(x, k)
-        y = Resize<mode="{mode}", coordinate_transformation_mode="{coordinates}">(a, , , sizes) }}"""
+        y = Resize<mode="{mode}", coordinate_transformation_mode="{coordinates}">(a, , , sizes)
+    }}"""
     check(work, parse(text, 19, k=random(20, 3, 1, 1), sizes=[2, 20, *size]), [random(2, 3, 7, 9)])
 
 
