@@ -1,106 +1,83 @@
-"""Times INT8 YOLOv5n in Knapper and in ONNX Runtime, in turns, from input to outputs.
+"""Times Knapper and its peers in turns, on the same graphs, from input to outputs."""
 
-    python bench/speed.py DATA
-
-DATA holds models/yolov5n.onnx and images/calibration.
-"""
-
-import statistics
+import argparse
+import dataclasses
+import json
+import os
+import platform
+import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 
-import knap
-import onnx
-import onnxruntime
-import yolo
-from onnxruntime import quantization
+import contest
+import models
+import peers
+import report
 
-ROUNDS = 12
-RUNS = 8
+PRECISIONS = ["int8", "fp32"]
 
 
-class Samples(quantization.CalibrationDataReader):
-    def __init__(self, pictures: list[Path]) -> None:
-        self.rest = ({"images": yolo.normalized(yolo.letterbox(path)[0])} for path in pictures)
-
-    def get_next(self) -> dict | None:
-        return next(self.rest, None)
-
-
-def decode_nodes(graph: onnx.GraphProto) -> list[str]:
-    """The nodes after the last convolutions."""
-    needed: set[str] = set()
-    names = []
-    for node in reversed(graph.node):
-        if node.op_type == "Conv" or needed.intersection(node.output):
-            needed.update(node.input)
-        else:
-            names.append(node.name)
-    return names
-
-
-def quantize_for_onnxruntime(model: Path, pictures: list[Path], folder: Path) -> list[Path]:
-    """Both of its formats, with the unsigned activations that its x86 kernels prefer."""
-    prepared = folder / "prepared.onnx"
-    onnx.save(onnx.version_converter.convert_version(onnx.load(model), 13), prepared)
-    quantization.quant_pre_process(prepared, prepared, skip_symbolic_shape=True)
-    files = []
-    for form in quantization.QuantFormat:
-        files.append(folder / f"{form}.onnx")
-        quantization.quantize_static(
-            prepared,
-            files[-1],
-            Samples(pictures),
-            quant_format=form,
-            per_channel=True,
-            activation_type=quantization.QuantType.QUInt8,
-            nodes_to_exclude=decode_nodes(onnx.load(prepared).graph),
-        )
-    return files
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add = parser.add_argument
+    add("data", type=Path, help="holds models/ and images/calibration/")
+    add("exports", type=Path, help="the folder that export_models.py wrote")
+    add("--models", nargs="+", choices=list(models.SIZES), default=list(models.SIZES))
+    add("--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS)
+    add("--threads", nargs="+", type=int, default=[1, 2])
+    add("--peers", nargs="*", choices=list(peers.TITLES), default=list(peers.TITLES))
+    add("--cache", type=Path, help="keeps the peers' converted models; empty it after an upgrade")
+    add("--rounds", type=int, default=3, help="turns for each runtime")
+    add("--json", type=Path, help="also writes every variant's time here")
+    add("--plot", type=Path, help="an .svg or .png to draw")
+    options = parser.parse_args()
+    if min(options.rounds, *options.threads) < 1:
+        parser.error("--rounds and --threads must be at least 1")
+    return options
 
 
-def median_times(runners: dict[str, Callable[[], object]]) -> dict[str, float]:
-    times: dict[str, list[float]] = {name: [] for name in runners}
-    for _ in range(ROUNDS):
-        for name, run in runners.items():
-            time.sleep(0.3)  # lets the last runner's threads stop spinning
-            run()
-            for _ in range(RUNS):
-                start = time.perf_counter()
-                run()
-                times[name].append(1000 * (time.perf_counter() - start))
-    return {name: statistics.median(samples) for name, samples in times.items()}
+def peak_rates(scratch: Path) -> dict[str, float]:
+    """One core's GMAC/s for each precision."""
+    source, program = Path(__file__).with_name("peak.cpp"), scratch / "peak"
+    if not program.exists():
+        compiler = os.environ.get("CXX", "c++")
+        flags = ["-std=c++20", "-O2", "-march=native"]
+        subprocess.run([compiler, *flags, str(source), "-o", str(program)], check=True)
+    return json.loads(subprocess.check_output(program))
 
 
-def main(data: Path, folder: Path) -> None:
-    model, calibration = data / "models" / "yolov5n.onnx", data / "images" / "calibration"
-    pictures = sorted(calibration.glob("*.jpg"))
-    blob = knap.compile_model(
-        model, folder / "m.knap", "--target", "cpu", "--calibration", calibration, *yolo.FLAGS
-    )
-    files = quantize_for_onnxruntime(model, pictures[:4], folder)
-    pixels = yolo.letterbox(pictures[0])[0]
-    for threads in (1, 2):
-        runners = {"Knapper": partial(knap.Runner(blob, threads), pixels)}
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        for file in files:
-            session = onnxruntime.InferenceSession(file, options)
-            feed = {"images": yolo.normalized(pixels)}
-            runners[f"ONNX Runtime {file.stem}"] = partial(session.run, None, feed)
-        times = median_times(dict(runners))
-        for name, median in times.items():
-            print(
-                f"{threads} thread(s)  {name:24} {median:7.2f} ms  {median / times['Knapper']:.2f}x"
+def main(options: argparse.Namespace, scratch: Path) -> None:
+    cases = [(name, False) for name in options.models]
+    if (
+        "yolov5n" in options.models
+        and "openvino" in options.peers
+        and platform.machine() == "x86_64"
+    ):
+        cases.append(("yolov5n", True))
+    cache = (options.cache or scratch).resolve()
+    results, peak = [], peak_rates(scratch)
+    for name, avx2 in cases:
+        model = models.prepare(name, options.data, options.exports, cache)
+        rivals = ["openvino"] if avx2 else options.peers
+        for precision in options.precisions:
+            print(f"Timing {name} {precision}{' with AVX2' * avx2}", file=sys.stderr)
+            results.append(
+                contest.measure_in_new_process(
+                    model, precision, avx2, options.threads, rivals, options.rounds
+                )
             )
+        peak = {key: max(rate, peak[key]) for key, rate in peak_rates(scratch).items()}
+    print(report.markdown(results, peak))
+    if options.json:
+        record = {"peak_gmac_per_s": peak, "results": [dataclasses.asdict(one) for one in results]}
+        options.json.write_text(json.dumps(record, indent=2) + "\n")
+    if options.plot:
+        import plot  # only this needs Matplotlib
+
+        plot.save(results, options.plot)
 
 
 if __name__ == "__main__":
-    if len(sys.argv) != 2:
-        sys.exit(__doc__)
-    with tempfile.TemporaryDirectory() as scratch:
-        main(Path(sys.argv[1]), Path(scratch))
+    with tempfile.TemporaryDirectory() as folder:
+        main(arguments(), Path(folder))

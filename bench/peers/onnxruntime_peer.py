@@ -1,0 +1,69 @@
+"""ONNX Runtime, with both of its quantiser's formats."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+from models import Model
+from onnxruntime import quantization
+
+from peers import Run, Variants, cached
+
+onnxruntime.disable_telemetry_events()
+onnxruntime.set_default_logger_severity(3)
+
+
+class Samples(quantization.CalibrationDataReader):
+    def __init__(self, name: str, inputs: list[np.ndarray]) -> None:
+        self.rest = ({name: one} for one in inputs)
+
+    def get_next(self) -> dict | None:
+        return next(self.rest, None)
+
+
+def quantized(model: Model, form: str) -> Path:
+    """With the unsigned activations that its x86 kernels prefer."""
+
+    def write(file: Path) -> None:
+        simplify = partial(quantization.quant_pre_process, model.graph, skip_symbolic_shape=True)
+        simplified = cached(model.folder / "onnxruntime.onnx", simplify)
+        graph = onnx.load(simplified).graph
+        quantization.quantize_static(
+            simplified,
+            file,
+            Samples(graph.input[0].name, model.floats()),
+            quant_format=quantization.QuantFormat[form],
+            per_channel=True,
+            activation_type=quantization.QuantType.QUInt8,
+            nodes_to_exclude=model.nodes_left_in_float(graph),
+        )
+
+    return cached(model.folder / f"onnxruntime_{form}.onnx", write)
+
+
+def load(model: Model, form: str | None, threads: int) -> Run:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    file = quantized(model, form) if form else model.graph
+    session = onnxruntime.InferenceSession(file, options, ["CPUExecutionProvider"])
+    name, floats = session.get_inputs()[0].name, model.floats()[0]
+    output = session.run(None, {name: floats})[0]
+    binding = session.io_binding()
+    binding.bind_cpu_input(name, floats)
+    binding.bind_output(
+        session.get_outputs()[0].name, "cpu", 0, np.float32, output.shape, output.ctypes.data
+    )
+
+    def run(_kept_alive: np.ndarray = floats) -> np.ndarray:
+        session.run_with_iobinding(binding)
+        return output
+
+    return run
+
+
+def variants(model: Model, precision: str) -> Variants:
+    if precision == "fp32":
+        return {"float": partial(load, model, None)}
+    return {form: partial(load, model, form) for form in ("QDQ", "QOperator")}
