@@ -16,14 +16,14 @@ from peers import Run, Variants, cached
 
 def call_native_tool(name: str, *arguments: object) -> None:
     """Its Python commands wrap these functions in logging to a remote service."""
-    script = f"import _tools; _tools.{name}(*{arguments!r})"
-    if subprocess.run([sys.executable, "-c", script], capture_output=True).returncode != 0:
+    script = f"import sys, _tools; _tools.{name}(sys.argv)"
+    command = [sys.executable, "-c", script, *map(str, arguments)]
+    if subprocess.run(command, capture_output=True).returncode != 0:
         raise RuntimeError(f"{name} fails on the model")
 
 
 def convert(model: Model, file: Path) -> None:
-    paths = ["--modelFile", str(model.graph), "--MNNModel", str(file)]
-    call_native_tool("mnnconvert", ["mnnconvert", "-f", "ONNX", *paths, "--bizCode", "bench"])
+    call_native_tool("mnnconvert", "-f", "ONNX", "--modelFile", model.graph, "--MNNModel", file)
 
 
 def quantize(model: Model, source: Path, file: Path) -> None:
@@ -42,7 +42,7 @@ def quantize(model: Model, source: Path, file: Path) -> None:
     }
     config = model.folder / "mnn.json"
     config.write_text(json.dumps(settings))
-    call_native_tool("mnnquant", str(source), str(file), str(config))
+    call_native_tool("mnnquant", source, file, config)
 
 
 def tensors_left_in_float(model: Model) -> list[str]:

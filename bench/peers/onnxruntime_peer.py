@@ -23,12 +23,20 @@ class Samples(quantization.CalibrationDataReader):
         return next(self.rest, None)
 
 
+def simplify(model: Model, file: Path) -> None:
+    """Folds constants and batch norms; the quantiser would leave such layers' weights in float."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_BASIC
+    options.optimized_model_filepath = str(file)
+    onnxruntime.InferenceSession(model.graph, options, ["CPUExecutionProvider"])
+    quantization.quant_pre_process(file, file, skip_optimization=True, skip_symbolic_shape=True)
+
+
 def quantized(model: Model, form: str) -> Path:
     """With the unsigned activations that its x86 kernels prefer."""
 
     def write(file: Path) -> None:
-        simplify = partial(quantization.quant_pre_process, model.graph, skip_symbolic_shape=True)
-        simplified = cached(model.folder / "onnxruntime.onnx", simplify)
+        simplified = cached(model.folder / "onnxruntime.onnx", partial(simplify, model))
         graph = onnx.load(simplified).graph
         quantization.quantize_static(
             simplified,

@@ -1,5 +1,6 @@
 """OpenVINO in latency mode, on NNCF's model and on ONNX Runtime's, from floats and from pixels."""
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -18,6 +19,7 @@ def quantized(model: Model) -> Path:
     def write(file: Path) -> None:
         import nncf  # slow to import, and not needed once the file is cached
 
+        nncf.set_log_level(logging.ERROR)
         samples = model.floats()
         in_float = model.nodes_left_in_float(onnx.load(model.graph).graph)
         result = nncf.quantize(
