@@ -1,9 +1,10 @@
 #include "runtime/core/thread_pool.h"
 
-#include <sched.h>
-
+#include <algorithm>
 #include <chrono>
 #include <utility>
+
+#include "runtime/core/big_cores.h"
 
 namespace knap {
 namespace {
@@ -20,17 +21,22 @@ void relax() {
 #endif
 }
 
+std::vector<int> preferred_cores() { return big_cores(allowed_cores(), "/sys/devices/system/cpu"); }
+
 }  // namespace
 
-int default_thread_count() {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
-}
+int default_thread_count() { return std::max(static_cast<int>(preferred_cores().size()), 1); }
 
 ThreadPool::ThreadPool(int threads) : stretches_(threads) {
+  if (threads == 1) return;
+  const std::vector<int> cores = preferred_cores();
   try {
     for (int worker = 1; worker < threads; ++worker) {
-      helpers_.emplace_back(&ThreadPool::serve, this, worker);
+      // More threads than big cores is a request for the little ones too.
+      helpers_.emplace_back([this, worker, cores, threads] {
+        if (threads <= std::ssize(cores)) stay_on(cores);
+        serve(worker);
+      });
     }
   } catch (...) {
     stop();
