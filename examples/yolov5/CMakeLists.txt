@@ -1,6 +1,7 @@
 # All that needs no running model. It uses the runtime's types but none of its symbols.
 add_library(yolov5_core STATIC
-  decode.cpp draw.cpp files.cpp labels.cpp nms.cpp preprocess.cpp report.cpp tensor_text.cpp)
+  dataset.cpp decode.cpp draw.cpp files.cpp labels.cpp nms.cpp preprocess.cpp report.cpp score.cpp
+  tensor_text.cpp)
 target_include_directories(yolov5_core
   PUBLIC $<TARGET_PROPERTY:Knapper::runtime,INTERFACE_INCLUDE_DIRECTORIES>)
 target_link_libraries(yolov5_core

@@ -32,31 +32,34 @@ struct Prediction {
   }
 };
 
-// The best class and its score, with the box left to the caller.
-std::optional<Detection> classify(const Prediction& prediction, float min_score) {
+void add_candidates(const Prediction& prediction, const Box& box, float min_score, Classes classes,
+                    std::vector<Detection>& found) {
   const float objectness = prediction[kObjectness];
-  if (objectness < min_score) return std::nullopt;
+  const auto consider = [&](int field) {
+    const float score = objectness * prediction[field];
+    if (std::isfinite(score) && score >= min_score)
+      found.push_back({box, score, field - kFirstClass});
+  };
   int best = kFirstClass;
-  for (int field = best + 1; field < prediction.fields; ++field) {
+  for (int field = kFirstClass; field < prediction.fields; ++field) {
+    if (classes == Classes::kEvery) consider(field);
     if (prediction.stored(field) > prediction.stored(best)) best = field;
   }
-  const float score = objectness * prediction[best];
-  if (!std::isfinite(score) || score < min_score) return std::nullopt;
-  return Detection{{}, score, best - kFirstClass};
+  if (classes == Classes::kBest) consider(best);
 }
 
 Box box_around(float x, float y, float width, float height) {
   return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
 }
 
-std::vector<Detection> decode_rows(std::span<const float> values, int fields, float min_score) {
+std::vector<Detection> decode_rows(std::span<const float> values, int fields, float min_score,
+                                   Classes classes) {
   std::vector<Detection> found;
   for (size_t start = 0; start < values.size(); start += fields) {
     const Prediction row{&values[start], 1, fields, false};
-    if (auto detection = classify(row, min_score)) {
-      detection->box = box_around(row[kX], row[kY], row[kWidth], row[kHeight]);
-      found.push_back(*detection);
-    }
+    if (row[kObjectness] < min_score) continue;
+    add_candidates(row, box_around(row[kX], row[kY], row[kWidth], row[kHeight]), min_score, classes,
+                   found);
   }
   return found;
 }
@@ -144,15 +147,15 @@ std::vector<Decoder::Head> Decoder::find_heads(std::span<const knap_tensor_info>
   return heads;
 }
 
-std::vector<Detection> Decoder::decode(std::span<const std::vector<float>> outputs,
-                                       float min_score) const {
+std::vector<Detection> Decoder::decode(std::span<const std::vector<float>> outputs, float min_score,
+                                       Classes classes) const {
   std::vector<Detection> found;
   if (heads_.empty()) {
-    found = decode_rows(outputs[0], fields_, min_score);
+    found = decode_rows(outputs[0], fields_, min_score, classes);
   } else {
     const bool logits = std::ranges::any_of(outputs, holds_logits);
     for (size_t level = 0; level < kHeads; ++level) {
-      decode_head(level, outputs[heads_[level].output].data(), logits, min_score, found);
+      decode_head(level, outputs[heads_[level].output].data(), logits, min_score, classes, found);
     }
   }
   std::erase_if(found, [](const Detection& each) { return !std::isfinite(each.box.area()); });
@@ -160,7 +163,7 @@ std::vector<Detection> Decoder::decode(std::span<const std::vector<float>> outpu
 }
 
 void Decoder::decode_head(size_t level, const float* values, bool logits, float min_score,
-                          std::vector<Detection>& found) const {
+                          Classes classes, std::vector<Detection>& found) const {
   const Head& head = heads_[level];
   const size_t cells = static_cast<size_t>(head.rows) * head.columns;
   const size_t cell_step = head.fields_last ? fields_ : 1;
@@ -170,14 +173,13 @@ void Decoder::decode_head(size_t level, const float* values, bool logits, float 
     const float* anchor_size = &anchors_[2 * (level * kAnchorsPerHead + anchor)];
     for (size_t cell = 0; cell < cells; ++cell) {
       const Prediction prediction{anchor_values + cell * cell_step, field_step, fields_, logits};
-      auto detection = classify(prediction, min_score);
-      if (!detection) continue;
+      if (prediction[kObjectness] < min_score) continue;
       const size_t row = cell / head.columns, column = cell % head.columns;
-      detection->box = box_around((2 * prediction[kX] - 0.5f + column) * head.stride,
-                                  (2 * prediction[kY] - 0.5f + row) * head.stride,
-                                  std::pow(2 * prediction[kWidth], 2.0f) * anchor_size[0],
-                                  std::pow(2 * prediction[kHeight], 2.0f) * anchor_size[1]);
-      found.push_back(*detection);
+      const Box box = box_around((2 * prediction[kX] - 0.5f + column) * head.stride,
+                                 (2 * prediction[kY] - 0.5f + row) * head.stride,
+                                 std::pow(2 * prediction[kWidth], 2.0f) * anchor_size[0],
+                                 std::pow(2 * prediction[kHeight], 2.0f) * anchor_size[1]);
+      add_candidates(prediction, box, min_score, classes, found);
     }
   }
 }

@@ -18,6 +18,9 @@ using Anchors = std::array<float, 18>;
 inline constexpr Anchors kDefaultAnchors = {10, 13, 16,  30,  33, 23,  30,  61,  62,
                                             45, 59, 119, 116, 90, 156, 198, 373, 326};
 
+// Which of a box's classes become candidates.
+enum class Classes { kBest, kEvery };
+
 class Decoder {
  public:
   // Throws unless the outputs are the stock decoded one, or three raw heads.
@@ -27,9 +30,10 @@ class Decoder {
   int class_count() const;
   bool uses_anchors() const { return !heads_.empty(); }
 
-  // Every box whose best class scores at least `min_score`, in input pixels. `outputs` holds the
+  // Every box and class that scores at least `min_score`, in input pixels. `outputs` holds the
   // values of the constructor's tensors.
-  std::vector<Detection> decode(std::span<const std::vector<float>> outputs, float min_score) const;
+  std::vector<Detection> decode(std::span<const std::vector<float>> outputs, float min_score,
+                                Classes classes = Classes::kBest) const;
 
  private:
   struct Head {
@@ -41,7 +45,7 @@ class Decoder {
 
   static std::optional<Head> as_head(const knap_tensor_info& tensor, size_t output, cv::Size input);
   static std::vector<Head> find_heads(std::span<const knap_tensor_info> outputs, cv::Size input);
-  void decode_head(size_t level, const float* values, bool logits, float min_score,
+  void decode_head(size_t level, const float* values, bool logits, float min_score, Classes classes,
                    std::vector<Detection>& found) const;
 
   Anchors anchors_;

@@ -56,8 +56,9 @@ std::vector<Detection> Detector::detect(const cv::Mat& bgr) {
   }
   instance_.run({{input.data, input.total() * input.elemSize()}}, outputs);
 
-  std::vector<Detection> detections = suppress_overlaps(
-      decoder_.decode(values_, options_.min_score), options_.max_iou, options_.max_boxes);
+  std::vector<Detection> detections =
+      suppress_overlaps(decoder_.decode(values_, options_.min_score, options_.classes),
+                        options_.max_iou, options_.max_boxes);
   const Placement placement = place(bgr.size(), format_);
   for (Detection& detection : detections) detection.box = placement.to_image(detection.box);
   // Clipping leaves nothing of a box that lay in the padding.

@@ -13,6 +13,7 @@ struct DetectorOptions {
   float min_score = 0.25f;
   float max_iou = 0.45f;
   size_t max_boxes = 300;
+  Classes classes = Classes::kBest;
   Anchors anchors = kDefaultAnchors;
   unsigned threads = 0;  // 0 lets the runtime choose
   knap_device device = KNAP_DEVICE_AUTO;

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <cstdio>
 #include <cstring>
+#include <fstream>
 
 #include "examples/yolov5/detector.hpp"
 #include "examples/yolov5/draw.hpp"
@@ -18,9 +19,12 @@ namespace {
 
 constexpr int kExitFailed = 1;
 constexpr int kExitUsage = 2;
+// Average precision rewards even unlikely guesses, so scoring keeps far more boxes.
+constexpr float kScoringMinScore = 0.001f;
+constexpr float kScoringMaxIou = 0.6f;
 
 struct Arguments {
-  std::string model, image, output, labels;
+  std::string model, image, output, labels, dataset, detections;
   bool json = false;
   bool anchors_given = false;
   DetectorOptions detector;
@@ -56,8 +60,19 @@ std::string check_fraction(const std::string& text) {
 void declare_arguments(CLI::App& app, Arguments& arguments) {
   DetectorOptions& detector = arguments.detector;
   app.add_option("MODEL", arguments.model, "A .knap file from 'knapper compile'")->required();
-  app.add_option("IMAGE", arguments.image, "The picture to search")->required();
-  app.add_option("-o,--output", arguments.output, "Write the picture with its boxes drawn");
+  CLI::Option* image = app.add_option("IMAGE", arguments.image, "The picture to search");
+  CLI::Option* output =
+      app.add_option("-o,--output", arguments.output, "Write the picture with its boxes drawn");
+  CLI::Option* eval =
+      app.add_option(
+             "--eval", arguments.dataset,
+             "Score a folder of YOLO-labelled pictures, by default with --conf 0.001 --iou 0.6")
+          ->type_name("DIR")
+          ->excludes(image, output);
+  app.add_option("--detections", arguments.detections,
+                 "Write the scored boxes, one line of JSON for each picture")
+      ->type_name("FILE")
+      ->needs(eval);
   app.add_flag("--json", arguments.json, "Print one line of JSON in place of the listing");
   app.add_option("--conf", detector.min_score, "The lowest score to report")
       ->check(check_fraction)
@@ -92,6 +107,16 @@ void declare_arguments(CLI::App& app, Arguments& arguments) {
       ->capture_default_str();
 }
 
+void settle_mode(const CLI::App& app, Arguments& arguments) {
+  if (arguments.dataset.empty()) {
+    if (app.count("IMAGE") == 0) throw CLI::RequiredError("IMAGE or --eval DIR");
+    return;
+  }
+  arguments.detector.classes = Classes::kEvery;
+  if (app.count("--conf") == 0) arguments.detector.min_score = kScoringMinScore;
+  if (app.count("--iou") == 0) arguments.detector.max_iou = kScoringMaxIou;
+}
+
 Detector make_detector(const knapper::Model& model, const Arguments& arguments) {
   try {
     return Detector(model, arguments.detector);
@@ -106,6 +131,34 @@ void print_result(const std::string& text) {
   }
 }
 
+void print_warnings(const Detector& detector) {
+  for (const std::string& warning : detector.warnings())
+    fmt::print(stderr, "warning: {}\n", warning);
+}
+
+void evaluate(Detector& detector, const Arguments& arguments, std::span<const std::string> names) {
+  const auto dataset = read_dataset(arguments.dataset, detector.decoder().class_count());
+  std::ofstream saved;
+  const auto check_saved = [&] {
+    if (saved) return;
+    throw std::runtime_error(fmt::format("{}: {}; give --detections a file that can be written",
+                                         arguments.detections, std::strerror(errno)));
+  };
+  if (!arguments.detections.empty()) saved.open(arguments.detections);
+  check_saved();
+  Scorer scorer;
+  for (const auto& [path, objects] : dataset) {
+    const cv::Mat picture = read_image(path);
+    const std::vector<Detection> found = detector.detect(picture);
+    scorer.add(picture.size(), objects, found);
+    if (saved.is_open()) saved << to_json_line({path, picture.size(), found, names}) << std::flush;
+    check_saved();
+  }
+  print_warnings(detector);
+  const Score score = scorer.score();
+  print_result(arguments.json ? to_json_line(score, names) : to_listing(score, names));
+}
+
 void run(const Arguments& arguments) {
   const auto model = knapper::Model::from_file(arguments.model);
   Detector detector = make_detector(model, arguments);
@@ -117,11 +170,11 @@ void run(const Arguments& arguments) {
   const std::vector<std::string> names = arguments.labels.empty()
                                              ? default_labels(model.metadata("names"), class_count)
                                              : read_labels(arguments.labels, class_count);
+  if (!arguments.dataset.empty()) return evaluate(detector, arguments, names);
 
   cv::Mat picture = read_image(arguments.image);
   const std::vector<Detection> detections = detector.detect(picture);
-  for (const std::string& warning : detector.warnings())
-    fmt::print(stderr, "warning: {}\n", warning);
+  print_warnings(detector);
   if (!arguments.output.empty()) {
     draw_detections(picture, detections, names);
     write_image(arguments.output, picture);
@@ -139,6 +192,7 @@ int main(int argc, char** argv) {
   try {
     yolov5::declare_arguments(app, arguments);
     app.parse(argc, argv);
+    yolov5::settle_mode(app, arguments);
     yolov5::run(arguments);
     return 0;
   } catch (const CLI::Success& request) {

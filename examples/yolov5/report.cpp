@@ -9,6 +9,13 @@
 namespace yolov5 {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
+// Paths and labels need not be UTF-8.
+std::string line_of(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+}
+
 double rounded(double value, int decimals) {
   const double scale = std::pow(10, decimals);
   return std::round(value * scale) / scale;
@@ -33,7 +40,6 @@ std::string to_listing(const Report& report) {
 }
 
 std::string to_json_line(const Report& report) {
-  using Json = nlohmann::ordered_json;
   Json detections = Json::array();
   for (const auto& [box, score, class_id] : report.detections) {
     const Json corners = {rounded(box.left, 2), rounded(box.top, 2), rounded(box.right, 2),
@@ -47,8 +53,34 @@ std::string to_json_line(const Report& report) {
                      {"width", report.size.width},
                      {"height", report.size.height},
                      {"detections", detections}};
-  // Paths and labels need not be UTF-8.
-  return line.dump(-1, ' ', false, Json::error_handler_t::replace) + '\n';
+  return line_of(line);
+}
+
+std::string to_listing(const Score& score, std::span<const std::string> names) {
+  std::string text = "objects  AP@0.5  AP@0.5:0.95  class\n";
+  for (const auto& [id, objects, precision] : score.classes) {
+    text += fmt::format("{:>7}  {:6.3f}  {:11.3f}  {}\n", objects, precision.at_50,
+                        precision.at_50_to_95, names[id]);
+  }
+  return text + fmt::format("\n{} picture(s), {} object(s): mAP@0.5 {:.4f}, mAP@0.5:0.95 {:.4f}\n",
+                            score.pictures, score.objects, score.mean.at_50,
+                            score.mean.at_50_to_95);
+}
+
+std::string to_json_line(const Score& score, std::span<const std::string> names) {
+  Json classes = Json::array();
+  for (const auto& [id, objects, precision] : score.classes) {
+    classes.push_back({{"class", id},
+                       {"label", names[id]},
+                       {"objects", objects},
+                       {"ap50", rounded(precision.at_50, 6)},
+                       {"ap50_95", rounded(precision.at_50_to_95, 6)}});
+  }
+  return line_of({{"images", score.pictures},
+                  {"objects", score.objects},
+                  {"map50", rounded(score.mean.at_50, 6)},
+                  {"map50_95", rounded(score.mean.at_50_to_95, 6)},
+                  {"classes", classes}});
 }
 
 }  // namespace yolov5

@@ -1,4 +1,4 @@
-// One picture's result as text. Both forms end with a newline.
+// One picture's result, or a folder's score, as text. All forms end with a newline.
 #pragma once
 
 #include <opencv2/core/types.hpp>
@@ -6,6 +6,7 @@
 #include <string>
 
 #include "examples/yolov5/detection.hpp"
+#include "examples/yolov5/score.hpp"
 
 namespace yolov5 {
 
@@ -18,5 +19,8 @@ struct Report {
 
 std::string to_listing(const Report& report);
 std::string to_json_line(const Report& report);
+
+std::string to_listing(const Score& score, std::span<const std::string> names);
+std::string to_json_line(const Score& score, std::span<const std::string> names);
 
 }  // namespace yolov5
