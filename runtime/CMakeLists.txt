@@ -17,6 +17,17 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set_property(SOURCE kernels/avx512.cpp PROPERTY COMPILE_OPTIONS
     -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mavx512vbmi -mfma -mf16c
     -Wno-uninitialized $<$<CXX_COMPILER_ID:GNU>:-Wno-maybe-uninitialized>)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)")
+  list(APPEND kernels kernels/neon.cpp)
+  if(CMAKE_SIZEOF_VOID_P EQUAL 8)
+    list(APPEND kernels kernels/sdot.cpp)
+    set_property(SOURCE kernels/sdot.cpp PROPERTY COMPILE_OPTIONS -march=armv8.2-a+dotprod)
+  else()
+    set_property(SOURCE kernels/neon.cpp PROPERTY COMPILE_OPTIONS -mfpu=neon)
+  endif()
+  # Scheduling before register allocation hoists the tiles' loads, and then spills their sums.
+  set_property(SOURCE kernels/neon.cpp kernels/sdot.cpp APPEND PROPERTY COMPILE_OPTIONS
+    $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()
 # No caller reads the floating-point flags, and comparisons only vectorise without them.
 set_property(SOURCE ${kernels} ops/binary.cpp ops/pool.cpp ops/quantized.cpp ops/unary.cpp

@@ -5,6 +5,12 @@
 
 #include "runtime/core/error.h"
 
+#if defined(__aarch64__) || defined(__arm__)
+#include <sys/auxv.h>
+
+#include "runtime/kernels/arm/variants.h"
+#endif
+
 namespace knap::kernels {
 
 std::vector<const Kernels*> supported() {
@@ -16,6 +22,11 @@ std::vector<const Kernels*> supported() {
       __builtin_cpu_supports("avx512vl")) {
     variants.push_back(&kAvx512Vnni);
   }
+#elif defined(__aarch64__)
+  variants.push_back(&kNeon);
+  if ((getauxval(AT_HWCAP) & kHasDotProduct) != 0) variants.push_back(&kSdot);
+#elif defined(__arm__)
+  if ((getauxval(AT_HWCAP) & kHasNeon) != 0) variants.push_back(&kNeon);
 #endif
   return variants;
 }

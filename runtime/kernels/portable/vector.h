@@ -6,6 +6,8 @@
 
 #if defined(__AVX2__)
 #include <immintrin.h>
+#elif defined(__ARM_NEON)
+#include <arm_neon.h>
 #endif
 
 namespace knap::kernels {
@@ -42,6 +44,10 @@ inline Floats multiply_add(Floats a, Floats b, Floats c) {
   return _mm512_fmadd_ps(a, b, c);
 #elif defined(__AVX2__)
   return _mm256_fmadd_ps(a, b, c);
+#elif defined(__aarch64__)
+  return vfmaq_f32(c, a, b);
+#elif defined(__ARM_NEON)
+  return vmlaq_f32(c, a, b);
 #else
   return a * b + c;
 #endif
@@ -53,6 +59,13 @@ inline T clamp(T value, T low, T high) {
   const T raised = low > value ? low : value;
   return high < raised ? high : raised;
 }
+
+#if defined(__ARM_NEON)
+// On ARMv7, GCC computes float vectors lane by lane unless it is given the instructions.
+inline Floats clamp(Floats value, Floats low, Floats high) {
+  return vminq_f32(vmaxq_f32(value, low), high);
+}
+#endif
 
 // Adding this leaves a float's nearest even integer in the low bits of its mantissa.
 inline constexpr float kRoundingMagic = 0x1.8p23F;

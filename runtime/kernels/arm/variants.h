@@ -1,0 +1,14 @@
+#pragma once
+
+#include "runtime/kernels/kernels.h"
+
+namespace knap::kernels {
+
+// Bits of AT_HWCAP, which the headers of an older SDK may lack.
+inline constexpr unsigned kHasNeon = 1U << 12;        // ARMv7
+inline constexpr unsigned kHasDotProduct = 1U << 20;  // aarch64
+
+extern const Kernels kNeon;
+extern const Kernels kSdot;
+
+}  // namespace knap::kernels

@@ -1,0 +1,263 @@
+// Each kernel variant against the scalar one. It needs no compiler, so it also runs on a board.
+#include <gtest/gtest.h>
+
+#include <cmath>
+
+#include "runtime/core/buffer.h"
+#include "runtime/core/half.h"
+#include "runtime/kernels/dispatch.h"
+#include "runtime/ops/op.h"
+#include "tests/support/random.h"
+
+namespace knap::test {
+namespace {
+
+using kernels::Kernels;
+
+// `compute` gives a vector. The tolerance is relative, for values above one.
+void expect_like_scalar(const auto& compute, double tolerance = 0) {
+  const auto expected = compute(kernels::kScalar);
+  for (const Kernels* variant : kernels::supported()) {
+    if (variant == &kernels::kScalar) continue;
+    const auto actual = compute(*variant);
+    const auto [found, wanted] = std::ranges::mismatch(actual, expected, [&](double a, double b) {
+      return a == b || std::abs(a - b) < tolerance * std::max(1.0, std::abs(b));
+    });
+    if (found == actual.end()) continue;
+    ADD_FAILURE() << variant->name << " gives " << +*found << " instead of " << +*wanted << " at "
+                  << found - actual.begin();
+  }
+}
+
+struct Layer {
+  fb::ConvT op;
+  Shape x, w;
+};
+
+Layer random_layer(Random& random) {
+  Layer layer;
+  int64_t in = random.pick<int64_t>({1, 3, 4, 16, 17, 35});
+  int64_t out = random.pick<int64_t>({1, 7, 16, 33});
+  layer.op.groups = random.pick<int64_t>({1, 1, 3, 20});
+  if (layer.op.groups == 3) {
+    in *= 3;
+    out *= 3;
+  }
+  if (layer.op.groups == 20) in = out = 20;
+  layer.x = {1, in};
+  layer.w = {out, in / layer.op.groups};
+  for (int axis = 0; axis < 2; ++axis) {
+    layer.w.push_back(random.integer(1, 3));
+    layer.x.push_back(random.integer(5, 10));
+  }
+  layer.op.strides = random.integers<int64_t>(2, 1, 2);
+  layer.op.dilations = random.integers<int64_t>(2, 1, 2);
+  layer.op.pads = random.integers<int64_t>(4, 0, 2);
+  layer.op.residual = static_cast<fb::Residual>(random.integer(0, 2));
+  return layer;
+}
+
+// `make` gives as many values as it is asked for.
+template <class T, class Bias>
+void check_layer(const Layer& layer, const auto& make, const std::vector<Bias>& bias) {
+  constexpr bool kIsFloat = std::is_same_v<T, float>;
+  constexpr Type kType = kIsFloat ? Type::F32 : Type::I8;
+  Types types{
+      {kType, layer.x, kLanes}, {kType, layer.w}, {kIsFloat ? Type::F32 : Type::I32, {layer.w[0]}}};
+  fb::ConvT bare = layer.op;
+  bare.residual = fb::Residual::None;
+  fb::OpUnion op;
+  op.Set(bare);
+  const TensorType result = infer_types(op, types).at(0);
+  op.Set(fb::ConvT(layer.op));
+  if (layer.op.residual != fb::Residual::None) types.push_back(result);
+  std::vector<Buffer> buffers;
+  std::vector<View> in;
+  for (const TensorType& type : types) {
+    const Buffer& buffer = buffers.emplace_back(type.bytes());
+    if (in.size() == 2) {
+      std::ranges::copy(bias, buffer.as<Bias>());
+    } else {
+      std::ranges::copy(make(type.stored_shape().count()), buffer.as<T>());
+    }
+    in.push_back(View::dense(type, buffer.data()));
+  }
+  ThreadPool pool(1);
+  const auto compute = [&](const Kernels& variant) {
+    const Buffer output(result.bytes());
+    const std::array out{View::dense(result, output.data())};
+    const auto kernel = prepare_kernel(op, {in, out, variant});
+    const Buffer scratch(kernel->scratch_bytes());
+    kernel->run({in, out, variant, pool, scratch.data(), 0});
+    // Lanes past the last channel hold anything.
+    std::vector<T> values;
+    const int64_t surface = result.shape.count(2, 4) * kLanes;
+    for (int64_t i = 0, count = result.stored_shape().count(); i < count; ++i) {
+      if (i / surface * kLanes + i % kLanes < layer.w[0]) values.push_back(output.as<T>()[i]);
+    }
+    return values;
+  };
+  expect_like_scalar(compute, kIsFloat ? 5e-5 : 0);
+}
+
+void check_int8(Layer& layer, Random& random) {
+  layer.op.pad_value = random.bytes(1)[0];
+  const bool extreme = random.one_in(8);
+  const auto make = [&](int64_t count) {
+    return extreme ? random.integers<int8_t>(count, -128, -127) : random.bytes(count);
+  };
+  const int64_t reach = random.one_in(8) ? 2'000'000'000 : 5000;
+  check_layer<int8_t>(layer, make, random.integers<int32_t>(layer.w[0], -reach, reach));
+}
+
+// Powers of two make many ties.
+int16_t random_multiplier(Random& random) {
+  return static_cast<int16_t>(random.one_in(2) ? random.pick<int>({0, 16384, 8192, -32768})
+                                               : random.integer(-32768, 32767));
+}
+
+fb::NpuScale random_scale(Random& random, int shift) {
+  return {random_multiplier(random), static_cast<uint8_t>(random.one_in(12) ? 200 : shift),
+          random.bytes(1)[0]};
+}
+
+void for_seeds(int seeds, const auto& check) {
+  for (int seed = 0; seed < seeds; ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    check(random);
+  }
+}
+
+TEST(Variants, Int8ConvolutionIsExact) {
+  for_seeds(120, [](Random& random) {
+    Layer layer = random_layer(random);
+    fb::RequantT& requant = *(layer.op.requant = std::make_unique<fb::RequantT>());
+    for (const float scale : random.reals(layer.w[0], 5e-4F, 1e-2F))
+      requant.scales.push_back(random.pick<float>({scale, scale, -scale, 0x1p-8F, 1e6F}));
+    if (random.one_in(2)) requant.table = random.bytes(kernels::kTableSize);
+    requant.low = (requant.table.empty() ? -128 : 0) + random.pick<int>({0, 50});
+    requant.high = (requant.table.empty() ? 127 : 1023) - random.pick<int>({0, 30});
+    requant.zero = static_cast<int32_t>(random.integer(requant.low, requant.high));
+    requant.gain = random.pick<float>({0.5F, random.real(0.3F, 1.2F)});
+    requant.residual_gain = random.pick<float>({0.5F, random.real(0.3F, 1.2F)});
+    requant.residual_offset = random.pick<float>({3, random.real(-30, 30)});
+    check_int8(layer, random);
+  });
+}
+
+TEST(Variants, NpuTwinIsExact) {
+  for_seeds(160, [](Random& random) {
+    Layer layer = random_layer(random);
+    if (layer.op.residual == fb::Residual::AfterActivation) layer.op.residual = fb::Residual::None;
+    fb::NpuRequantT& requant = *(layer.op.npu_requant = std::make_unique<fb::NpuRequantT>());
+    for (int64_t c = 0; c < layer.w[0]; ++c)
+      requant.multipliers.push_back(random_multiplier(random));
+    requant.shift = random.pick<uint8_t>({0, 15, 16, 20, 22, 63});
+    requant.low = random.pick<int32_t>({INT32_MIN, 0, -700});
+    requant.high = random.pick<int32_t>({INT32_MAX, 900});
+    if (layer.op.residual == fb::Residual::None && random.one_in(2)) {
+      requant.low = -700;
+      requant.high = 900;
+      requant.table = random.bytes(1601);
+    }
+    requant.residual_zero = random.bytes(1)[0];
+    requant.residual_gain = random.pick<int16_t>({1, -3, random_multiplier(random)});
+    requant.output = random_scale(random, random.pick<int>({15, 18, 22, 39}));
+    check_int8(layer, random);
+  });
+}
+
+TEST(Variants, Fp32ConvolutionIsClose) {
+  for_seeds(40, [](Random& random) {
+    Layer layer = random_layer(random);
+    layer.op.activation = random.pick<fb::Function>({{fb::UnaryKind::Identity, 0, 0},
+                                                     {fb::UnaryKind::Silu, 0, 0},
+                                                     {fb::UnaryKind::Clip, 0, 6}});
+    check_layer<float>(
+        layer, [&](int64_t count) { return random.reals(count); }, random.reals(layer.w[0]));
+  });
+}
+
+TEST(Variants, ProductIsClose) {
+  for_seeds(12, [](Random& random) {
+    const auto rows = static_cast<ptrdiff_t>(random.integer(1, 14));
+    const auto columns = static_cast<int>(random.integer(1, kernels::kProductColumns));
+    constexpr int kDepth = 19;
+    const std::vector<float> a = random.reals(rows * kDepth);
+    const std::vector<float> b = random.reals(kDepth * kernels::kProductColumns);
+    const auto compute = [&](const Kernels& variant) {
+      std::vector<float> out(rows * columns);
+      variant.multiply({a.data(), kDepth, 1, b.data(), out.data(), columns, rows, kDepth, columns});
+      return out;
+    };
+    expect_like_scalar(compute, 1e-5);
+  });
+}
+
+// Not a whole number of any vector.
+constexpr int kCount = 1003;
+
+// `fill` takes a variant and room for kCount results.
+template <class T>
+void check_results(const auto& fill, double tolerance = 0) {
+  const auto compute = [&](const Kernels& variant) {
+    std::vector<T> out(kCount);
+    fill(variant, out.data());
+    return out;
+  };
+  expect_like_scalar(compute, tolerance);
+}
+
+TEST(Variants, ActivationsAreClose) {
+  const std::vector<float> in = Random(1).reals(kCount, -12, 12);
+  for (int curve = 0; curve <= static_cast<int>(kernels::Curve::kSquare); ++curve) {
+    SCOPED_TRACE(curve);
+    const kernels::Activation activation{static_cast<kernels::Curve>(curve), 0.2F, 0.5F};
+    check_results<float>(
+        [&](const Kernels& k, float* out) { k.activate(activation, in.data(), out, kCount); },
+        3e-6);
+  }
+}
+
+TEST(Variants, ByteKernelsAreExact) {
+  for_seeds(30, [](Random& random) {
+    const std::vector<int8_t> a = random.bytes(kCount), b = random.bytes(kCount);
+    std::vector<float> reals = random.reals(kCount, -40, 40);
+    std::ranges::copy(std::array{NAN, INFINITY, -INFINITY, 1e30F, 0.125F, 0.375F, -0.625F},
+                      reals.begin());
+    const kernels::Quant quant{random.pick<float>({0.25F, random.real(0.1F, 1), 1e-40F}), a[0]};
+    const kernels::NpuSum sum{a[1], a[2], random_multiplier(random),
+                              npu_output(random_scale(random, 29))};
+    using K = const Kernels&;
+    check_results<int8_t>([&](K k, int8_t* out) { k.quantize(quant, reals.data(), out, kCount); });
+    check_results<float>([&](K k, float* out) { k.dequantize(quant, a.data(), out, kCount); });
+    check_results<int8_t>([&](K k, int8_t* out) { k.lookup_i8(b.data(), a.data(), out, kCount); });
+    const kernels::Combination how{a[3], a[4], a[5], 0.5F, 0.37F, random.pick<float>({0, 0.01F})};
+    check_results<int8_t>(
+        [&](K k, int8_t* out) { k.combine(how, a.data(), b.data(), out, kCount); });
+    check_results<int8_t>(
+        [&](K k, int8_t* out) { k.npu_add(sum, a.data(), b.data(), out, kCount); });
+  });
+}
+
+TEST(Variants, HalvesAreExact) {
+  constexpr int kGroups = kCount / kernels::kBlock;
+  for_seeds(10, [](Random& random) {
+    std::vector<uint16_t> halves = random.integers<uint16_t>(kCount, 0, 0x7c00);
+    std::vector<float> reals;
+    for (uint16_t& half : halves) {
+      if (random.one_in(2)) half |= 0x8000;
+      reals.push_back(half_to_float(half) * random.pick<float>({1.5F, random.real(0.5F, 2)}));
+    }
+    check_results<float>([&](const Kernels& k, float* out) {
+      k.widen_halves(halves.data(), out, kernels::kBlock, kGroups);
+    });
+    check_results<uint16_t>([&](const Kernels& k, uint16_t* out) {
+      k.narrow_to_halves(reals.data(), kernels::kBlock, out, kGroups);
+    });
+  });
+}
+
+}  // namespace
+}  // namespace knap::test
