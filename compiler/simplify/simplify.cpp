@@ -38,8 +38,8 @@ class Rewriter {
     main_ = &source;
     for (const auto& [name, fact] : trace_.at(main_).facts) taken_.emplace(name);
     for (const auto& input : source.input()) taken_.insert(input.name());
-    for (const ir::Port& port : graph_.outputs()) outputs_.insert(port.name);
-    taken_.insert(outputs_.begin(), outputs_.end());
+    for (const auto& dense : source.initializer()) taken_.insert(dense.name());
+    for (const auto& sparse : source.sparse_initializer()) taken_.insert(sparse.values().name());
     target.set_name(source.name().empty() ? "main" : source.name());
     Names names;
     for (const ir::Port& port : graph_.inputs()) {
@@ -82,13 +82,11 @@ class Rewriter {
   template <class Proto>
   void add_initializer(const onnx::GraphProto& source, const Proto& stored,
                        const TensorProto& values, Names& names) {
-    const bool is_read = trace_.at(&source).facts.contains(values.name()) ||
-                         (&source == main_ ? outputs_.contains(values.name())
-                                           : std::ranges::count(source.output(), values.name(),
-                                                                &onnx::ValueInfoProto::name) > 0);
-    if (!is_read || names.own.contains(values.name())) return;
-    names.own[values.name()] =
-        constant(name_in(source, values.name()), import::read_tensor(stored, file_));
+    if (names.own.contains(values.name())) return;
+    const std::string name = name_in(source, values.name());
+    constants[name] = [this, &stored] { return import::read_tensor(stored, file_); };
+    names.own[values.name()] = {name, values.data_type(),
+                                Shape(std::span(stored.dims().data(), stored.dims().size())), true};
   }
 
   // The result is like the first input.
@@ -301,7 +299,6 @@ class Rewriter {
   ir::Graph& graph_;
   const Trace& trace_;
   const onnx::GraphProto* main_ = nullptr;
-  std::unordered_set<std::string> outputs_;
   std::unordered_set<std::string> taken_;
   std::unordered_set<std::string> node_names_;
   size_t renamed_ = 0;

@@ -64,3 +64,9 @@ def test_inspect_a_model_that_cannot_be_compiled(work):
 
 def test_inspect_shows_the_flag_that_a_model_needs(work):
     assert "--input-shape x=" in command("knapper", "inspect", work.path_of(flatten())).stdout
+
+
+def test_simplify_keeps_an_input_that_the_operator_ignores(work):
+    text = "(float[1, 1, 2, 2] x) => (float[1, 1, 4, 4] y) { y = Resize (x, roi, scales) }"
+    model = parse(text, 11, roi=np.float32([]), scales=np.float32([1, 1, 2, 2]))
+    check(work, model, [random(1, 1, 2, 2)])
