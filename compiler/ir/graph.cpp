@@ -22,33 +22,44 @@ const Node* Graph::producer(ValueId id) const {
 }
 
 std::vector<NodeId> Graph::order() const {
+  // The edges are copied out in one sweep, as following them through a large graph's nodes and
+  // values misses the cache at every step.
+  std::vector<size_t> first_edge{0};
+  std::vector<size_t> sources;
+  std::vector<size_t> positions;
+  for (const Node& node : nodes_) {
+    for (const ValueId input : node.inputs) {
+      if (const auto source = (*this)[input].producer)
+        sources.push_back(static_cast<size_t>(*source));
+    }
+    first_edge.push_back(sources.size());
+    positions.push_back(node.origin.position);
+  }
   std::vector<NodeId> sorted;
-  std::vector<bool> seen;
+  std::vector<bool> seen(nodes_.size());
+  std::vector<std::pair<size_t, size_t>> stack;
+  const auto enter = [&](size_t id) {
+    if (!seen[id]) stack.emplace_back(id, first_edge[id]);
+    seen[id] = true;
+  };
   // Depth first, without recursion, as graphs can be very deep.
   const auto visit = [&](NodeId root) {
-    std::vector<std::pair<NodeId, size_t>> stack;
-    const auto enter = [&](NodeId id) {
-      if (!seen[static_cast<size_t>(id)]) stack.emplace_back(id, 0);
-      seen[static_cast<size_t>(id)] = true;
-    };
-    for (enter(root); !stack.empty();) {
-      const auto [id, next] = stack.back();
-      if (next == (*this)[id].inputs.size()) {
-        sorted.push_back(id);
+    for (enter(static_cast<size_t>(root)); !stack.empty();) {
+      auto& [id, edge] = stack.back();
+      if (edge < first_edge[id + 1]) {
+        enter(sources[edge++]);
+      } else {
+        sorted.push_back(static_cast<NodeId>(id));
         stack.pop_back();
-        continue;
       }
-      ++stack.back().second;
-      if (const auto source = (*this)[(*this)[id].inputs[next]].producer) enter(*source);
     }
   };
-  seen.assign(nodes_.size(), false);
   for (const Port& port : outputs_) {
     if (const auto source = (*this)[port.value].producer) visit(*source);
   }
   std::vector<NodeId> needed = std::exchange(sorted, {});
   std::ranges::sort(needed, {},
-                    [&](NodeId id) { return std::pair((*this)[id].origin.position, id); });
+                    [&](NodeId id) { return std::pair(positions[static_cast<size_t>(id)], id); });
   seen.assign(nodes_.size(), false);
   for (const NodeId id : needed) visit(id);
   return sorted;

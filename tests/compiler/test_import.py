@@ -183,3 +183,19 @@ def test_input_value_keeps_every_digit(work):
     model = parse("(int64 v, int64 x) => (int64 y) { y = Sub (v, x) }")
     work.compile(model, "--input-value", f"v={2**62 + 1}")
     assert work.run([np.array(2**62)])[0] == 1
+
+
+def test_deep_graph_with_thousands_of_values_alive(work):
+    """Nothing may recurse on the depth, and the planner packs such a crowd in another way."""
+    count = 3000
+    nodes = ["v0 = Neg (x)", "s0 = Neg (x)"]
+    for i in range(count):
+        wide = f"w{i} = Concat <axis = 0> ({', '.join([f'v{i}'] * (1 + i % 4))})"
+        nodes += [wide, f"v{i + 1} = Add (v{i}, x)"]
+    for i in range(count):
+        nodes += [f"m{i} = ReduceMax <axes = [0]> (w{i * 7 % count})"]
+        nodes += [f"s{i + 1} = Sub (m{i}, s{i})"]
+    model = parse(f"(float[1, 16] x) => (float[1, 16] s{count}) {{ {' '.join(nodes)} }}")
+    inputs = [np.arange(16, dtype=np.float32)[None]]
+    work.compile(model)
+    assert_close(work.run(inputs), reference(model, inputs), 0, 0)
