@@ -37,7 +37,7 @@ class JobBuilder {
       const auto [begin, end] = range;
       std::vector<std::byte> bytes = contents(base);
       bytes.insert(bytes.begin(), -begin, std::byte{});
-      const int64_t size = std::max(end - begin, std::ssize(bytes));
+      const int64_t size = std::max<int64_t>(end - begin, std::ssize(bytes));
       addresses_[base] = add_buffer(std::move(bytes), size) - begin;
     }
     add_commands();

@@ -11,7 +11,10 @@
 namespace knap::test {
 namespace {
 
-constexpr uint32_t kDrmVersion = 0xC0406400;
+// Its structure has three 32-bit numbers, then a length and a pointer for each of three texts.
+constexpr size_t kWord = sizeof(void*);
+constexpr uint32_t kDrmVersion = kWord == 8 ? 0xc0406400 : 0xc0246400;
+constexpr size_t kFirstText = kWord == 8 ? 16 : 12;
 
 // Every board has these beside its NPU.
 const std::map<std::string, std::string> other_nodes = {{"/dev/accel/accel0", "other_accel"},
@@ -86,9 +89,10 @@ int FakeKernel::answer(Lock& lock, int fd, uint32_t request, void* argument) {
   if (!files_.contains(fd)) return misuse("a file that is not open");
   const std::string name = files_[fd];
   if (request == kDrmVersion && !name.empty()) {
-    name.copy(get<char*>(argument, 24), get<uint64_t>(argument, 16));
-    put<uint64_t>(argument, 16, name.size());
-    const bool wants_more = get<uint64_t>(argument, 32) != 0 || get<uint64_t>(argument, 48) != 0;
+    name.copy(get<char*>(argument, kFirstText + kWord), get<size_t>(argument, kFirstText));
+    put<size_t>(argument, kFirstText, name.size());
+    const bool wants_more = get<size_t>(argument, kFirstText + 2 * kWord) != 0 ||
+                            get<size_t>(argument, kFirstText + 4 * kWord) != 0;
     return wants_more ? misuse("room for texts that nothing needs") : 0;
   }
   if (name != driver_) return misuse("an NPU request on the node of " + name);
