@@ -3,11 +3,12 @@ PRESET ?= release
 CMAKE_FLAGS ?=
 BUILD := build/$(PRESET)
 VENV := build/venv
+ARCHITECTURES ?= aarch64 armv7
 
 # `make demo MODEL=yolov5n.onnx IMAGES=pictures` reaches the script through the environment.
 export MODEL IMAGES
 
-.PHONY: build test demo lint format clean
+.PHONY: build board cross test test-cross demo lint format clean
 .NOTPARALLEL:
 
 build:
@@ -23,6 +24,25 @@ test:
 	@scripts/make-venv $(VENV) tests/requirements.txt
 	$(VENV)/bin/python -m pytest
 
+# On the board itself: the runtime, knapper-run and the demo app, without protobuf or ONNX.
+board:
+	@scripts/install-packages board
+	cmake --preset board $(CMAKE_FLAGS)
+	cmake --build build/board
+
+cross:
+	@scripts/install-packages cross
+	set -e; for preset in $(ARCHITECTURES); do \
+	  cmake --preset $$preset $(CMAKE_FLAGS); \
+	  cmake --build build/$$preset --target package; \
+	done
+
+test-cross: build
+	@scripts/install-packages test emulate
+	$(MAKE) cross CMAKE_FLAGS="-DKNAPPER_TESTS=ON $(CMAKE_FLAGS)"
+	@scripts/make-venv $(VENV) tests/requirements.txt
+	$(VENV)/bin/python -m pytest tests/cross/emulated.py
+
 demo:
 	@scripts/install-packages build
 	cmake --preset $(PRESET) $(CMAKE_FLAGS)
@@ -30,7 +50,8 @@ demo:
 	@scripts/demo $(BUILD)/bin build/demo
 
 lint:
-	@scripts/install-packages build test lint
+	@scripts/install-packages build test cross lint
+	set -e; for preset in $(ARCHITECTURES); do cmake --preset $$preset $(CMAKE_FLAGS); done
 	cmake --preset release -DKNAPPER_TESTS=ON $(CMAKE_FLAGS)
 	cmake --build build/release --target knapper_objects
 	@scripts/make-venv $(VENV) tests/requirements.txt

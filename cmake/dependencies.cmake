@@ -5,7 +5,9 @@ find_program(KNAPPER_FLATC flatc REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 find_path(KNAPPER_FLATBUFFERS_INCLUDE flatbuffers/flatbuffers.h HINTS /usr/include REQUIRED
   NO_CMAKE_FIND_ROOT_PATH)
 
-if(KNAPPER_TOOLS OR KNAPPER_EXAMPLES OR KNAPPER_COMPILER)
+if(CMAKE_CROSSCOMPILING AND (KNAPPER_TOOLS OR KNAPPER_EXAMPLES))
+  include(${CMAKE_CURRENT_LIST_DIR}/host_headers.cmake)
+elseif(KNAPPER_TOOLS OR KNAPPER_EXAMPLES OR KNAPPER_COMPILER)
   find_package(CLI11 REQUIRED)
   find_package(fmt REQUIRED)
   find_package(nlohmann_json REQUIRED)
@@ -25,6 +27,7 @@ endif()
 
 if(KNAPPER_COMPILER)
   find_package(Protobuf REQUIRED)
+  find_package(yaml-cpp REQUIRED)
   # Only the protobuf types: Knapper has its own checks and shape rules.
   find_library(KNAPPER_ONNX_PROTO onnx_proto REQUIRED)
   add_library(ONNX::proto UNKNOWN IMPORTED)

@@ -18,12 +18,13 @@ ROOT = Path(__file__).resolve().parent.parent
 BUILD = ROOT / "build/release"
 CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "knapper/tidy"
 SCHEMA = BUILD / "generated/runtime/format/model_generated.h"
+CROSS_TARGETS = {"aarch64": "aarch64-linux-gnu", "armv7": "arm-linux-gnueabihf"}
 
 
-def read_flags() -> dict[Path, list[str]]:
+def read_flags(build: Path) -> dict[Path, list[str]]:
     """For each source, those of its build flags that change what the code means."""
     flags = {}
-    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+    for entry in json.loads((build / "compile_commands.json").read_text()):
         words = shlex.split(entry["command"])
         flags[Path(entry["file"]).resolve()] = [
             word
@@ -31,6 +32,18 @@ def read_flags() -> dict[Path, list[str]]:
             if word.startswith(("-D", "-I", "-isystem", "-std", "-m")) or before == "-isystem"
         ]
     return flags
+
+
+def read_kernel_flags(preset: str) -> dict[Path, list[str]]:
+    """Of a cross build only the kernels differ from the host's. Empty if it is not configured."""
+    build = BUILD.with_name(preset)
+    if not (build / "compile_commands.json").exists():
+        return {}
+    return {
+        source: [*flags, f"--target={CROSS_TARGETS[preset]}"]
+        for source, flags in read_flags(build).items()
+        if source.is_relative_to(ROOT / "runtime/kernels")
+    }
 
 
 def source_for(path: Path, sources: list[Path]) -> Path | None:
@@ -92,15 +105,9 @@ def check(source: Path, flags: list[str], mark: Path) -> bool:
     return result.returncode == 0
 
 
-def main(paths: list[Path]) -> int:
-    if not SCHEMA.exists():
-        sys.exit("clang-tidy needs a configured build; run `make lint` once")
-    flags = read_flags()
-    found = {path: source_for(path, sorted(flags)) for path in paths}
-    for path, source in found.items():
-        if source is None and path.suffix == ".cpp":
-            print(f"{path.relative_to(ROOT)} is not in this build, so not checked", file=sys.stderr)
-    sources = sorted({source for source in found.values() if source is not None})
+def check_build(name: str, flags: dict[Path, list[str]], paths: list[Path]) -> bool:
+    found = {source_for(path, sorted(flags)) for path in paths}
+    sources = sorted(source for source in found if source is not None)
     CACHE.mkdir(parents=True, exist_ok=True)
     cores = len(os.sched_getaffinity(0))
     with ThreadPoolExecutor(cores) as pool, tempfile.TemporaryDirectory() as folder:
@@ -114,8 +121,19 @@ def main(paths: list[Path]) -> int:
             if header is not None:
                 flags[source] += made[header]
         failed = list(pool.map(lambda s: check(s, flags[s], marks[s]), stale)).count(False)
-    print(f"clang-tidy: {len(sources)} sources, {len(stale)} not cached, {failed} with findings")
-    return 1 if failed else 0
+    print(f"clang-tidy, {name}: {len(sources)} sources, {len(stale)} not cached, {failed} failed")
+    return failed == 0
+
+
+def main(paths: list[Path]) -> int:
+    if not SCHEMA.exists():
+        sys.exit("clang-tidy needs a configured build; run `make lint` once")
+    builds = {"host": read_flags(BUILD)} | {name: read_kernel_flags(name) for name in CROSS_TARGETS}
+    for path in paths:
+        if path.suffix == ".cpp" and not any(path in flags for flags in builds.values()):
+            print(f"{path.relative_to(ROOT)} is in no build, so not checked", file=sys.stderr)
+    passed = [check_build(name, flags, paths) for name, flags in builds.items()]
+    return 0 if all(passed) else 1
 
 
 if __name__ == "__main__":

@@ -1,0 +1,40 @@
+# What `cmake --install` installs, and the archive of it that the target `package` makes.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+set(package_files ${PROJECT_BINARY_DIR}/package)
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/Knapper)
+
+set_property(TARGET knapper_shared PROPERTY EXPORT_NAME runtime)
+set_property(TARGET knapper_static PROPERTY EXPORT_NAME runtime_static)
+install(TARGETS knapper_shared knapper_static EXPORT KnapperTargets
+  INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+install(DIRECTORY runtime/include/knapper TYPE INCLUDE)
+install(FILES LICENSE TYPE DOC)
+
+install(EXPORT KnapperTargets NAMESPACE Knapper:: DESTINATION ${package_folder})
+write_basic_package_version_file(${package_files}/KnapperConfigVersion.cmake
+  COMPATIBILITY SameMinorVersion)
+install(FILES cmake/KnapperConfig.cmake ${package_files}/KnapperConfigVersion.cmake
+  DESTINATION ${package_folder})
+
+# Relative paths, so that the archive works wherever it is unpacked.
+file(RELATIVE_PATH lib_to_include ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+configure_file(cmake/knapper.pc.in ${package_files}/knapper.pc @ONLY)
+install(FILES ${package_files}/knapper.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(KNAPPER_TOOLS)
+  install(TARGETS knapper-run)
+  if(KNAPPER_COMPILER)
+    install(TARGETS knapper)
+  endif()
+endif()
+if(KNAPPER_EXAMPLES)
+  set_property(TARGET knapper-yolov5 PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib})
+  install(TARGETS knapper-yolov5)
+endif()
+
+set(CPACK_GENERATOR TGZ)
+set(CPACK_STRIP_FILES ON)
+set(CPACK_PACKAGE_FILE_NAME knapper-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
+include(CPack)

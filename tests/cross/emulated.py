@@ -1,0 +1,115 @@
+"""The boards' archives under qemu-user. `make test-cross` builds them and names this file."""
+
+import json
+import os
+import subprocess
+import tarfile
+
+import numpy as np
+import pytest
+from support.commands import DEMO, ROOT, YOLO_FLAGS, Workspace
+
+# Each core's architecture, and the kernels that it should choose.
+CORES = {
+    "cortex-a76": ("aarch64", "sdot"),
+    "cortex-a53": ("aarch64", "neon"),
+    "cortex-a7": ("armv7", "neon"),
+}
+TRIPLETS = {"aarch64": "aarch64-linux-gnu", "armv7": "arm-linux-gnueabihf"}
+EMULATORS = {"aarch64": "qemu-aarch64", "armv7": "qemu-arm"}
+LIBRARY_LIMIT = 1 << 20
+
+
+def output_of(*words, **options):
+    result = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
+def emulate(core, *words):
+    return output_of(EMULATORS[CORES[core][0]], "-cpu", core, *words)
+
+
+@pytest.fixture(scope="module")
+def unpacked(tmp_path_factory):
+    folders = {}
+    for architecture in TRIPLETS:
+        archives = (ROOT / "build" / architecture).glob("knapper-*.tar.gz")
+        folder = tmp_path_factory.mktemp(architecture)
+        with tarfile.open(max(archives, key=os.path.getmtime)) as archive:
+            archive.extractall(folder)
+        (folders[architecture],) = folder.iterdir()
+    return folders
+
+
+@pytest.fixture(scope="module")
+def on_host(tmp_path_factory):
+    """The demo's detector, compiled and run here: gives its blob, input file and output."""
+    results = {}
+
+    def result(target, precision):
+        if (target, precision) not in results:
+            work = Workspace(tmp_path_factory.mktemp(target))
+            flags = ("--precision", precision, *YOLO_FLAGS)
+            if precision == "int8":
+                flags += ("--calibration", DEMO / "calibration")
+            work.compile(DEMO / "shapes.onnx", *flags, target=target)
+            shape = work.inspect()["inputs"][0]["shape"]
+            pixels = np.random.default_rng(0).integers(0, 256, shape, np.uint8)
+            (output,) = work.run([pixels], "--device", "cpu")
+            assert np.unique(output).size > 100
+            results[target, precision] = work.blob, *work.save([pixels]), output
+        return results[target, precision]
+
+    return result
+
+
+def run_model(unpacked, core, folder, blob, pixels, device):
+    architecture, kernels = CORES[core]
+    program = unpacked[architecture] / "bin/knapper-run"
+    flags = ("-o", folder, "--device", device, "--threads", 2, "--json")
+    report = json.loads(emulate(core, program, blob, pixels, *flags))
+    assert report["kernels"] == kernels
+    return np.load(report["outputs"][0])
+
+
+@pytest.mark.parametrize("core", CORES)
+def test_kernels_and_drivers(core):
+    report = emulate(core, ROOT / "build" / CORES[core][0] / "bin/knapper-board-tests")
+    assert "OK ] Variants." in report and "NpuDriver.GivesTheCpusBytes" in report
+
+
+@pytest.mark.parametrize("core", CORES)
+@pytest.mark.parametrize("target", ["cpu", "rk3588"])
+def test_int8_model_gives_the_hosts_bytes(unpacked, on_host, tmp_path, core, target):
+    blob, pixels, expected = on_host(target, "int8")
+    output = run_model(unpacked, core, tmp_path, blob, pixels, "cpu")
+    np.testing.assert_array_equal(output, expected)
+
+
+@pytest.mark.parametrize("core", ["cortex-a76", "cortex-a7"])
+def test_fp32_model_is_close_to_the_hosts(unpacked, on_host, tmp_path, core):
+    blob, pixels, expected = on_host("cpu", "fp32")
+    output = run_model(unpacked, core, tmp_path, blob, pixels, "cpu")
+    np.testing.assert_allclose(output, expected, rtol=1e-3, atol=1e-4)
+
+
+def test_library_is_small(unpacked):
+    assert (unpacked["aarch64"] / "lib/libknapper.so").stat().st_size <= LIBRARY_LIMIT
+
+
+@pytest.mark.parametrize("core", ["cortex-a53", "cortex-a7"])
+def test_a_c_program_builds_against_the_archive(unpacked, on_host, tmp_path, core):
+    architecture = CORES[core][0]
+    prefix, triplet = unpacked[architecture], TRIPLETS[architecture]
+    source = ROOT / "tests/cross/consumer"
+    toolchain = ROOT / f"targets/toolchains/{architecture}.cmake"
+    settings = ("--toolchain", toolchain, f"-DCMAKE_PREFIX_PATH={prefix}")
+    output_of("cmake", "-GNinja", "-S", source, "-B", tmp_path, *settings)
+    output_of("cmake", "--build", tmp_path)
+    environment = os.environ | {"PKG_CONFIG_LIBDIR": str(prefix / "lib/pkgconfig")}
+    flags = output_of("pkgconf", "--cflags", "--libs", "--static", "knapper", env=environment)
+    output_of(f"{triplet}-gcc", "-static", source / "main.c", *flags.split(), cwd=tmp_path)
+    blob = on_host("cpu", "int8")[0]
+    for program in ("runtime", "runtime_static", "a.out"):
+        assert emulate(core, "-L", f"/usr/{triplet}", tmp_path / program, blob) == "1 input\n"
