@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 
 #include "compiler/plan/assemble.h"
@@ -8,6 +9,9 @@ namespace knap {
 
 enum class Precision { kInt8, kFp16, kFp32 };
 
+// As in the source model.
+using LayerNames = std::set<std::string>;
+
 // What a chip contributes to the pipeline.
 class Target {
  public:
@@ -15,6 +19,14 @@ class Target {
   virtual std::string name() const = 0;
   // Rewrites of the float graph that calibration should see.
   virtual void prepare(ir::Graph& graph) const = 0;
+  virtual bool has_fp16() const { return false; }
+  // Before lowering: these float convolutions become FP16, where the chip can run them so.
+  virtual void use_fp16(ir::Graph& /*graph*/, const LayerNames& /*layers*/) const {}
+  // Rough microseconds that a convolution takes in this precision beyond its time in INT8.
+  virtual double float_cost(const ir::Graph& graph, const ir::Node& conv,
+                            Precision precision) const = 0;
+  // Likewise for taking a tensor from INT8 to float, or back.
+  virtual double border_cost(const TensorType& tensor) const = 0;
   // Makes the graph runnable: fuses, fixes each INT8 layer's arithmetic, and assigns layouts.
   virtual void lower(ir::Graph& graph) const = 0;
   // Plans the memory, and adds the chip's own code to the steps.

@@ -1,5 +1,6 @@
 #include "quantize/samples.h"
 
+#include <cmath>
 #include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 
@@ -81,11 +82,55 @@ io::Array read_picture(const std::string& path, const fb::PortT& port,
   return io::converted(std::move(array), port.type);
 }
 
+// Whole numbers past 1 are pixels already. Anything else is taken as the ONNX model's own input.
+void undo_normalization(std::span<float> values, size_t channels,
+                        const import::ImageOptions& options) {
+  const auto is_pixel = [](float x) { return x >= 0 && x <= 255 && x == std::nearbyint(x); };
+  if (std::ranges::all_of(values, is_pixel) && std::ranges::max(values) > 1) return;
+  const auto of_channel = [&](const std::vector<float>& numbers, size_t i, float fallback) {
+    return numbers.empty() ? fallback : numbers[i % channels % numbers.size()];
+  };
+  for (size_t i = 0; i < values.size(); ++i) {
+    values[i] = std::nearbyint(values[i] * of_channel(options.deviation, i, 1) +
+                               of_channel(options.mean, i, 0));
+    require(is_pixel(values[i]),
+            "it holds neither pixels of 0..255 nor pixels normalised by this --mean and --std; "
+            "save one of those, or leave both flags out");
+  }
+}
+
+// For an input of uint8 NHWC pixels. The file may be NCHW, and may be normalised.
+io::Array read_pixels(io::Array array, const fb::PortT& port, const import::ImageOptions& options) {
+  const Shape shape = port.shape;
+  const Shape planar{shape[0], shape[3], shape[1], shape[2]};
+  const auto has_shape = [&](const Shape& wanted) {
+    return array.type.shape == wanted || (wanted[0] == 1 && array.type.shape == wanted.part(1, 4));
+  };
+  require(has_shape(shape) || has_shape(planar), "it is ", array.type, ", but input '", port.name,
+          "' is ", port_type(port), "; save the picture in that shape, or with its channels first");
+  io::Array pixels({array.type.type, shape});
+  View source = View::dense(pixels.type, array.data.data());
+  if (!has_shape(shape)) source.strides = {shape.count(1, 4), shape[2], 1, shape.count(1, 3)};
+  ThreadPool pool(1);
+  copy_view(source, pixels.view(), pool);
+  if (is_float(pixels.type.type)) {
+    pixels = io::converted(std::move(pixels), Type::F32);
+    undo_normalization({pixels.view().as<float>(), static_cast<size_t>(shape.count())}, shape[3],
+                       options);
+  }
+  return io::converted(std::move(pixels), port.type);
+}
+
 }  // namespace
 
 io::Array read_sample(const std::string& path, const fb::PortT& port,
                       const import::ImageOptions& options) {
-  if (is_npy(path)) return io::read_input(path, port);
+  if (is_npy(path)) {
+    if (port.color == fb::Color::None) return io::read_input(path, port);
+    io::Array array = io::read_npy(path);
+    return in_context([&] { return path; },
+                      [&] { return read_pixels(std::move(array), port, options); });
+  }
   return in_context([&] { return path; }, [&] { return read_picture(path, port, options); });
 }
 

@@ -4,7 +4,8 @@
 #include "compiler/passes/passes.h"
 #include "compiler/plan/assemble.h"
 #include "quantize/adopt.h"
-#include "quantize/quantize.h"
+#include "quantize/flow.h"
+#include "quantize/rewrite.h"
 #include "targets/cpu/cpu_target.h"
 #include "targets/rk3588/rk3588_target.h"
 
@@ -12,7 +13,7 @@ namespace knap::tools {
 namespace {
 
 Precision choose_precision(const CompileOptions& options, bool has_scales, Log& log) {
-  const bool calibrated = !options.calibration.empty();
+  const bool calibrated = !options.calibration.empty() || !options.load_ranges.empty();
   const bool on_cpu = options.target == "cpu";
   const Precision precision = options.precision.value_or(
       calibrated || has_scales ? Precision::kInt8 : (on_cpu ? Precision::kFp32 : Precision::kFp16));
@@ -21,8 +22,19 @@ Precision choose_precision(const CompileOptions& options, bool has_scales, Log& 
   require(precision != Precision::kInt8 || calibrated || has_scales,
           "--precision int8 needs sample inputs; add --calibration with a folder or list of "
           "pictures or .npy files");
-  if (calibrated && precision != Precision::kInt8)
-    log.note("--calibration is not used, as the precision is not int8");
+  const bool calibrates = precision == Precision::kInt8 && !has_scales;
+  require(
+      calibrates ||
+          (!options.max_error && options.load_ranges.empty() && options.save_ranges.empty()),
+      "--max-error, --save-ranges and --load-ranges are for calibrated INT8, but ",
+      has_scales
+          ? "the model is quantised already; leave them out"
+          : "the precision is not int8; add --calibration and drop --precision, or leave them out");
+  require(!options.max_error || !options.calibration.empty(),
+          "--max-error needs samples to measure the error on; add --calibration");
+  require(options.layer_precisions.empty() || !has_scales || precision != Precision::kInt8,
+          "--layer-precision cannot change a model that is quantised already; compile the float "
+          "model with --calibration");
   if (calibrated && precision == Precision::kInt8 && has_scales)
     log.note("--calibration is not used, as the model is quantised already");
   return precision;
@@ -62,14 +74,28 @@ Compiled compile(const CompileOptions& options, Log& log) {
   stage("fuse focus", passes::fuse_focus);
   stage("fuse activations", passes::fuse_activations);
   stage("prepare", [&](ir::Graph& g) { target->prepare(g); });
+  // `knapper analyze` takes this graph as its reference.
+  const auto show_equalized = [&](const ir::Graph& g) {
+    if (options.after_stage) options.after_stage("equalize", g);
+  };
+  const quantize::FlowOptions flow{
+      {options.calibration, options.image, options.ranges, options.quick, show_equalized},
+      options.layer_precisions,
+      options.max_error,
+      options.load_ranges,
+      options.save_ranges};
+  quantize::LayerPrecisions layers;
   if (precision == Precision::kInt8 && has_scales) {
-    stage("quantize", quantize::quantize_pinned);
+    stage("quantize", [](ir::Graph& g) { g = quantize::pinned_to_int8(g); });
   } else if (precision == Precision::kInt8) {
-    stage("quantize", [&](ir::Graph& g) {
-      quantize::quantize(g, {options.calibration, options.image}, log);
-    });
+    stage("quantize", [&](ir::Graph& g) { layers = quantize::quantize(g, *target, flow, log); });
+  } else {
+    layers = quantize::float_precisions(graph, *target, precision, flow, log);
   }
-  stage("lower", [&](ir::Graph& g) { target->lower(g); });
+  stage("lower", [&](ir::Graph& g) {
+    target->use_fp16(g, quantize::layers_in(layers, Precision::kFp16));
+    target->lower(g);
+  });
 
   plan::Assembly assembly = target->assemble(graph);
   assembly.model.target = target->name();

@@ -2,12 +2,14 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <optional>
 #include <string>
 
 #include "compiler/import/image_inputs.h"
 #include "compiler/import/importer.h"
 #include "compiler/target.h"
+#include "quantize/ranges.h"
 
 namespace knap::tools {
 
@@ -19,6 +21,11 @@ struct CompileOptions {
   bool proven_only = false;
   std::optional<Precision> precision;
   std::string calibration;
+  quantize::RangeMethod ranges = quantize::RangeMethod::kMse;
+  bool quick = false;
+  std::map<std::string, Precision> layer_precisions;
+  std::optional<double> max_error;
+  std::string load_ranges, save_ranges;
   import::Options import;
   import::ImageOptions image;
   // Sees the graph after each stage.

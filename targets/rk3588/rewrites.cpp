@@ -14,8 +14,9 @@ using ir::Node;
 using ir::ValueId;
 using passes::Replacement;
 
-void unfuse_activations(Graph& whole) {
-  ir::rewrite(whole, [](Graph& graph, const Node& node) -> Replacement {
+void unfuse_activations(Graph& whole, const LayerNames* layers) {
+  ir::rewrite(whole, [&](Graph& graph, const Node& node) -> Replacement {
+    if (layers != nullptr && !layers->contains(node.origin.name)) return std::nullopt;
     const auto* conv = node.as<fb::ConvT>();
     if (conv == nullptr || !passes::has_activation(*conv) || is_relu(conv->activation))
       return std::nullopt;
@@ -23,11 +24,12 @@ void unfuse_activations(Graph& whole) {
   });
 }
 
-void convolutions_to_fp16(Graph& whole, bool proven_only) {
+void convolutions_to_fp16(Graph& whole, bool proven_only, const LayerNames& layers) {
   constexpr float kLargestHalf = 65504;
   std::map<ValueId, ValueId> halves;
   ir::rewrite(whole, [&](Graph& graph, const Node& node) -> Replacement {
-    if (node.as<fb::ConvT>() == nullptr || graph[node.outputs[0]].type != Type::F32)
+    if (node.as<fb::ConvT>() == nullptr || graph[node.outputs[0]].type != Type::F32 ||
+        !layers.contains(node.origin.name))
       return std::nullopt;
     ConvShape shape = shape_of(graph, node, proven_only);
     shape.in.type = Type::F16;

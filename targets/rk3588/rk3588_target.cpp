@@ -5,6 +5,7 @@
 #include "targets/cpu/requant.h"
 #include "targets/rk3588/arithmetic.h"
 #include "targets/rk3588/conv_shape.h"
+#include "targets/rk3588/encoder/cost_model.h"
 #include "targets/rk3588/encoder/emit.h"
 #include "targets/rk3588/rewrites.h"
 
@@ -47,8 +48,43 @@ void Rk3588Target::prepare(ir::Graph& graph) const {
   if (precision_ == Precision::kFp16 || proven_only_) unfuse_activations(graph);
 }
 
+void Rk3588Target::use_fp16(ir::Graph& graph, const LayerNames& layers) const {
+  unfuse_activations(graph, &layers);
+  convolutions_to_fp16(graph, proven_only_, layers);
+}
+
+double Rk3588Target::float_cost(const ir::Graph& graph, const ir::Node& conv,
+                                Precision precision) const {
+  ConvShape shape = shape_of(graph, conv, proven_only_);
+  shape.in.type = Type::F16;
+  const Shape& out = graph[conv.outputs[0]].shape;
+  const Shape& weights = graph[conv.inputs[1]].shape;
+  if (precision == Precision::kFp32 || broken_limit(shape))
+    return cost::on_cpu(out.count() * weights.count(1, 4), 4 * out.count());
+  ConvProblem problem{};
+  problem.depthwise = shape.depthwise();
+  problem.in_channels = weights[1];
+  problem.kernels = weights[0];
+  problem.y.out = out[0] * out[2];
+  problem.x.out = out[3];
+  problem.y.kernel = weights[2];
+  problem.x.kernel = weights[3];
+  const auto time_in = [&](Type type) {
+    problem.type = type;
+    return cost::convolution(problem, false);
+  };
+  // An activation other than ReLU is one more trip to the CPU.
+  const fb::Function& activation = conv.as<fb::ConvT>()->activation;
+  const bool stays = activation.kind() == fb::UnaryKind::Identity || is_relu(activation);
+  return time_in(Type::F16) - time_in(Type::I8) + (stays ? 0 : border_cost(graph[conv.outputs[0]]));
+}
+
+// The CPU converts, so the NPU's job ends there. A byte and a float move for each element.
+double Rk3588Target::border_cost(const TensorType& tensor) const {
+  return cost::kJob + cost::on_cpu(0, 5 * tensor.shape.count());
+}
+
 void Rk3588Target::lower(ir::Graph& graph) const {
-  if (precision_ == Precision::kFp16) convolutions_to_fp16(graph, proven_only_);
   lower_int8_convolutions(graph, proven_only_);
   cpu::lower_int8_convolutions(graph);
   lower_int8_sums(graph);

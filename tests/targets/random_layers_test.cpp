@@ -37,6 +37,7 @@ class RandomLayer {
   bool check() {
     const rk3588::Rk3588Target target(half_ ? Precision::kFp16 : Precision::kInt8, false);
     target.prepare(graph_);
+    if (half_) target.use_fp16(graph_, {""});  // the layers here have no names
     target.lower(graph_);
     const auto program = Program::from_memory(plan::write_blob(target.assemble(graph_)).bytes());
     const rk3588::SimOptions options{.ties_always_away = random_.one_in(2), .strict = !half_};

@@ -1,0 +1,102 @@
+#include "quantize/closeness.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "compiler/text.h"
+#include "runtime/core/error.h"
+
+namespace knap::quantize {
+namespace {
+
+// Channels are of different kinds if none has a size in a gap this wide between them.
+constexpr float kGap = 8;
+// Scores that are all but zero, as when the samples show nothing to detect, count as this large.
+constexpr double kLeastScore = 0.005;
+// Any other part counts as at least this share of the tensor's peak.
+constexpr double kLeastShare = 1e-6;
+
+std::optional<int> feature_axis(const Shape& shape) {
+  constexpr int64_t kShortRow = 16;
+  const int last = shape.rank() - 1;
+  if (last < 1 || shape.count() == 0) return std::nullopt;
+  // A long row alone is a classifier's scores or an embedding, which are of one kind.
+  if (last == 1) return shape[1] <= std::max(shape[0], kShortRow) ? std::optional(1) : std::nullopt;
+  if (last == 2) return shape[2] <= shape[1] ? 2 : 1;
+  if (last == 3) return shape[3] < std::min(shape[1], shape[2]) ? 3 : 1;
+  return last;
+}
+
+std::string as_runs(std::vector<size_t> channels) {
+  constexpr size_t kMostRuns = 4;
+  std::ranges::sort(channels);
+  std::vector<std::string> runs;
+  for (size_t first = 0, last = 0; first < channels.size(); first = ++last) {
+    if (runs.size() == kMostRuns) return joined(runs, ", ") + " and more";
+    while (last + 1 < channels.size() && channels[last + 1] == channels[last] + 1) ++last;
+    runs.push_back(first == last ? to_text(channels[first])
+                                 : join_text(channels[first], "-", channels[last]));
+  }
+  return joined(runs, ", ");
+}
+
+}  // namespace
+
+Closeness::Closeness(const Shape& shape) {
+  const std::optional<int> axis = feature_axis(shape);
+  channels_.resize(axis ? shape[*axis] : 1);
+  stride_ = axis ? shape.count(*axis + 1, shape.rank()) : shape.count();
+}
+
+void Closeness::add(std::span<const float> actual, std::span<const float> original) {
+  for (size_t start = 0, index = 0; start < original.size(); start += stride_) {
+    Channel& channel = channels_[index];
+    if (++index == channels_.size()) index = 0;
+    for (size_t i = start; i < start + stride_; ++i) {
+      if (!std::isfinite(original[i])) continue;
+      const double difference = static_cast<double>(actual[i]) - original[i];
+      channel.difference += std::isfinite(difference) ? difference * difference : HUGE_VAL;
+      channel.energy += static_cast<double>(original[i]) * original[i];
+      channel.count += 1;
+      channel.peak = std::max(channel.peak, std::abs(original[i]));
+      channel.like_probability &= original[i] >= 0 && original[i] <= 1;
+    }
+  }
+}
+
+std::vector<std::vector<size_t>> Closeness::group_channels() const {
+  std::vector<size_t> scores, others;
+  for (size_t c = 0; c < channels_.size(); ++c)
+    (channels_[c].like_probability ? scores : others).push_back(c);
+  std::ranges::stable_sort(others, std::greater(), [&](size_t c) { return channels_[c].peak; });
+  std::vector<std::vector<size_t>> groups;
+  for (const size_t c : others) {
+    if (groups.empty() || channels_[groups.back().back()].peak > kGap * channels_[c].peak)
+      groups.emplace_back();
+    groups.back().push_back(c);
+  }
+  if (!scores.empty()) groups.push_back(scores);
+  return groups;
+}
+
+std::vector<PartError> Closeness::parts() const {
+  const std::vector<std::vector<size_t>> groups = group_channels();
+  const double peak = std::ranges::max(channels_, {}, &Channel::peak).peak;
+  std::vector<PartError> parts;
+  for (const std::vector<size_t>& group : groups) {
+    Channel sum;
+    for (const size_t c : group) {
+      sum.difference += channels_[c].difference;
+      sum.energy += channels_[c].energy;
+      sum.count += channels_[c].count;
+    }
+    const double least = channels_[group[0]].like_probability ? kLeastScore : kLeastShare * peak;
+    const double energy = std::max(sum.energy, least * least * sum.count);
+    parts.push_back({groups.size() == 1 ? "" : as_runs(group),
+                     sum.difference == 0 ? 0 : std::sqrt(sum.difference / energy)});
+  }
+  return parts;
+}
+
+}  // namespace knap::quantize

@@ -1,0 +1,41 @@
+// How close a tensor is to its float original, judged part by part.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "runtime/core/tensor.h"
+
+namespace knap::quantize {
+
+// Past this error a result is not close.
+inline constexpr double kFarError = 0.25;
+
+struct PartError {
+  std::string channels;  // as in "0-3, 7"; empty if the part is the whole tensor
+  double error;          // RMS of the difference over RMS of the original
+};
+
+// Channels of different kinds, such as pixel coordinates and scores, are separate parts.
+class Closeness {
+ public:
+  explicit Closeness(const Shape& shape);
+  // One sample, dense.
+  void add(std::span<const float> actual, std::span<const float> original);
+  std::vector<PartError> parts() const;
+
+ private:
+  struct Channel {
+    double difference = 0, energy = 0, count = 0;
+    float peak = 0;
+    bool like_probability = true;
+  };
+
+  std::vector<std::vector<size_t>> group_channels() const;
+
+  std::vector<Channel> channels_;
+  size_t stride_ = 1;
+};
+
+}  // namespace knap::quantize

@@ -1,0 +1,129 @@
+#include "quantize/flow.h"
+
+#include "compiler/text.h"
+#include "quantize/data_checks.h"
+#include "quantize/equalize.h"
+#include "quantize/mixed.h"
+#include "quantize/ranges_file.h"
+#include "quantize/rewrite.h"
+
+namespace knap::quantize {
+namespace {
+
+constexpr size_t kTrialSamples = 4;
+
+Calibration data_for(const ir::Graph& graph, const Options& options) {
+  return {list_samples(options.calibration, graph.inputs().size()), options.image};
+}
+
+void report(const std::vector<OutputError>& errors, const Trial& trial,
+            std::optional<double> max_error, Log& log) {
+  for (const OutputError& output : errors) {
+    log.note(join_text(output.part, ": ", rounded_text(output.error), " from float (relative RMS, ",
+                       trial.sample_count(), " sample(s))"));
+  }
+  const OutputError worst = worst_of(errors);
+  if (worst.error <= max_error.value_or(kFarError)) return;
+  log.warn(join_text("THE INT8 MODEL IS NOT CLOSE TO FLOAT: ", worst.part, " is off by ",
+                     rounded_text(100 * worst.error),
+                     "%. Check --mean, --std, --color and the samples. Then add --max-error 0.1 to "
+                     "move the layers at fault out of INT8, or find them with `knapper analyze`"));
+}
+
+void report_moves(const ir::Graph& graph, const LayerPrecisions& before,
+                  const LayerPrecisions& after, Log& log) {
+  std::vector<std::string> flags;
+  for (const std::string& name : layer_names(graph)) {
+    if (before.at(name) != after.at(name))
+      flags.push_back(" --layer-precision " +
+                      shell_word(name + "=" + precision_name(after.at(name))));
+  }
+  log.note(join_text("--max-error moved ", flags.size(), " of ", after.size(),
+                     " layer(s) out of INT8", flags.empty() ? "" : ":", joined(flags, "")));
+}
+
+// Settles what depends on samples: overflow, and the layers that --max-error moves.
+void try_out(const ir::Graph& graph, Plan& plan, LayerPrecisions& layers, const Target& target,
+             const Calibration& data, const Trial& trial, const FlowOptions& options, Log& log) {
+  std::optional<LayerNames> found;
+  const auto overflowing = [&]() -> const LayerNames& {
+    if (!found) found = overflowing_layers(graph, data, log);
+    return *found;
+  };
+  if (!layers_in(layers, Precision::kFp16).empty()) avoid_overflow(layers, overflowing(), log);
+  std::vector<OutputError> errors = errors_with(graph, plan, layers, target, trial);
+  const LayerPrecisions before = layers;
+  if (options.max_error && worst_of(errors).error > *options.max_error) {
+    LayerPrecisions outside;
+    for (const std::string& name : layers_in(layers, Precision::kInt8)) {
+      if (options.layer_precisions.contains(name)) continue;
+      outside[name] =
+          target.has_fp16() && !overflowing().contains(name) ? Precision::kFp16 : Precision::kFp32;
+    }
+    layers = meet_error(graph, plan, layers, outside, target, trial, *options.max_error, log);
+    // So that a layer which had to skip FP16 gets its note.
+    for (auto& [name, precision] : layers) {
+      if (target.has_fp16() && precision != before.at(name)) precision = Precision::kFp16;
+    }
+    avoid_overflow(layers, found.value_or(LayerNames{}), log);
+    errors = errors_with(graph, plan, layers, target, trial);
+  }
+  if (options.max_error) report_moves(graph, before, layers, log);
+  report(errors, trial, options.max_error, log);
+}
+
+}  // namespace
+
+LayerPrecisions quantize(ir::Graph& graph, const Target& target, const FlowOptions& options,
+                         Log& log) {
+  prepare(graph);
+  LayerPrecisions layers =
+      choose_precisions(graph, target, Precision::kInt8, options.layer_precisions);
+  std::optional<RangesFile> file;
+  if (!options.load_ranges.empty() || !options.save_ranges.empty()) file.emplace(graph);
+  Calibration data;
+  std::optional<Trial> trial;
+  if (!options.calibration.calibration.empty()) {
+    data = data_for(graph, options.calibration);
+    trial.emplace(graph, data, kTrialSamples);
+  }
+
+  Plan plan;
+  if (options.load_ranges.empty()) {
+    check_samples(graph, data, trial.value(), log);
+    Statistics statistics;
+    plan = make_plan(graph, data, options.calibration, log, &statistics);
+    check_statistics(graph, statistics, log);
+  } else {
+    LayerPrecisions asked = options.layer_precisions;
+    in_context([&] { return "--load-ranges " + options.load_ranges; },
+               [&] {
+                 // The flags win: merging keeps the entries that are there.
+                 asked.merge(file->read(options.load_ranges, plan));
+                 equalize(graph, plan.gains);
+               });
+    layers = choose_precisions(graph, target, Precision::kInt8, asked);
+  }
+  if (trial) try_out(graph, plan, layers, target, data, *trial, options, log);
+
+  if (options.calibration.after_equalizing) options.calibration.after_equalizing(graph);
+  plan.float_layers = float_layers_of(graph, layers);
+  graph = to_int8(graph, plan);
+  if (!options.save_ranges.empty()) file->write(options.save_ranges, plan, layers);
+  return layers;
+}
+
+LayerPrecisions float_precisions(const ir::Graph& graph, const Target& target, Precision usual,
+                                 const FlowOptions& options, Log& log) {
+  LayerPrecisions layers = choose_precisions(graph, target, usual, options.layer_precisions);
+  if (options.calibration.calibration.empty()) return layers;
+  if (layers_in(layers, Precision::kFp16).empty()) {
+    log.note("--calibration is not used, as every layer is FP32");
+  } else {
+    avoid_overflow(layers, overflowing_layers(graph, data_for(graph, options.calibration), log),
+                   log);
+  }
+  return layers;
+}
+
+}  // namespace knap::quantize

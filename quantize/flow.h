@@ -1,0 +1,25 @@
+// From the flags to a plan and each layer's precision, by calibration or from a file.
+#pragma once
+
+#include "quantize/layer_precision.h"
+#include "quantize/quantize.h"
+
+namespace knap::quantize {
+
+struct FlowOptions {
+  Options calibration;
+  LayerPrecisions layer_precisions;
+  std::optional<double> max_error;
+  std::string load_ranges, save_ranges;
+};
+
+// Rewrites the graph to INT8, and says how close that is if there are samples.
+// Gives each layer's precision; those outside INT8 are still FP32.
+LayerPrecisions quantize(ir::Graph& graph, const Target& target, const FlowOptions& options,
+                         Log& log);
+
+// The same choice for a build without INT8, where samples only serve to find overflow.
+LayerPrecisions float_precisions(const ir::Graph& graph, const Target& target, Precision usual,
+                                 const FlowOptions& options, Log& log);
+
+}  // namespace knap::quantize

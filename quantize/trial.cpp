@@ -1,0 +1,77 @@
+#include "quantize/trial.h"
+
+#include <charconv>
+
+#include "compiler/passes/passes.h"
+#include "compiler/plan/assemble.h"
+#include "quantize/samples.h"
+
+namespace knap::quantize {
+namespace {
+
+Executor executor_for(ir::Graph& lowered) {
+  return Executor(Program::from_memory(plan::write_blob(plan::assemble(lowered)).bytes()), 0);
+}
+
+std::vector<io::Array> outputs_for(Executor& executor, const std::vector<io::Array>& inputs) {
+  std::vector<io::Array> outputs = io::arrays_for(executor.program().model().outputs);
+  io::run(executor, inputs, outputs);
+  for (io::Array& output : outputs) {
+    if (output.type.type == Type::F16) output = io::converted(std::move(output), Type::F32);
+  }
+  return outputs;
+}
+
+std::span<const float> floats_in(const io::Array& array) {
+  return {array.view().as<float>(), static_cast<size_t>(array.type.shape.count())};
+}
+
+}  // namespace
+
+Trial::Trial(ir::Graph original, const Calibration& data, size_t samples) {
+  passes::assign_layouts(original);
+  Executor executor = executor_for(original);
+  const auto& ports = executor.program().model().inputs;
+  samples = std::min(samples, data.samples.size());
+  for (size_t pick = 0; pick < samples; ++pick) {
+    const std::vector<std::string>& files = data.samples[pick * data.samples.size() / samples];
+    std::vector<io::Array>& inputs = inputs_.emplace_back();
+    for (size_t i = 0; i < ports.size(); ++i)
+      inputs.push_back(read_sample(files[i], *ports[i], data.image));
+    outputs_.push_back(outputs_for(executor, inputs));
+  }
+}
+
+std::vector<OutputError> Trial::errors(ir::Graph lowered, size_t samples) const {
+  Executor executor = executor_for(lowered);
+  std::map<size_t, Closeness> by_output;
+  for (size_t sample = 0; sample < std::min(samples, inputs_.size()); ++sample) {
+    const std::vector<io::Array> actual = outputs_for(executor, inputs_[sample]);
+    for (size_t i = 0; i < actual.size(); ++i) {
+      if (actual[i].type.type != Type::F32) continue;
+      by_output.try_emplace(i, actual[i].type.shape)
+          .first->second.add(floats_in(actual[i]), floats_in(outputs_[sample][i]));
+    }
+  }
+  std::vector<OutputError> errors;
+  for (const auto& [index, closeness] : by_output) {
+    for (const PartError& part : closeness.parts()) {
+      errors.push_back({join_text("output '", lowered.outputs()[index].name, "'",
+                                  part.channels.empty() ? "" : ", channels ", part.channels),
+                        part.error});
+    }
+  }
+  return errors;
+}
+
+OutputError worst_of(const std::vector<OutputError>& errors) {
+  return errors.empty() ? OutputError{} : std::ranges::max(errors, {}, &OutputError::error);
+}
+
+std::string rounded_text(double number) {
+  std::array<char, 32> text{};
+  return {text.data(),
+          std::to_chars(text.begin(), text.end(), number, std::chars_format::general, 3).ptr};
+}
+
+}  // namespace knap::quantize

@@ -1,0 +1,35 @@
+// Runs a lowered graph on a few calibration samples, and compares its outputs with float.
+#pragma once
+
+#include "quantize/closeness.h"
+#include "quantize/observe.h"
+#include "runtime/io/array.h"
+
+namespace knap::quantize {
+
+struct OutputError {
+  std::string part;  // as in "output 'y', channels 0-3"
+  double error = 0;
+};
+
+class Trial {
+ public:
+  // Takes at most `samples` of the data, evenly spread.
+  Trial(ir::Graph original, const Calibration& data, size_t samples);
+
+  // For each part of each output. Outputs that are not floating-point have no parts.
+  std::vector<OutputError> errors(ir::Graph lowered, size_t samples = SIZE_MAX) const;
+  size_t sample_count() const { return inputs_.size(); }
+  // By sample, then by input.
+  const std::vector<std::vector<io::Array>>& inputs() const { return inputs_; }
+
+ private:
+  std::vector<std::vector<io::Array>> inputs_, outputs_;
+};
+
+OutputError worst_of(const std::vector<OutputError>& errors);
+
+// Three significant digits.
+std::string rounded_text(double number);
+
+}  // namespace knap::quantize
