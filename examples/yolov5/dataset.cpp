@@ -41,7 +41,7 @@ std::vector<fs::path> list_pictures(const fs::path& folder) {
 
 // Under the `labels` that stands for the nearest `images` above the picture, or else beside it.
 fs::path label_path(const fs::path& picture) {
-  const fs::path beside = fs::absolute(picture).lexically_normal().replace_extension(".txt");
+  fs::path beside = fs::absolute(picture).lexically_normal().replace_extension(".txt");
   for (fs::path above = beside.parent_path(); above.has_relative_path();
        above = above.parent_path()) {
     if (above.filename() != "images") continue;
