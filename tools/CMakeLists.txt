@@ -11,7 +11,8 @@ if(KNAPPER_COMPILER)
   add_library(knapper_pipeline STATIC pipeline.cpp)
   target_link_libraries(knapper_pipeline PUBLIC knapper_quantize knapper_targets)
 
-  add_executable(knapper knapper_main.cpp commands.cpp console_log.cpp onnx_report.cpp operator_page.cpp replay.cpp)
+  add_executable(knapper analysis.cpp analysis_page.cpp analysis_report.cpp
+    knapper_main.cpp commands.cpp console_log.cpp onnx_report.cpp operator_page.cpp replay.cpp)
   target_link_libraries(knapper PRIVATE knapper_pipeline knapper_console knapper_simulator CLI11::CLI11)
 endif()
 

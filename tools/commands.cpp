@@ -11,6 +11,7 @@
 #include "runtime/io/write_file.h"
 #include "runtime/kernels/dispatch.h"
 #include "targets/rk3588/simulator/disassemble.h"
+#include "tools/analysis_report.h"
 #include "tools/console.h"
 #include "tools/console_log.h"
 #include "tools/onnx_report.h"
@@ -19,11 +20,25 @@
 namespace knap::tools {
 namespace {
 
-void check_output(const std::string& output, const std::string& model) {
+void check_output(const std::string& output, const std::string& model, const char* flag = "-o") {
   std::error_code ignored;
   require(!std::filesystem::equivalent(output, model, ignored), output,
-          ": the output would replace the model; give -o another name");
+          ": the output would replace the model; give ", flag, " another name");
   io::check_writable(output);
+}
+
+void check_ranges_file(const CompileOptions& options, const std::string& output) {
+  if (options.save_ranges.empty()) return;
+  const auto is_ranges_file = [&](const std::string& path) {
+    std::error_code ignored;
+    return std::filesystem::weakly_canonical(std::filesystem::absolute(path), ignored) ==
+           std::filesystem::weakly_canonical(std::filesystem::absolute(options.save_ranges),
+                                             ignored);
+  };
+  io::check_writable(options.save_ranges);
+  require(!is_ranges_file(options.model) && (output.empty() || !is_ranges_file(output)),
+          options.save_ranges,
+          ": the ranges would replace the model or the output; give --save-ranges another name");
 }
 
 // By content, or failing that by name, so that a damaged file gets the right advice.
@@ -53,6 +68,7 @@ void print_words(const fb::ModelT& model) {
 
 void compile_command(CompileOptions options, const std::string& output, bool dump_ir) {
   check_output(output, options.model);
+  check_ranges_file(options, output);
   if (dump_ir) {
     options.after_stage = [](const std::string& stage, const ir::Graph& graph) {
       print_result("== " + stage + "\n" + ir::dump(graph));
@@ -68,6 +84,19 @@ void compile_command(CompileOptions options, const std::string& output, bool dum
                         kernels::chosen());
   io::write_file(output, {compiled.blob.bytes()});
   print_result(join_text(output, ": ", size_text(compiled.blob.size()), "\n", summary(program)));
+}
+
+void analyze_command(const CompileOptions& options, size_t samples, bool json,
+                     const std::string& html) {
+  if (!html.empty()) check_output(html, options.model, "--html");
+  check_ranges_file(options, html);
+  ConsoleLog log;
+  const Analysis analysis = analyze(options, samples, log);
+  if (!html.empty()) {
+    const std::string page = analysis_page(analysis);
+    io::write_file(html, {std::as_bytes(std::span(page))});
+  }
+  print_result(json ? analysis_json(analysis) : analysis_table(analysis));
 }
 
 void simplify_command(const CompileOptions& options, const std::string& output) {

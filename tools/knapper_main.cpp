@@ -1,4 +1,7 @@
 // The `knapper` command line.
+#include <cmath>
+
+#include "quantize/layer_precision.h"
 #include "tools/commands.h"
 #include "tools/console.h"
 #include "tools/operator_page.h"
@@ -48,6 +51,36 @@ void add_import_flags(CLI::App& app, import::Options& options) {
                [&options](const std::string& name) { options.outputs.push_back(name); });
 }
 
+void add_precision_flags(CLI::App& app, CompileOptions& options) {
+  add_repeated(
+      app, "--layer-precision", "NAME=int8|fp16|fp32",
+      "Set one convolution's precision; repeatable", [&options](const std::string& text) {
+        const size_t sign = text.rfind('=');
+        const auto precision =
+            quantize::precision_named(CLI::detail::to_lower(text.substr(sign + 1)));
+        if (sign == std::string::npos || !precision)
+          throw UsageError("--layer-precision needs NAME=int8, NAME=fp16 or NAME=fp32, not '" +
+                           text + "'");
+        options.layer_precisions[text.substr(0, sign)] = *precision;
+      });
+  const auto set_max_error = [&options](const std::string& text) {
+    const auto numbers = parse_numbers("--max-error", text);
+    if (numbers.size() != 1 || !std::isfinite(numbers[0]) || numbers[0] <= 0)
+      throw UsageError("--max-error needs one number above 0, such as 0.05 for 5%");
+    options.max_error = numbers[0];
+  };
+  app.add_option_function<std::string>(
+         "--max-error", set_max_error,
+         "Move layers out of INT8 until every output is this close to float")
+      ->type_name("0.05");
+  app.add_option("--save-ranges", options.save_ranges,
+                 "Write the ranges and precisions, for editing")
+      ->type_name("FILE.yaml");
+  app.add_option("--load-ranges", options.load_ranges, "Use such a file instead of calibrating")
+      ->type_name("FILE.yaml")
+      ->excludes("--ranges", "--quick");
+}
+
 void add_compile_flags(CLI::App& app, CompileOptions& options) {
   app.add_option("model", options.model, "The ONNX file")->required()->type_name("MODEL.onnx");
   app.add_option("--target", options.target, "What to compile for (default rk3588)")
@@ -60,6 +93,17 @@ void add_compile_flags(CLI::App& app, CompileOptions& options) {
       "Default: int8 with --calibration, else fp16 for rk3588 and fp32 for cpu");
   app.add_option("--calibration", options.calibration, "Pictures or .npy files like the real input")
       ->type_name("DIR|LIST.txt");
+  using quantize::RangeMethod;
+  add_choice<RangeMethod>(app, "--ranges", options.ranges,
+                          {{"minmax", RangeMethod::kMinMax},
+                           {"percentile", RangeMethod::kPercentile},
+                           {"kl", RangeMethod::kKl},
+                           {"mse", RangeMethod::kMse}},
+                          "How INT8 ranges are chosen (default mse)");
+  app.add_flag("--quick", options.quick,
+               "Min/max ranges and plain rounding: quicker, and less accurate")
+      ->excludes("--ranges");
+  add_precision_flags(app, options);
   add_numbers(app, "--mean", options.image.mean,
               "Take uint8 NHWC pixels, and subtract this inside the model");
   add_numbers(app, "--std", options.image.deviation,
@@ -87,6 +131,17 @@ int run(int argc, char** argv) {
   add_compile_flags(compile, options);
   compile.add_flag("--dump-ir", dump_ir, "Print the graph after each stage, for debugging");
   compile.callback([&] { compile_command(options, output, dump_ir); });
+
+  CLI::App& analyze = *app.add_subcommand("analyze", "Show which layers lose accuracy");
+  add_compile_flags(analyze, options);
+  int samples = 4;
+  analyze
+      .add_option("--samples", samples, "How many calibration samples to measure on (default 4)")
+      ->type_name("N")
+      ->check(CLI::Range(1, 1'000'000).description(""));
+  analyze.add_flag("--json", json, "Print JSON");
+  analyze.add_option("--html", output, "Also write a page with charts")->type_name("FILE");
+  analyze.callback([&] { analyze_command(options, samples, json, output); });
 
   CLI::App& simplify =
       *app.add_subcommand("simplify", "Write an ONNX file with static shapes and folded constants");
