@@ -25,7 +25,7 @@ int run(int argc, char** argv) {
   app.add_option("--dump-jobs", options.jobs_folder,
                  "Write each NPU layer as a folder for 'knapper replay'")
       ->type_name("DIR");
-  app.add_option("--threads", options.threads, "CPU threads (default: one for each core)")
+  app.add_option("--threads", options.threads, "CPU threads (default: one for each big core)")
       ->check(CLI::Range(1, 256));
   app.add_option("--bench", options.bench_runs,
                  "Time this many runs; makes up inputs if none are given")

@@ -116,7 +116,7 @@ ValueId centered(const SourceNode& node, size_t index, int64_t axis) {
   const ValueId values = ir::cast(node.graph, node.input(index), Type::F32);
   if (!node.has_input(index + 2)) return values;
   return ir::binary(node.graph, BinaryKind::Sub, values,
-                    read_linear(node, index + 2, node.shape(index), axis).scale);
+                    read_parameter(node, index + 2, node.shape(index), axis));
 }
 
 // An integer product on the float kernels. A float holds sums up to 2^24 exactly, so for long sums

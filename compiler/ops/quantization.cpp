@@ -79,8 +79,12 @@ Values dynamic_quantize_linear(const SourceNode& node) {
 
 }  // namespace
 
+ValueId read_parameter(const SourceNode& node, size_t index, const Shape& shape, int64_t axis) {
+  return along_axis(node, ir::cast(node.graph, node.input(index), Type::F32), shape, axis);
+}
+
 Linear read_linear(const SourceNode& node, size_t index, const Shape& shape, int64_t axis) {
-  Linear linear{along_axis(node, ir::cast(node.graph, node.input(index), Type::F32), shape, axis)};
+  Linear linear{read_parameter(node, index, shape, axis)};
   if (node.has_input(index + 1)) linear.zero = along_axis(node, node.input(index + 1), shape, axis);
   return linear;
 }

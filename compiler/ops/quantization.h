@@ -11,6 +11,8 @@ struct Linear {
   std::optional<ValueId> zero;
 };
 
+// One input as floats, shaped likewise.
+ValueId read_parameter(const SourceNode& node, size_t index, const Shape& shape, int64_t axis);
 // From the inputs `index` and `index + 1`. Lists run along `axis` of a tensor of this shape.
 Linear read_linear(const SourceNode& node, size_t index, const Shape& shape, int64_t axis);
 

@@ -109,8 +109,8 @@ ValueId by_phases(ir::Graph& graph, const Window& window, ValueId x, ValueId wei
   const Phases rows = cheapest_phases(window, 0, graph[x].shape[2]);
   const Phases columns = cheapest_phases(window, 1, graph[x].shape[3]);
   const Integers& strides = window.strides;
-  // Each phase starts a block of channels.
-  std::vector<int32_t> padded(round_up(w[1], kLanes), -1);
+  // Each phase starts a block of channels, unless that would mostly be padding.
+  std::vector<int32_t> padded(w[1] <= kLanes / 4 ? w[1] : round_up(w[1], kLanes), -1);
   for (int32_t channel = 0; channel < w[1]; ++channel) padded[channel] = channel;
   const int64_t group = std::ssize(padded);
   const int64_t channels = strides[0] * strides[1] * group;

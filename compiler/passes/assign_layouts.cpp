@@ -14,11 +14,17 @@ class LayoutAssigner {
       const Node& node = source_[id];
       to_.graph.set_origin(node.origin);
       fb::OpUnion op = node.op;
-      if (auto* image = op.AsImage()) image->lanes = lanes_of(type_read(node.outputs[0]));
+      if (auto* image = op.AsImage())
+        image->lanes = reads_planes(source_.only_reader(node.outputs[0]))
+                           ? kPlanar
+                           : lanes_of(type_read(node.outputs[0]));
       const int lanes = lanes_for(node);
       std::vector<ValueId> inputs;
       for (size_t i = 0; i < node.inputs.size(); ++i) {
-        inputs.push_back(in_layout(node.inputs[i], is_blocked_operand(node, i) ? lanes : 0));
+        const bool planar =
+            i == 0 && reads_planes(&node) && to_.graph[to_(node.inputs[0])].lanes <= kPlanar;
+        inputs.push_back(in_layout(node.inputs[i],
+                                   planar ? kPlanar : (is_blocked_operand(node, i) ? lanes : 0)));
       }
       to_.copy(node, op, inputs);
     }
@@ -28,6 +34,12 @@ class LayoutAssigner {
   const ir::Counterparts& counterparts() const { return to_.counterparts(); }
 
  private:
+  bool reads_planes(const Node* node) const {
+    const auto* conv = node == nullptr ? nullptr : node->as<fb::ConvT>();
+    return conv != nullptr && conv->groups == 1 && node->inputs.size() == 3 &&
+           source_[node->inputs[0]].type == Type::F32 && source_[node->inputs[0]].shape[1] < kLanes;
+  }
+
   // Past a conversion to FP16, if that is all that reads the value.
   Type type_read(ValueId value) const {
     const Node* reader = source_.only_reader(value);

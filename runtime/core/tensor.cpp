@@ -46,7 +46,8 @@ void check_type(const TensorType& type) {
   require(element_bytes(type.type) > 0, "a tensor has an unknown element type");
   check_shape(type.shape);
   if (type.lanes == 0) return;
-  require(type.shape.rank() == 4 && (type.lanes == kLanes || type.lanes == kLanes / 2),
+  require(type.shape.rank() == 4 &&
+              (type.lanes == kLanes || type.lanes == kLanes / 2 || type.lanes == kPlanar),
           "a tensor has an unknown layout");
   check_shape(type.stored_shape());
 }

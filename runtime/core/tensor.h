@@ -14,6 +14,10 @@ using fb::Type;
 // Channels per block on the CPU. For INT8 this is also the NPU's layout.
 inline constexpr int kLanes = 16;
 
+// Blocks of one channel: the memory of a plain tensor, which an FP32 convolution can read. It suits
+// a first layer, whose few channels would leave a block nearly empty.
+inline constexpr int kPlanar = 1;
+
 // The channels per block that a convolution of this type works on. FP16 follows the NPU.
 constexpr int lanes_of(Type type) { return type == Type::F16 ? kLanes / 2 : kLanes; }
 

@@ -73,6 +73,7 @@ const Kernels kAvx2 = {
     .npu_add = npu_add,
     .widen_halves = widen_halves,
     .narrow_to_halves = narrow_to_halves,
+    .combine = combine,
 };
 
 }  // namespace knap::kernels

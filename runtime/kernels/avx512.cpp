@@ -122,40 +122,82 @@ template <Residual Kind>
   _mm512_mask_storeu_epi8(tile.output + offset, wanted, bytes);
 }
 
-// Written out, because GCC 12 copies every accumulator around the intrinsic.
-inline void dot_into(__m512i& sums, __m512i unsigned_bytes, __m512i signed_bytes) {
-  asm("vpdpbusd %2, %1, %0" : "+v"(sums) : "v"(unsigned_bytes), "v"(signed_bytes));
+template <int Pixels, int Blocks>
+[[gnu::always_inline]] inline void accumulate_few(const Tile& tile, const std::byte* const* windows,
+                                                  __m512i (&sums)[Blocks][kPixels]) {
+#pragma GCC unroll 16
+  for (int i = 0; i < Blocks * kPixels; ++i)
+    sums[i / kPixels][i % kPixels] = static_cast<const __m512i*>(tile.bias)[i / kPixels];
+  const auto* weights = static_cast<const __m512i*>(tile.weights);
+  for (int step = 0; step < tile.step_count; ++step, weights += Blocks) {
+#pragma GCC unroll 4
+    for (int i = 0; i < Blocks * Pixels; ++i) {
+      __m512i& sum = sums[i / Pixels][i % Pixels];
+      sum = _mm512_dpbusd_epi32(
+          sum, _mm512_set1_epi32(load<int32_t>(windows[i % Pixels] + tile.steps[step])),
+          weights[i / Pixels]);
+    }
+  }
 }
 
-template <int Blocks, bool Depthwise, Residual Kind, bool LikeNpu = false>
-void tile_i8(const Tile& shared) {
+// The main loops are assembly, because GCC 12 copies and spills the sums in them, at half the
+// speed. zmm0 and zmm1 hold weights, zmm2 input, zmm3 a byte order, and rax the step's offset.
+// clang-format off
+#define KNAP_EACH_PIXEL(LINE) LINE(0) LINE(1) LINE(2) LINE(3) LINE(4) LINE(5) LINE(6) LINE(7)
+#define KNAP_BIAS_A(p) "vmovdqa64 (%[bias]), %[a" #p "]\n"
+#define KNAP_BIAS_B(p) "vmovdqa64 64(%[bias]), %[b" #p "]\n"
+#define KNAP_DOT_A(p) "vpbroadcastd (%[x" #p "],%%rax), %%zmm2\n vpdpbusd %%zmm0, %%zmm2, %[a" #p "]\n"
+#define KNAP_DOT_AB(p) KNAP_DOT_A(p) "vpdpbusd %%zmm1, %%zmm2, %[b" #p "]\n"
+#define KNAP_DOT_ROW(p) "vpermb (%[x" #p "],%%rax), %%zmm3, %%zmm2\n vpdpbusd %%zmm0, %%zmm2, %[a" #p "]\n"
+#define KNAP_SUM_A(p) [a##p] "=&v"(sums[0][p]),
+#define KNAP_SUM_B(p) [b##p] "=&v"(sums[1][p]),
+#define KNAP_WINDOW(p) [x##p] "r"(windows[p]),
+#define KNAP_LOOP(BODY, WEIGHT_BYTES)                                             \
+  ".p2align 4\n 1: movslq (%[step]), %%rax\n vmovdqa64 (%[weights]), %%zmm0\n"    \
+  BODY                                                                            \
+  "add $" #WEIGHT_BYTES ", %[weights]\n add $4, %[step]\n cmp %[end], %[step]\n jne 1b\n"
+#define KNAP_CURSORS [step] "+&r"(step), [weights] "+&r"(weights)
+#define KNAP_INPUTS KNAP_EACH_PIXEL(KNAP_WINDOW) [end] "rm"(end), [bias] "r"(tile.bias)
+#define KNAP_CLOBBERS "rax", "xmm0", "xmm1", "xmm2", "xmm3", "cc", "memory"
+
+template <bool Depthwise, int Blocks>
+[[gnu::always_inline]] inline void accumulate(const Tile& tile, const std::byte* const* windows,
+                                              __m512i (&sums)[Blocks][kPixels]) {
+  const void* weights = tile.weights;
+  const int32_t* step = tile.steps;
+  const int32_t* const end = step + tile.step_count;
+  if constexpr (Depthwise) {
+    asm("vmovdqa64 %[order], %%zmm3\n" KNAP_EACH_PIXEL(KNAP_BIAS_A)
+        KNAP_LOOP(KNAP_EACH_PIXEL(KNAP_DOT_ROW), 64)
+        : KNAP_EACH_PIXEL(KNAP_SUM_A) KNAP_CURSORS
+        : KNAP_INPUTS, [order] "m"(kPixelsInnermost) : KNAP_CLOBBERS);
+  } else if constexpr (Blocks == 1) {
+    asm(KNAP_EACH_PIXEL(KNAP_BIAS_A) KNAP_LOOP(KNAP_EACH_PIXEL(KNAP_DOT_A), 64)
+        : KNAP_EACH_PIXEL(KNAP_SUM_A) KNAP_CURSORS : KNAP_INPUTS : KNAP_CLOBBERS);
+  } else {
+    asm(KNAP_EACH_PIXEL(KNAP_BIAS_A) KNAP_EACH_PIXEL(KNAP_BIAS_B)
+        KNAP_LOOP("vmovdqa64 64(%[weights]), %%zmm1\n" KNAP_EACH_PIXEL(KNAP_DOT_AB), 128)
+        : KNAP_EACH_PIXEL(KNAP_SUM_A) KNAP_EACH_PIXEL(KNAP_SUM_B) KNAP_CURSORS
+        : KNAP_INPUTS : KNAP_CLOBBERS);
+  }
+}
+// clang-format on
+
+template <int Pixels, int Blocks, bool Depthwise, Residual Kind, bool LikeNpu>
+void pixels_i8(const Tile& shared, int first, int last) {
   // Copies, so that the compiler knows that the stores leave them alone.
   const Tile tile = shared;
   const Epilogue epilogue = *tile.epilogue;
-  for (int first = 0; first < tile.pixel_count; first += kPixels) {
+  for (; first < last; first += Pixels) {
     const std::byte* windows[kPixels];
+#pragma GCC unroll 8
+    for (int p = 0; p < kPixels; ++p) windows[p] = tile.input + tile.pixels[first + p];
     __m512i sums[Blocks][kPixels];
-#pragma GCC unroll 8
-    for (int p = 0; p < kPixels; ++p) {
-      windows[p] = tile.input + tile.pixels[first + p];
-#pragma GCC unroll 2
-      for (int b = 0; b < Blocks; ++b) sums[b][p] = static_cast<const __m512i*>(tile.bias)[b];
+    if constexpr (Pixels == kPixels) {
+      accumulate<Depthwise>(tile, windows, sums);
+    } else {
+      accumulate_few<Pixels>(tile, windows, sums);
     }
-    const auto* weights = static_cast<const __m512i*>(tile.weights);
-    const int32_t* step = tile.steps;
-    const int32_t* const end = step + tile.step_count;
-    do {
-      const ptrdiff_t offset = *step;
-#pragma GCC unroll 8
-      for (int p = 0; p < kPixels; ++p) {
-        const __m512i x = Depthwise ? _mm512_permutexvar_epi8(kPixelsInnermost.load(),
-                                                              load<__m512i>(windows[p] + offset))
-                                    : _mm512_set1_epi32(load<int32_t>(windows[p] + offset));
-#pragma GCC unroll 2
-        for (int b = 0; b < Blocks; ++b) dot_into(sums[b][p], x, weights[b]);
-      }
-      weights += Blocks;
-    } while (++step != end);
 #pragma GCC unroll 2
     for (int b = 0; b < Blocks; ++b) {
       if constexpr (LikeNpu) {
@@ -168,9 +210,21 @@ void tile_i8(const Tile& shared) {
         continue;
       }
       store_quad<Kind>(tile, epilogue, sums[b], b, first);
-      if (first + kQuad < tile.pixel_count)
+      if (Pixels > kQuad && first + kQuad < tile.pixel_count)
         store_quad<Kind>(tile, epilogue, sums[b] + kQuad, b, first + kQuad);
     }
+  }
+}
+
+// The last few pixels, as of a 7x7 map or a dense layer, take a smaller tile.
+template <int Blocks, bool Depthwise, Residual Kind, bool LikeNpu = false>
+void tile_i8(const Tile& tile) {
+  const int left = tile.pixel_count % kPixels;
+  const int whole = Depthwise || left > 2 ? tile.pixel_count : tile.pixel_count - left;
+  pixels_i8<kPixels, Blocks, Depthwise, Kind, LikeNpu>(tile, 0, whole);
+  if constexpr (!Depthwise) {
+    if (whole < tile.pixel_count)
+      pixels_i8<2, Blocks, Depthwise, Kind, LikeNpu>(tile, whole, tile.pixel_count);
   }
 }
 
@@ -192,7 +246,11 @@ void conv_i8(const Tile& tile) {
 }
 
 void conv_f32(const Tile& tile) {
-  return tile.blocks == 2 ? tile_f32<kPixels, 2, false>(tile) : tile_f32<kPixels, 1, false>(tile);
+  if (tile.blocks == 1) return tile_f32<kPixels, 1, false>(tile);
+  const int left = tile.pixel_count % kPixels;
+  const int whole = left > 2 ? tile.pixel_count : tile.pixel_count - left;
+  pixels_f32<kPixels, 2, false>(tile, 0, whole);
+  pixels_f32<2, 2, false>(tile, whole, tile.pixel_count);
 }
 
 void lookup_i8(const int8_t* table, const int8_t* in, int8_t* out, ptrdiff_t count) {
@@ -203,26 +261,30 @@ void lookup_i8(const int8_t* table, const int8_t* in, int8_t* out, ptrdiff_t cou
   }
 }
 
-// The whole table sits in 16 registers.
+// Each of a float's four bytes is looked up by itself, 64 values at a time.
 void lookup_f32(const float* table, const int8_t* in, float* out, ptrdiff_t count) {
-  __m512 parts[16];
-#pragma GCC unroll 16
-  for (ptrdiff_t part = 0; part < 16; ++part) parts[part] = _mm512_loadu_ps(table + 16 * part);
-  for (ptrdiff_t i = 0; i < count; i += 16) {
-    const auto wanted = static_cast<__mmask16>(first_bytes(count - i));
-    const __m512i index = _mm512_cvtepi8_epi32(_mm_maskz_loadu_epi8(wanted, in + i));
-    const __mmask16 bit5 = _mm512_test_epi32_mask(index, _mm512_set1_epi32(32));
-    const __mmask16 bit6 = _mm512_test_epi32_mask(index, _mm512_set1_epi32(64));
-    const auto of_64 = [&](int part) {
-      return _mm512_mask_blend_ps(bit5, _mm512_permutex2var_ps(parts[part], index, parts[part + 1]),
-                                  _mm512_permutex2var_ps(parts[part + 2], index, parts[part + 3]));
+  // The order that the two rounds of interleaving undo.
+  constexpr static ByteOrder kOrder =
+      byte_order([](int i) { return i % 16 / 4 * 16 + i / 16 * 4 + i % 4; });
+  const auto* planes = reinterpret_cast<const int8_t*>(table + 256);
+  ptrdiff_t i = 0;
+  for (; i + 64 <= count; i += 64) {
+    const __m512i index = _mm512_permutexvar_epi8(kOrder.load(), load<__m512i>(in + i));
+    const __mmask64 upper = ~_mm512_movepi8_mask(index);
+    __m512i bytes[4];
+#pragma GCC unroll 4
+    for (ptrdiff_t plane = 0; plane < 4; ++plane)
+      bytes[plane] = lookup_256(planes + 256 * plane, index, upper);
+    const auto spread = [&](__m512i low, __m512i high, float* to) {
+      store(to, _mm512_unpacklo_epi16(low, high));
+      store(to + 16, _mm512_unpackhi_epi16(low, high));
     };
-    const auto of_128 = [&](int part) {
-      return _mm512_mask_blend_ps(bit6, of_64(part), of_64(part + 4));
-    };
-    _mm512_mask_storeu_ps(out + i, wanted,
-                          _mm512_mask_blend_ps(_mm512_movepi32_mask(index), of_128(8), of_128(0)));
+    spread(_mm512_unpacklo_epi8(bytes[0], bytes[1]), _mm512_unpacklo_epi8(bytes[2], bytes[3]),
+           out + i);
+    spread(_mm512_unpackhi_epi8(bytes[0], bytes[1]), _mm512_unpackhi_epi8(bytes[2], bytes[3]),
+           out + i + 32);
   }
+  lookup(table, in + i, out + i, count - i);
 }
 
 }  // namespace
@@ -242,6 +304,7 @@ const Kernels kAvx512Vnni = {
     .npu_add = npu_add,
     .widen_halves = widen_halves,
     .narrow_to_halves = narrow_to_halves,
+    .combine = combine,
 };
 
 }  // namespace knap::kernels

@@ -115,6 +115,17 @@ struct Quant {
   int32_t zero;
 };
 
+// After subtracting the zeros: a * b * gain_both if that gain is set, else a * gain_a + b * gain_b.
+// The result is rounded to even and offset by `to_zero`.
+struct Combination {
+  int32_t zero_a;
+  int32_t zero_b;
+  int32_t to_zero;
+  float gain_a;
+  float gain_b;
+  float gain_both;
+};
+
 struct Kernels {
   const char* name;
   ConvKernel conv_i8;
@@ -125,7 +136,8 @@ struct Kernels {
   void (*activate)(const Activation& activation, const float* in, float* out, ptrdiff_t count);
   void (*quantize)(Quant quant, const float* in, int8_t* out, ptrdiff_t count);
   void (*dequantize)(Quant quant, const int8_t* in, float* out, ptrdiff_t count);
-  // Tables have 256 entries, from -128 up.
+  // Tables have 256 entries, from -128 up. One of floats is followed by the same bytes again, as
+  // four planes: every entry's first byte, then every second one, and so on.
   void (*lookup_i8)(const int8_t* table, const int8_t* in, int8_t* out, ptrdiff_t count);
   void (*lookup_f32)(const float* table, const int8_t* in, float* out, ptrdiff_t count);
   void (*npu_add)(const NpuSum& sum, const int8_t* a, const int8_t* b, int8_t* out,
@@ -133,6 +145,8 @@ struct Kernels {
   // Groups of kHalfBlock values. On the FP32 side they lie a step apart.
   void (*widen_halves)(const uint16_t* in, float* out, ptrdiff_t out_step, ptrdiff_t groups);
   void (*narrow_to_halves)(const float* in, ptrdiff_t in_step, uint16_t* out, ptrdiff_t groups);
+  void (*combine)(const Combination& how, const int8_t* a, const int8_t* b, int8_t* out,
+                  ptrdiff_t count);
 };
 
 extern const Kernels kScalar;

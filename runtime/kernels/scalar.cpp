@@ -41,6 +41,7 @@ const Kernels kScalar = {
     .npu_add = npu_add,
     .widen_halves = widen_halves,
     .narrow_to_halves = narrow_to_halves,
+    .combine = combine,
 };
 
 }  // namespace knap::kernels

@@ -40,7 +40,9 @@ class Conv : public Kernel {
     require_window(op.strides, 2, 1, "strides");
     require_window(op.dilations, 2, 1, "dilations");
     require_window(op.pads, 4, 0, "pads");
-    TensorType out{in[0].type, {x[0], w[0]}, in[0].lanes};
+    require(in[0].lanes != kPlanar || (in[0].type == Type::F32 && op.groups == 1),
+            "it cannot read planes");
+    TensorType out{in[0].type, {x[0], w[0]}, in[0].lanes == kPlanar ? kLanes : in[0].lanes};
     for (int axis = 0; axis < 2; ++axis) {
       const int64_t room = x[axis + 2] + op.pads[axis] + op.pads[axis + 2] -
                            window_extent(w[axis + 2], op.dilations[axis]);

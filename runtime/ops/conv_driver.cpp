@@ -32,6 +32,7 @@ ConvDriver::ConvDriver(const fb::ConvT& op, const Setup& setup, const kernels::C
     : kernel_(kernel),
       depthwise_(is_depthwise(op, setup.in[1].shape)),
       halves_(setup.in[0].type == Type::F16),
+      staged_lanes_(setup.in[0].lanes == kPlanar ? kPlanar : kLanes),
       in_channels_(setup.in[0].shape[1]),
       out_channels_(setup.out[0].shape[1]),
       groups_(op.groups) {
@@ -39,7 +40,9 @@ ConvDriver::ConvDriver(const fb::ConvT& op, const Setup& setup, const kernels::C
   const View& bias = setup.in[2];
   require(weights.data != nullptr && bias.data != nullptr,
           "its weights and bias must be constants");
-  require(setup.in[0].lanes == lanes_of(weights.type), "its channel blocks have the wrong size");
+  require(setup.in[0].lanes == lanes_of(weights.type) ||
+              (staged_lanes_ == kPlanar && kernel.depth == 1),
+          "its channel blocks have the wrong size");
   const auto axis = [&](int i) {
     return Axis{setup.in[0].shape[i + 2], setup.out[0].shape[i + 2],
                 weights.shape[i + 2],     op.strides[i],
@@ -80,6 +83,7 @@ void ConvDriver::plan_panels() {
   panels_ = ceil_div(out_channels_, panel_blocks_ * kLanes);
   // Groups need not line up with blocks: a panel reads every block that its groups touch, with
   // zero weights for the other channels.
+  if (staged_lanes_ == kPlanar) staged_blocks_ = in_channels_;
   const int64_t group_in = in_channels_ / groups_;
   const int64_t group_out = out_channels_ / groups_;
   for (int64_t first = 0; first < out_channels_; first += panel_blocks_ * kLanes) {
@@ -133,7 +137,8 @@ std::vector<ConvDriver::Step> ConvDriver::list_steps() const {
           steps.push_back({0, row, column, std::min(depth, x_.kernel - column)});
           continue;
         }
-        for (int64_t c = block * kLanes; c < std::min((block + 1) * kLanes, channels); c += depth) {
+        for (int64_t c = block * staged_lanes_; c < std::min((block + 1) * staged_lanes_, channels);
+             c += depth) {
           steps.push_back({c, row, column, depth});
         }
       }
@@ -148,9 +153,9 @@ void ConvDriver::build_offsets(const std::vector<Step>& steps) {
   };
   for (const Step& step : steps) {
     steps_.push_back(
-        static_cast<int32_t>(step.channel / kLanes * staged_surface_bytes_ +
+        static_cast<int32_t>(step.channel / staged_lanes_ * staged_surface_bytes_ +
                              offset(step.row * y_.dilation, step.column * x_.dilation) +
-                             step.channel % kLanes * kernel_.element_bytes));
+                             step.channel % staged_lanes_ * kernel_.element_bytes));
   }
   pixels_.resize(band_rows_ * x_.out + kernels::kMaxTilePixels);
   for (int64_t pixel = 0; pixel < band_rows_ * x_.out; ++pixel) {
@@ -209,6 +214,8 @@ int64_t ConvDriver::scratch_bytes() const {
 }
 
 void ConvDriver::pad(std::byte* staged, int64_t pixels) const {
+  if (staged_lanes_ == kPlanar)
+    return static_cast<void>(std::memset(staged, 0, pixels * pixel_bytes()));
   for (int64_t at = 0; at < pixels * pixel_bytes(); at += 16)
     std::memcpy(staged + at, pad_pixel_.data(), 16);
 }
@@ -219,6 +226,9 @@ void ConvDriver::stage_pixels(const Call& call, int64_t image, int64_t block, in
   const auto start = [&](int64_t surface) {
     return image * in.strides[0] + surface * in.strides[1] + first * in.lanes;
   };
+  if (staged_lanes_ == kPlanar)
+    return static_cast<void>(
+        std::memcpy(staged, in.as<float>() + start(block), count * pixel_bytes()));
   if (!halves_)
     return kernel_.stage(in.data + start(block) * element_bytes(in.type), staged, count * kLanes);
   for (int64_t half = 0; half < 2 && (2 * block + half) * in.lanes < in_channels_; ++half) {
@@ -266,7 +276,7 @@ void ConvDriver::stage(const Call& call, int64_t image, int64_t first_block, int
       }
     }
     // Lanes past the last channel hold anything, and a zero weight does not cancel a NaN.
-    const int64_t real = in_channels_ - block * kLanes;
+    const int64_t real = staged_lanes_ == kPlanar ? kLanes : in_channels_ - block * kLanes;
     if (call.in[0].type != Type::I8 && real < kLanes && !depthwise_ &&
         (groups_ > 1 || real % kernel_.depth != 0)) {
       for (int64_t pixel = 0; pixel < span * staged_width_; ++pixel) {
@@ -282,7 +292,8 @@ void ConvDriver::run(const Call& call, const kernels::Epilogue& epilogue,
   const int64_t blocks = ceil_div(out_channels_, kLanes);
   const int64_t out_pixel_bytes = int64_t{kLanes} * element_bytes(out.type);
   const int64_t block_stride = y_.out * x_.out * out_pixel_bytes;
-  const int64_t block_weight_bytes = std::ssize(steps_) * kernel_.depth * pixel_bytes();
+  const int64_t block_weight_bytes =
+      std::ssize(steps_) * kernel_.depth * kLanes * kernel_.element_bytes;
   for (int worker = 0; worker < call.pool.size(); ++worker) new (call.scratch(worker)) StagedBand;
   call.pool.run(out.shape[0] * bands_ * panels_, [&](int64_t item, int worker) {
     const int64_t band = item / panels_;

@@ -46,11 +46,12 @@ class ConvDriver {
                      int64_t first) const;
   int64_t staged_bytes() const;
   void pad(std::byte* staged, int64_t pixels) const;
-  int64_t pixel_bytes() const { return int64_t{kLanes} * kernel_.element_bytes; }
+  int64_t pixel_bytes() const { return staged_lanes_ * kernel_.element_bytes; }
 
   const kernels::ConvKernel& kernel_;
   bool depthwise_;
   bool halves_;  // FP16 in memory, computed by the FP32 tile
+  int64_t staged_lanes_;
   Axis y_, x_;
   int64_t in_channels_, out_channels_, groups_;
   int64_t panel_blocks_ = 0, panels_ = 0;

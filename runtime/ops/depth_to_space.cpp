@@ -35,7 +35,7 @@ struct DepthToSpace {
           const auto spread = [&, count = from[3], step = op.columns * cell](auto bytes) {
             for (int64_t x = 0; x < count; ++x) std::memmove(out + x * step, in + x * bytes, bytes);
           };
-          cell == kLanes ? spread(std::integral_constant<int64_t, kLanes>()) : spread(cell);
+          with_fixed_size(cell, spread);
         }
       }
     });

@@ -9,7 +9,15 @@ namespace knap {
 namespace {
 
 constexpr int64_t kMaxChannels = 4;
+constexpr int kPadding = 256;
 constexpr uint64_t kSignBits = 0x8080808080808080;
+
+void copy_signed(const uint8_t* from, int8_t* to) {
+  uint64_t word = 0;
+  std::memcpy(&word, from, sizeof word);
+  word ^= kSignBits;
+  std::memcpy(to, &word, sizeof word);
+}
 
 class Image : public Kernel {
  public:
@@ -35,7 +43,11 @@ class Image : public Kernel {
   Image(const fb::ImageT& op, const Setup& /*setup*/) : op_(op) {
     for (size_t c = 0; c < op.mean.size(); ++c) {
       require(std::isfinite(op.mean[c]), "its mean is not a number");
-      mean_bytes_[c] =
+      for (int pixel = 0; pixel < kPadding; ++pixel) {
+        bytes_[c][pixel] = static_cast<int8_t>(pixel - 128);
+        floats_[c][pixel] = (static_cast<float>(pixel) - op.mean[c]) / op.deviation[c];
+      }
+      bytes_[c][kPadding] =
           static_cast<int8_t>(std::nearbyint(std::clamp(op.mean[c], 0.F, 255.F)) - 128);
     }
   }
@@ -75,13 +87,10 @@ class Image : public Kernel {
     const uint8_t* lower = upper + (op_.block - 1) * row_bytes;
     auto* out = call.out[0].as<int8_t>() +
                 ((image * call.out[0].shape[2] + y) * call.out[0].shape[3] + from) * kLanes;
-    for (int64_t x = 0; x < count; ++x, out += kLanes) {
-      for (const auto& [source, at] : {std::pair(upper, int64_t{0}), std::pair(lower, piece)}) {
-        uint64_t word = 0;
-        std::memcpy(&word, source + x * piece, sizeof word);
-        word ^= kSignBits;
-        std::memcpy(out + at, &word, sizeof word);
-      }
+    const bool two_rows = op_.block > 1;
+    for (int64_t at = 0; at < count * piece; at += piece, out += kLanes) {
+      copy_signed(upper + at, out);
+      if (two_rows) copy_signed(lower + at, out + piece);
     }
     return {from, from + count};
   }
@@ -91,32 +100,46 @@ class Image : public Kernel {
     const Shape& shape = call.in[0].shape;
     const View& out = call.out[0];
     const int64_t pixel_step = std::max<int64_t>(out.lanes, 1);
-    for (int64_t channel = 0; channel < out.shape[1]; ++channel) {
-      const int64_t c = channel % shape[3];
-      T* line = out.as<T>() + image * out.strides[0] + channel / pixel_step * out.strides[1] +
-                y * out.strides[2] + channel % pixel_step;
-      const int64_t row = y * op_.block + channel / shape[3] / op_.block - op_.pads[0];
-      const int64_t left = channel / shape[3] % op_.block - op_.pads[1];
-      const float mean = op_.mean[c];
-      const float deviation = op_.deviation[c];
-      for (int64_t x = from; x < to; ++x) {
-        const int64_t column = x * op_.block + left;
-        T& value = line[x * pixel_step];
-        if (row < 0 || row >= shape[1] || column < 0 || column >= shape[2]) {
-          value = std::is_integral_v<T> ? mean_bytes_[c] : 0;
-          continue;
+    const int64_t width = shape[2];
+    const int64_t colors = shape[3];
+    const int64_t block = op_.block;
+    T* line = out.as<T>() + image * out.strides[0] + y * out.strides[2];
+    int64_t lane = 0;
+    for (int64_t corner = 0; corner < block * block && from < to; ++corner) {
+      const int64_t row = y * block + corner / 2 - op_.pads[0];
+      const int64_t left = corner % 2 - op_.pads[1];
+      const bool row_inside = row >= 0 && row < shape[1];
+      for (int64_t c = 0; c < colors; ++c) {
+        const T* values = table<T>(c);
+        const uint8_t* pixels =
+            row_inside ? call.in[0].as<uint8_t>() + (image * shape[1] + row) * width * colors + c
+                       : nullptr;
+        for (int64_t x = from; x < to; ++x) {
+          const int64_t column = x * block + left;
+          line[lane + x * pixel_step] =
+              values[row_inside && column >= 0 && column < width ? pixels[column * colors]
+                                                                 : kPadding];
         }
-        const uint8_t pixel =
-            call.in[0].as<uint8_t>()[((image * shape[1] + row) * shape[2] + column) * shape[3] + c];
-        value = std::is_integral_v<T>
-                    ? static_cast<T>(pixel - 128)
-                    : static_cast<T>((static_cast<float>(pixel) - mean) / deviation);
+        if (++lane < pixel_step) continue;
+        lane = 0;
+        line += out.strides[1];
       }
     }
   }
 
+  template <class T>
+  const T* table(int64_t channel) const {
+    if constexpr (std::is_integral_v<T>) {
+      return bytes_[channel].data();
+    } else {
+      return floats_[channel].data();
+    }
+  }
+
   const fb::ImageT& op_;
-  std::array<int8_t, kMaxChannels> mean_bytes_{};
+  // What each channel's pixel values become, and last its padding.
+  std::array<std::array<int8_t, kPadding + 1>, kMaxChannels> bytes_{};
+  std::array<std::array<float, kPadding + 1>, kMaxChannels> floats_{};
 };
 
 }  // namespace

@@ -7,7 +7,8 @@ namespace knap {
 Types infer_types(const fb::OpUnion& op, const Types& in) {
   const OpDef& def = op_def(op);
   for (const TensorType& input : in) {
-    require(input.lanes == 0 || def.allows(kBlocked), "it cannot read the blocked layout");
+    require(input.lanes == 0 || def.allows(input.lanes == kPlanar ? kBlockedOnly : kBlocked),
+            "it cannot read the blocked layout");
   }
   Types out = def.infer(op, in);
   for (const TensorType& output : out) check_type(output);

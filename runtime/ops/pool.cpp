@@ -1,5 +1,6 @@
 // Maximum and average over windows of one to three axes.
 #include <cmath>
+#include <cstring>
 #include <limits>
 
 #include "runtime/ops/strided.h"
@@ -19,6 +20,44 @@ struct Axis {
   int64_t in = 1;
   int64_t dilation = 1;
   std::vector<Reach> reaches{{0, 1, 1}};
+};
+
+// One pixel, in vectors that every instruction set has. Bytes are held unsigned, for the same
+// reason.
+template <class T, int Lanes>
+struct Comparable {
+  static constexpr bool kIsByte = std::is_integral_v<T>;
+  static constexpr size_t kPartBytes = std::min<size_t>(Lanes * sizeof(T), 16);
+  static constexpr size_t kParts = Lanes * sizeof(T) / kPartBytes;
+  using Element = std::conditional_t<kIsByte, uint8_t, T>;
+  using Part [[gnu::vector_size(kPartBytes)]] = Element;
+
+  static Comparable lowest() {
+    Comparable pixel{};
+    if constexpr (!kIsByte) {
+      for (Part& part : pixel.parts) part -= std::numeric_limits<T>::infinity();
+    }
+    return pixel;
+  }
+  static Comparable load(const T* from) {
+    Comparable pixel;
+    std::memcpy(&pixel, from, sizeof pixel);
+    if constexpr (kIsByte) pixel.parts[0] ^= 0x80;
+    return pixel;
+  }
+  void store(T* to) {
+    if constexpr (kIsByte) parts[0] ^= 0x80;
+    std::memcpy(to, parts, sizeof parts);
+  }
+  void raise(const Comparable& other) {
+    for (size_t i = 0; i < kParts; ++i) {
+      const Part mine = parts[i];
+      const Part theirs = other.parts[i];
+      parts[i] = mine > theirs ? mine : theirs;
+    }
+  }
+
+  Part parts[kParts];
 };
 
 class Pool : public Kernel {
@@ -66,6 +105,10 @@ class Pool : public Kernel {
     }
   }
 
+  int64_t scratch_bytes() const override {
+    return is_max_ ? axes_[2].in * kLanes * int64_t{sizeof(float)} : 0;
+  }
+
   void run(const Call& call) const override {
     if (call.in[0].lanes == kLanes / 2) return run_as<float, kLanes / 2>(call);
     const bool blocked = call.in[0].lanes != 0;
@@ -85,18 +128,23 @@ class Pool : public Kernel {
     const int64_t plane_rows = std::ssize(z.reaches) * height;
     const int64_t planes = call.in[0].stored_shape().count(0, 2);
     const int64_t row_cost = 4 * width * y.reaches[0].taps * x.reaches[0].taps;
-    for_ranges(call.pool, planes * plane_rows, row_cost, [&](int64_t first, int64_t end, int) {
-      for (int64_t row = first; row < end; ++row) {
-        const T* plane = call.in[0].as<T>() + row / plane_rows * z.in * y.in * x.in * Lanes;
-        T* out = call.out[0].as<T>() + row * width * Lanes;
-        Window window = {z.reaches[row % plane_rows / height], y.reaches[row % height], {}};
-        for (const Reach& reach : x.reaches) {
-          window[2] = reach;
-          is_max_ ? maximum<T, Lanes>(plane, window, out) : average<T, Lanes>(plane, window, out);
-          out += Lanes;
-        }
-      }
-    });
+    for_ranges(
+        call.pool, planes * plane_rows, row_cost, [&](int64_t first, int64_t end, int worker) {
+          for (int64_t row = first; row < end; ++row) {
+            const T* plane = call.in[0].as<T>() + row / plane_rows * z.in * y.in * x.in * Lanes;
+            T* out = call.out[0].as<T>() + row * width * Lanes;
+            Window window = {z.reaches[row % plane_rows / height], y.reaches[row % height], {}};
+            if (is_max_) {
+              maximum<T, Lanes>(plane, window, call.scratch(worker), out);
+              continue;
+            }
+            for (const Reach& reach : x.reaches) {
+              window[2] = reach;
+              average<T, Lanes>(plane, window, out);
+              out += Lanes;
+            }
+          }
+        });
   }
 
   template <int Lanes, class T, class Visit>
@@ -115,15 +163,29 @@ class Pool : public Kernel {
     }
   }
 
+  // A whole output row: first the maximum of the window's rows, into `line`, then along it.
   template <class T, int Lanes>
-  void maximum(const T* plane, const Window& window, T* out) const {
-    std::array<T, Lanes> best;
-    best.fill(std::is_integral_v<T> ? std::numeric_limits<T>::lowest()
-                                    : -std::numeric_limits<T>::infinity());
-    visit_taps<Lanes>(plane, window, [&](int lane, T value) {
-      best[lane] = best[lane] > value ? best[lane] : value;
-    });
-    std::ranges::copy(best, out);
+  void maximum(const T* plane, const Window& window, std::byte* scratch, T* out) const {
+    using Pixel = Comparable<T, Lanes>;
+    auto* line = reinterpret_cast<Pixel*>(scratch);
+    const auto& [z, y, x] = axes_;
+    const int64_t width = x.in;
+    const int64_t step = x.dilation;
+    std::fill_n(line, width, Pixel::lowest());
+    for (int64_t i = 0; i < window[0].taps; ++i) {
+      for (int64_t j = 0; j < window[1].taps; ++j) {
+        const int64_t row =
+            (window[0].first + i * z.dilation) * y.in + window[1].first + j * y.dilation;
+        for (int64_t at = 0; at < width; ++at)
+          line[at].raise(Pixel::load(plane + (row * width + at) * Lanes));
+      }
+    }
+    for (const Reach reach : x.reaches) {
+      Pixel best = Pixel::lowest();
+      for (int64_t k = 0; k < reach.taps; ++k) best.raise(line[reach.first + k * step]);
+      best.store(out);
+      out += Lanes;
+    }
   }
 
   template <class T, int Lanes>

@@ -1,4 +1,5 @@
 // Elementwise operators into, out of and within INT8.
+#include "runtime/core/buffer.h"
 #include "runtime/ops/strided.h"
 
 namespace knap {
@@ -40,21 +41,32 @@ struct Dequantize {
   }
 };
 
-struct Lookup {
+class Lookup : public Kernel {
+ public:
   static Types infer(const fb::LookupT& op, const Types& in) {
     require(op.bytes.size() + op.floats.size() == 256 && op.bytes.empty() != op.floats.empty(),
             "it needs one table of 256 entries");
     return {retyped(in, Type::I8, op.bytes.empty() ? Type::F32 : Type::I8)};
   }
 
-  static void run(const fb::LookupT& op, const Call& call) {
+  Lookup(const fb::LookupT& op, const Setup& /*setup*/)
+      : bytes_(op.bytes), floats_(int64_t{2} * 256 * sizeof(float)) {
+    std::ranges::copy(op.floats, floats_.as<float>());
+    for (int i = 0; i < 1024; ++i) floats_.data()[1024 + i] = floats_.data()[i % 256 * 4 + i / 256];
+  }
+
+  void run(const Call& call) const override {
     map_elements(call, [&](const void* const* in, void* out, int64_t count) {
       const auto* index = static_cast<const int8_t*>(in[0]);
-      op.bytes.empty()
-          ? call.kernels.lookup_f32(op.floats.data(), index, static_cast<float*>(out), count)
-          : call.kernels.lookup_i8(op.bytes.data(), index, static_cast<int8_t*>(out), count);
+      bytes_.empty()
+          ? call.kernels.lookup_f32(floats_.as<float>(), index, static_cast<float*>(out), count)
+          : call.kernels.lookup_i8(bytes_.data(), index, static_cast<int8_t*>(out), count);
     });
   }
+
+ private:
+  const std::vector<int8_t>& bytes_;
+  Buffer floats_;
 };
 
 struct QuantizedBinary {
@@ -68,24 +80,17 @@ struct QuantizedBinary {
   }
 
   static void run(const fb::QuantizedBinaryT& op, const Call& call) {
+    const bool adds = op.kind == fb::BinaryKind::Add;
+    const auto gain = [&](bool used, float scale) { return used ? scale / op.to.scale() : 0; };
+    const kernels::Combination how{op.a.zero(),
+                                   op.b.zero(),
+                                   op.to.zero(),
+                                   gain(adds, op.a.scale()),
+                                   gain(adds, op.b.scale()),
+                                   gain(!adds, op.a.scale() * op.b.scale())};
     map_elements(call, [&](const void* const* in, void* out, int64_t count) {
-      constexpr int64_t kPiece = 512;
-      alignas(64) std::array<float, kPiece> a;
-      alignas(64) std::array<float, kPiece> b;
-      for (int64_t at = 0; at < count; at += kPiece) {
-        const int64_t taken = std::min(kPiece, count - at);
-        call.kernels.dequantize({op.a.scale(), op.a.zero()}, static_cast<const int8_t*>(in[0]) + at,
-                                a.data(), taken);
-        call.kernels.dequantize({op.b.scale(), op.b.zero()}, static_cast<const int8_t*>(in[1]) + at,
-                                b.data(), taken);
-        if (op.kind == fb::BinaryKind::Add) {
-          for (int64_t i = 0; i < taken; ++i) a[i] += b[i];
-        } else {
-          for (int64_t i = 0; i < taken; ++i) a[i] *= b[i];
-        }
-        call.kernels.quantize({op.to.scale(), op.to.zero()}, a.data(),
-                              static_cast<int8_t*>(out) + at, taken);
-      }
+      call.kernels.combine(how, static_cast<const int8_t*>(in[0]),
+                           static_cast<const int8_t*>(in[1]), static_cast<int8_t*>(out), count);
     });
   }
 };

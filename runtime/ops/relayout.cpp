@@ -54,6 +54,7 @@ struct Relayout {
   }
 
   static void run(const fb::RelayoutT& op, const Call& call) {
+    if (op.lanes == kPlanar) return copy_view(call.in[0], call.out[0], call.pool);
     with_word(element_bytes(call.in[0].type), [&]<class Word>(Word) {
       op.lanes != 0 ? move_rows<Word, true>(call.out[0], call.in[0], call.pool)
                     : move_rows<Word, false>(call.in[0], call.out[0], call.pool);

@@ -79,9 +79,7 @@ class Remap : public Kernel {
             : static_cast<void>(std::memmove(out + i * bytes, in + table[i] * bytes, bytes));
       }
     };
-    if (cell_bytes_ == 4) return copy_cells(std::integral_constant<int64_t, 4>());
-    if (cell_bytes_ == 16) return copy_cells(std::integral_constant<int64_t, 16>());
-    copy_cells(cell_bytes_);
+    with_fixed_size(cell_bytes_, copy_cells);
   }
 
   const fb::RemapT& op_;

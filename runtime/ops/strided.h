@@ -33,6 +33,17 @@ void with_word(int bytes, const Body& body) {
   }
 }
 
+// Calls `body` with `bytes`, as a constant if it is a usual size, so that copies of it are inlined.
+template <class Body>
+void with_fixed_size(int64_t bytes, const Body& body) {
+  if (bytes == 4) return body(std::integral_constant<int64_t, 4>());
+  if (bytes == 8) return body(std::integral_constant<int64_t, 8>());
+  if (bytes == 16) return body(std::integral_constant<int64_t, 16>());
+  if (bytes == 32) return body(std::integral_constant<int64_t, 32>());
+  if (bytes == 64) return body(std::integral_constant<int64_t, 64>());
+  body(bytes);
+}
+
 // Splits 0..count into ranges that are worth a thread each, given the cost of one item in
 // simple operations, and calls `body(first, end, worker)` on them.
 void for_ranges(ThreadPool& pool, int64_t count, int64_t item_cost,

@@ -30,9 +30,10 @@ void copy_channels(const View& from, int64_t from_first, const View& to, int64_t
             {channels - c, lanes - (from_first + c) % lanes, lanes - (to_first + c) % lanes});
         const Word* source = channel(from, image, from_first + c);
         Word* target = channel(to, image, to_first + c);
-        for (int64_t p = 0; p < pixels; ++p) {
-          std::memmove(target + p * lanes, source + p * lanes, taken * sizeof(Word));
-        }
+        with_fixed_size(taken * int64_t{sizeof(Word)}, [=](auto bytes) {
+          for (int64_t p = 0; p < pixels; ++p)
+            std::memmove(target + p * lanes, source + p * lanes, bytes);
+        });
         c += taken;
       }
     }

@@ -281,7 +281,7 @@ TEST(CApi, ARunAllocatesNothing) {
   x = ir::remap(graph, x, {{}, {}, {0, 0, 5, -1}, {}});
   x = ir::gather(graph, x, ir::constant<int64_t>(graph, {3, 1}), 1);
   graph.add_output({"y", graph.add(fb::QuantizeT{.quant = {0.5F, 0}}, {x})});
-  const knapper::Model model = load(plan::write_blob(plan::assemble(graph, false)));
+  const knapper::Model model = load(blob_of(graph, false));
   for (const uint32_t threads : {1, 3}) {
     const int64_t at_start = allocation_count();
     const Buffer in(static_cast<int64_t>(model.input(0).bytes));

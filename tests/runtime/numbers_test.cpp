@@ -98,7 +98,13 @@ TEST(Lookup, ReadsEveryEntry) {
   for (const kernels::Kernels* variant : kernels::supported()) {
     SCOPED_TRACE(variant->name);
     check_lookup(variant->lookup_i8, random.bytes(256));
-    check_lookup(variant->lookup_f32, random.reals(256));
+    std::vector<float> table = random.reals(512);
+    auto* bytes = reinterpret_cast<uint8_t*>(table.data());
+    for (int entry = 0; entry < 256; ++entry) {
+      for (int plane = 0; plane < 4; ++plane)
+        bytes[1024 + 256 * plane + entry] = bytes[4 * entry + plane];
+    }
+    check_lookup(variant->lookup_f32, table);
   }
 }
 

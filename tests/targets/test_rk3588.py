@@ -38,7 +38,11 @@ def test_int8_models(work, data, name, share, flags):
     work.compile(model.path, *model.image_flags(), *calibration, *flags, target="rk3588")
     assert work.inspect()["npu_mac_share"] >= share
     outputs = run_both(work, model.pixels())
-    assert relative_error(outputs[0], reference(model.path, model.floats())[0]) < 0.3
+    expected = reference(model.path, model.floats())[0]
+    # The NPU's arithmetic must cost about what the CPU's does.
+    work.compile(model.path, *model.image_flags(), *calibration, target="cpu")
+    allowed = 1.5 * relative_error(work.run(model.pixels())[0], expected)
+    assert relative_error(outputs[0], expected) < allowed < 1
 
 
 def test_the_estimate_for_yolov5n(work, data):

@@ -37,9 +37,9 @@ inline void store_f32(const Tile& tile, float* sums, int block, int first, int p
 }
 
 template <int Pixels, int Blocks, bool Depthwise>
-void tile_f32(const Tile& tile) {
+void pixels_f32(const Tile& tile, int first, int last) {
   constexpr int kVectors = Blocks * kVectorsPerBlock;
-  for (int first = 0; first < tile.pixel_count; first += Pixels) {
+  for (; first < last; first += Pixels) {
     const std::byte* windows[Pixels];
     Floats sums[Pixels][kVectors];
 #pragma GCC unroll 16
@@ -74,6 +74,11 @@ void tile_f32(const Tile& tile) {
     for (int block = 0; block < Blocks; ++block)
       store_f32(tile, spilled[block], block, first, pixels);
   }
+}
+
+template <int Pixels, int Blocks, bool Depthwise>
+void tile_f32(const Tile& tile) {
+  pixels_f32<Pixels, Blocks, Depthwise>(tile, 0, tile.pixel_count);
 }
 
 }  // namespace

@@ -70,6 +70,23 @@ inline void dequantize(Quant quant, const int8_t* __restrict in, float* __restri
     out[i] = static_cast<float>(in[i] - quant.zero) * quant.scale;
 }
 
+// `out` may be `a` or `b`.
+inline void combine(const Combination& shared, const int8_t* a, const int8_t* b, int8_t* out,
+                    ptrdiff_t count) {
+  const Combination how = shared;
+  const auto low = static_cast<float>(-128 - how.to_zero);
+  const auto high = static_cast<float>(127 - how.to_zero);
+  const auto each = [&](auto function) {
+    for (ptrdiff_t i = 0; i < count; ++i) {
+      const float value =
+          function(static_cast<float>(a[i] - how.zero_a), static_cast<float>(b[i] - how.zero_b));
+      out[i] = static_cast<int8_t>(round_within(value, low, high) + how.to_zero);
+    }
+  };
+  if (how.gain_both != 0) return each([&](float x, float y) { return x * y * how.gain_both; });
+  each([&](float x, float y) { return x * how.gain_a + y * how.gain_b; });
+}
+
 template <class T>
 void lookup(const T* table, const int8_t* in, T* out, ptrdiff_t count) {
 #pragma GCC unroll 8
