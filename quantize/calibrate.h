@@ -1,19 +1,16 @@
-// Runs the float graph over the calibration data, one sample at a time.
 #pragma once
 
 #include <map>
 
-#include "compiler/import/image_inputs.h"
-#include "compiler/ir/graph.h"
-#include "compiler/log.h"
 #include "quantize/histogram.h"
-#include "quantize/sample_list.h"
+#include "quantize/observe.h"
 
 namespace knap::quantize {
 
 using Statistics = std::map<ir::ValueId, Histogram>;
 
+// Refuses a sample that leads to NaN or infinity.
 Statistics calibrate(const ir::Graph& graph, const std::vector<ir::ValueId>& watched,
-                     const SampleList& samples, const import::ImageOptions& image, Log& log);
+                     const Calibration& data, Log& log);
 
 }  // namespace knap::quantize

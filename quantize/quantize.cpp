@@ -1,16 +1,16 @@
 #include "quantize/quantize.h"
 
 #include "compiler/passes/match.h"
-#include "quantize/calibrate.h"
-#include "quantize/ranges.h"
+#include "quantize/equalize.h"
+#include "quantize/region.h"
 #include "quantize/rewrite.h"
+#include "quantize/tune.h"
 
 namespace knap::quantize {
-namespace {
 
 // Rounding a probability loses the small ones; rounding its logit does not. So a last layer's
 // curve moves behind the rounding.
-void unfuse_final_curves(ir::Graph& graph) {
+void prepare(ir::Graph& graph) {
   const Region region(graph);
   ir::rewrite(graph, [&](ir::Graph& edited, const ir::Node& node) -> passes::Replacement {
     if (node.as<fb::ConvT>() == nullptr || region.feeds_convolution(node.outputs[0]))
@@ -21,25 +21,19 @@ void unfuse_final_curves(ir::Graph& graph) {
   });
 }
 
-}  // namespace
-
-void quantize(ir::Graph& graph, const Options& options, Log& log) {
-  const SampleList samples = list_samples(options.calibration, graph.inputs().size());
-  if (!options.image.normalizes() && !samples[0].empty() && !is_npy(samples[0][0])) {
-    log.warn(
-        "without --mean and --std the pictures are fed as 0..255; most models need --std 255 or "
-        "their own normalisation");
+Plan make_plan(ir::Graph& graph, const Calibration& data, const Options& options, Log& log,
+               Statistics* statistics) {
+  Plan plan;
+  if (!options.quick) plan.gains = choose_gains(graph, data, log);
+  equalize(graph, plan.gains);
+  Statistics seen = calibrate(graph, Region(graph).measured(), data, log);
+  for (const auto& [value, histogram] : seen) {
+    plan.ranges[value] = choose_range(histogram, useful_range(graph, value),
+                                      options.quick ? RangeMethod::kMinMax : options.ranges);
   }
-  unfuse_final_curves(graph);
-  const Region region(graph);
-  Quants quants;
-  for (const auto& [value, histogram] :
-       calibrate(graph, region.measured(), samples, options.image, log)) {
-    quants[value] = quant_for(choose_range(histogram, useful_range(graph, value)));
-  }
-  graph = to_int8(graph, region, quants);
+  if (!options.quick) plan.weights = tune_weights(graph, plan, data, log);
+  if (statistics != nullptr) *statistics = std::move(seen);
+  return plan;
 }
-
-void quantize_pinned(ir::Graph& graph) { graph = to_int8(graph, Region(graph, true), {}); }
 
 }  // namespace knap::quantize

@@ -1,21 +1,28 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
-#include "compiler/import/image_inputs.h"
-#include "compiler/log.h"
+#include "quantize/calibrate.h"
+#include "quantize/plan.h"
 
 namespace knap::quantize {
 
 struct Options {
   std::string calibration;  // a folder or a list
   import::ImageOptions image;
+  RangeMethod ranges = RangeMethod::kMse;
+  // Min/max ranges and nearest rounding, in one pass over the data.
+  bool quick = false;
+  // Sees the float graph that the INT8 one stands for, value by value.
+  std::function<void(const ir::Graph&)> after_equalizing = nullptr;
 };
 
-// Calibrates, chooses ranges and rewrites the graph to INT8.
-void quantize(ir::Graph& graph, const Options& options, Log& log);
+// Changes of form that INT8 needs. A plan's values are those of the graph after this.
+void prepare(ir::Graph& graph);
 
-// Rewrites a graph with pinned scales to INT8, without calibration.
-void quantize_pinned(ir::Graph& graph);
+// Equalises the prepared graph, and decides the rest. `statistics` receives the histograms.
+Plan make_plan(ir::Graph& graph, const Calibration& data, const Options& options, Log& log,
+               Statistics* statistics = nullptr);
 
 }  // namespace knap::quantize

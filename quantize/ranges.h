@@ -14,8 +14,16 @@ struct Range {
 // The range is first widened to hold zero, which padding needs exactly.
 fb::Quant quant_for(Range range);
 
-// The range with the least squared error. Values outside `useful` count as lying on its edge.
-Range choose_range(const Histogram& histogram, Range useful);
+enum class RangeMethod {
+  kMinMax,
+  kPercentile,  // leaves out 0.001% at each end
+  kKl,          // keeps the distribution's shape
+  kMse,         // the least squared error
+};
+
+// Values outside `useful` count as lying on its edge.
+Range choose_range(const Histogram& histogram, Range useful,
+                   RangeMethod method = RangeMethod::kMse);
 
 // Outside this range the value's readers give the same result whatever it holds.
 Range useful_range(const ir::Graph& graph, ir::ValueId value);

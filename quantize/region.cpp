@@ -44,7 +44,8 @@ bool only_moves(const Node& node) {
   return op_def(node.op).view != nullptr || node.as<fb::DepthToSpaceT>() != nullptr;
 }
 
-Region::Region(const ir::Graph& graph, bool pinned_only) : pinned_only_(pinned_only) {
+Region::Region(const ir::Graph& graph, bool pinned_only, std::set<ValueId> float_layers)
+    : pinned_only_(pinned_only), float_layers_(std::move(float_layers)) {
   const std::vector<ir::NodeId> order = graph.order();
   for (auto id = order.rbegin(); id != order.rend(); ++id) look_back(graph, graph[*id]);
   std::set<ValueId> measured;
@@ -55,26 +56,34 @@ Region::Region(const ir::Graph& graph, bool pinned_only) : pinned_only_(pinned_o
       rounded_.insert(node.outputs[0]);
     }
     int8_.insert(node.outputs[0]);
-    if (node.as<fb::ImageT>() != nullptr || only_moves(node)) continue;
+    if (node.as<fb::ImageT>() != nullptr) continue;
+    const auto rounds_input = [&](ir::NodeId reader) { return !only_moves(graph[reader]); };
+    if (only_moves(node) && !(feeds_convolution(node.outputs[0]) &&
+                              std::ranges::any_of(graph[node.outputs[0]].readers, rounds_input)))
+      continue;
     measured.insert(node.outputs[0]);
     for (const ValueId input :
          std::span(node.inputs).first(node.as<fb::ConvT>() != nullptr ? 1 : node.inputs.size())) {
-      if (!holds(input)) measured.insert(input);
+      if (!holds(input) || graph.produced_by<fb::ImageT>(input) != nullptr) measured.insert(input);
     }
   }
   measured_.assign(measured.begin(), measured.end());
 }
 
+bool Region::is_int8_layer(const Node& node) const {
+  return node.as<fb::ConvT>() != nullptr && !float_layers_.contains(node.outputs[0]);
+}
+
 void Region::look_back(const ir::Graph& graph, const Node& node) {
   const ValueId output = node.outputs[0];
-  if (node.as<fb::ConvT>() != nullptr) wanted_.insert(node.inputs[0]);
+  if (is_int8_layer(node)) wanted_.insert(node.inputs[0]);
   if (is_pinned(graph[output])) wanted_.insert(output);
   if (has_int8_form(node) && feeds_convolution(output))
     wanted_.insert(node.inputs.begin(), node.inputs.end());
   const auto absorbs = [&](ir::NodeId id) {
     const Node& reader = graph[id];
     // Padding has one value for all channels, so it needs one zero point.
-    if (const auto* conv = reader.as<fb::ConvT>()) return std::ranges::max(conv->pads) == 0;
+    if (is_int8_layer(reader)) return std::ranges::max(reader.as<fb::ConvT>()->pads) == 0;
     return keeps_channels(reader) && takes_channel_scales(reader.outputs[0]);
   };
   if (!pinned_only_ && graph[output].output_uses == 0 &&
@@ -91,14 +100,14 @@ bool Region::computes_int8(const ir::Graph& graph, const Node& node) const {
                ? holds(node.inputs[0])
                : has_int8_form(node) && std::ranges::all_of(node.inputs, is_int8);
   }
-  if (node.as<fb::ConvT>() != nullptr) return true;
+  if (is_int8_layer(node)) return true;
   if (const auto* image = node.as<fb::ImageT>()) {
     // Pixels are bytes already. Their zero is the mean, so padding needs that to be a byte too.
     const auto [lowest, highest] = std::ranges::minmax(image->mean);
     return lowest >= 0 && highest <= 255 && graph[output].output_uses == 0 &&
            std::ranges::all_of(graph[output].readers, [&, same = lowest == highest](ir::NodeId id) {
              const auto* conv = graph[id].as<fb::ConvT>();
-             return conv != nullptr && (same || std::ranges::max(conv->pads) == 0);
+             return is_int8_layer(graph[id]) && (same || std::ranges::max(conv->pads) == 0);
            });
   }
   if (only_moves(node)) return holds(node.inputs[0]);

@@ -14,7 +14,8 @@ namespace knap::quantize {
 class Region {
  public:
   // If `pinned_only`, there is no calibration: values are INT8 where the model gave them a scale.
-  explicit Region(const ir::Graph& graph, bool pinned_only = false);
+  explicit Region(const ir::Graph& graph, bool pinned_only = false,
+                  std::set<ir::ValueId> float_layers = {});
 
   // Whether the value is computed as INT8.
   bool holds(ir::ValueId value) const { return int8_.contains(value); }
@@ -24,14 +25,17 @@ class Region {
   bool feeds_convolution(ir::ValueId value) const { return wanted_.contains(value); }
   // Whether it ends only in convolutions, whose weights can take a scale for each of its channels.
   bool takes_channel_scales(ir::ValueId value) const { return absorbed_.contains(value); }
-  // The values that need a range.
+  // The values that need a range, here or with some layers left in float.
   const std::vector<ir::ValueId>& measured() const { return measured_; }
 
  private:
   void look_back(const ir::Graph& graph, const ir::Node& node);
   bool computes_int8(const ir::Graph& graph, const ir::Node& node) const;
 
+  bool is_int8_layer(const ir::Node& node) const;
+
   bool pinned_only_;
+  std::set<ir::ValueId> float_layers_;
   std::set<ir::ValueId> wanted_, absorbed_, int8_, rounded_;
   std::vector<ir::ValueId> measured_;
 };

@@ -5,6 +5,7 @@
 #include "compiler/ir/tables.h"
 #include "compiler/passes/match.h"
 #include "quantize/adopt.h"
+#include "quantize/region.h"
 #include "quantize/weights.h"
 
 namespace knap::quantize {
@@ -16,8 +17,8 @@ using ir::ValueId;
 
 class Int8Rewriter {
  public:
-  Int8Rewriter(const ir::Graph& source, const Region& region, const Quants& quants)
-      : source_(source), region_(region), quants_(quants), to_(source), graph_(to_.graph) {}
+  Int8Rewriter(const ir::Graph& source, const Region& region, const Plan& plan)
+      : source_(source), region_(region), plan_(plan), to_(source), graph_(to_.graph) {}
 
   ir::Graph run() {
     for (const ir::NodeId id : source_.order()) {
@@ -34,6 +35,8 @@ class Int8Rewriter {
       return as_float(value);
     });
   }
+
+  const ir::Counterparts& counterparts() const { return to_.counterparts(); }
 
  private:
   // A float value that is a function of bytes. It stays in that form for as long as it can, so that
@@ -57,7 +60,9 @@ class Int8Rewriter {
          (reader->as<fb::ConcatT>() != nullptr && !keeps_scales(*reader)))) {
       return quant_of(reader->outputs[0]);
     }
-    return quants_.at(value);
+    const auto range = plan_.ranges.find(value);
+    require(range != plan_.ranges.end(), "there is no range for '", source_[value].name, "'");
+    return quant_for(range->second);
   }
 
   bool keeps_scales(const Node& concat) const {
@@ -192,8 +197,14 @@ class Int8Rewriter {
     fb::ConvT op = *node.as<fb::ConvT>();
     op.pad_value = static_cast<int8_t>(std::nearbyint(graph_[x].quant.zero(0)));
     const ir::Value& weights = source_[node.inputs[1]];
+    const auto tuned = plan_.weights.find(node.outputs[0]);
     const QuantizedWeights result =
-        quantize_weights(weights, source_[node.inputs[2]], op.groups, graph_[x].quant);
+        tuned == plan_.weights.end()
+            ? quantize_weights(weights.shape, weights.elements<float>(),
+                               source_[node.inputs[2]].elements<float>(), op.groups,
+                               graph_[x].quant)
+            : quantize_weights(weights.shape, tuned->second.weights, tuned->second.bias, op.groups,
+                               graph_[x].quant);
     const ValueId bytes =
         with_quant(ir::constant(graph_, weights.shape, result.weights), {result.units, {0}});
     return with_quant(graph_.add(op, {x, bytes, ir::constant(graph_, result.bias)}),
@@ -220,7 +231,7 @@ class Int8Rewriter {
 
   const ir::Graph& source_;
   const Region& region_;
-  const Quants& quants_;
+  const Plan& plan_;
   ir::Rebuilder to_;
   ir::Graph& graph_;
   // By source value.
@@ -230,8 +241,16 @@ class Int8Rewriter {
 
 }  // namespace
 
-ir::Graph to_int8(const ir::Graph& graph, const Region& region, const Quants& quants) {
-  return Int8Rewriter(graph, region, quants).run();
+ir::Graph to_int8(const ir::Graph& graph, const Plan& plan, ir::Counterparts* counterparts) {
+  const Region region(graph, false, plan.float_layers);
+  Int8Rewriter rewriter(graph, region, plan);
+  ir::Graph result = rewriter.run();
+  if (counterparts != nullptr) *counterparts = rewriter.counterparts();
+  return result;
+}
+
+ir::Graph pinned_to_int8(const ir::Graph& graph) {
+  return Int8Rewriter(graph, Region(graph, true), {}).run();
 }
 
 }  // namespace knap::quantize

@@ -1,15 +1,16 @@
 #pragma once
 
-#include <map>
-
-#include "quantize/region.h"
+#include "quantize/plan.h"
 
 namespace knap::quantize {
 
-using Quants = std::map<ir::ValueId, fb::Quant>;
+// The graph in INT8. It must be equalised by the plan's gains already. Convolutions come out
+// without their arithmetic, which is the target's to fill in.
+// `counterparts` receives what stands for each value; some in a float tail have none.
+ir::Graph to_int8(const ir::Graph& graph, const Plan& plan,
+                  ir::Counterparts* counterparts = nullptr);
 
-// The graph with its region in INT8, given a scale for each measured value.
-// Convolutions come out without their `requant`, which is the target's to fill in.
-ir::Graph to_int8(const ir::Graph& graph, const Region& region, const Quants& quants);
+// Likewise for a graph with pinned scales, which needs no plan.
+ir::Graph pinned_to_int8(const ir::Graph& graph);
 
 }  // namespace knap::quantize

@@ -24,13 +24,28 @@ std::optional<float> original_step(std::span<const float> filter) {
   return std::nullopt;
 }
 
+// Tuned weights lie on a grid too, if not to the last bit, and their largest may have moved in a
+// little.
+float tuned_step(std::span<const float> filter, float finest) {
+  for (int levels = 127; levels > 100; --levels) {
+    const float step = finest * (127 / static_cast<float>(levels));
+    if (std::ranges::all_of(filter, [&](float weight) {
+          return std::abs(weight / step - std::nearbyint(weight / step)) < 1e-3F;
+        }))
+      return step;
+  }
+  return finest;
+}
+
 }  // namespace
 
-QuantizedWeights quantize_weights(const ir::Value& weights, const ir::Value& bias, int64_t groups,
+QuantizedWeights quantize_weights(const Shape& shape, std::span<const float> weights,
+                                  std::span<const float> bias, int64_t groups,
                                   const ir::Quant& input) {
   // Leaves half of the accumulator's range to the products.
   constexpr float kMaxBiasCounts = 0x1p30F;
-  const Shape& shape = weights.shape;
+  require(std::ssize(weights) == shape.count() && std::ssize(bias) == shape[0],
+          "its tuned weights do not fit it");
   const int64_t taps = shape.count(2, 4);
   const int64_t size = shape[1] * taps;
   // Fewer levels keep a very long sum inside 32 bits.
@@ -40,19 +55,18 @@ QuantizedWeights quantize_weights(const ir::Value& weights, const ir::Value& bia
   std::vector<float> filter(size);
   for (int64_t output = 0; output < shape[0]; ++output) {
     const int64_t first_channel = output / (shape[0] / groups) * shape[1];
-    const float real_bias = bias.elements<float>()[output];
+    const float real_bias = bias[output];
     float unit = std::max(std::abs(real_bias) / kMaxBiasCounts, 1e-30F);
     for (int64_t i = 0; i < size; ++i) {
-      filter[i] =
-          weights.elements<float>()[output * size + i] * input.scale(first_channel + i / taps);
+      filter[i] = weights[output * size + i] * input.scale(first_channel + i / taps);
       require(std::isfinite(filter[i] + real_bias),
               "its weights hold NaN or infinity; export the model again");
       unit = std::max(unit, std::abs(filter[i]) / levels);
     }
-    const auto step = input.scales.size() == 1
-                          ? original_step(weights.elements<float>().subspan(output * size, size))
-                          : std::nullopt;
-    if (step && *step * input.scale(0) >= 0.99F * unit) unit = *step * input.scale(0);
+    const auto step = input.scales.size() == 1 ? original_step(weights.subspan(output * size, size))
+                                               : std::nullopt;
+    unit = step && *step * input.scale(0) >= 0.99F * unit ? *step * input.scale(0)
+                                                          : tuned_step(filter, unit);
     double counts = static_cast<double>(real_bias) / unit;
     for (int64_t i = 0; i < size; ++i) {
       const float level = std::nearbyint(filter[i] / unit);

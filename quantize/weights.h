@@ -12,7 +12,8 @@ struct QuantizedWeights {
 
 // Symmetric, with a scale for each output channel. The input's scales are folded into the weights
 // first, so they may differ by channel.
-QuantizedWeights quantize_weights(const ir::Value& weights, const ir::Value& bias, int64_t groups,
+QuantizedWeights quantize_weights(const Shape& shape, std::span<const float> weights,
+                                  std::span<const float> bias, int64_t groups,
                                   const ir::Quant& input);
 
 }  // namespace knap::quantize
