@@ -29,6 +29,8 @@ class Target {
   virtual double border_cost(const TensorType& tensor) const = 0;
   // Makes the graph runnable: fuses, fixes each INT8 layer's arithmetic, and assigns layouts.
   virtual void lower(ir::Graph& graph) const = 0;
+  // For searches that run many candidates on this machine: as accurate, if not the same bytes.
+  virtual void lower_for_search(ir::Graph& graph) const { lower(graph); }
   // Plans the memory, and adds the chip's own code to the steps.
   virtual plan::Assembly assemble(ir::Graph& graph) const { return plan::assemble(graph); }
 };

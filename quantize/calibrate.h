@@ -3,6 +3,7 @@
 #include <map>
 
 #include "quantize/histogram.h"
+#include "quantize/importance.h"
 #include "quantize/observe.h"
 
 namespace knap::quantize {
@@ -11,6 +12,6 @@ using Statistics = std::map<ir::ValueId, Histogram>;
 
 // Refuses a sample that leads to NaN or infinity.
 Statistics calibrate(const ir::Graph& graph, const std::vector<ir::ValueId>& watched,
-                     const Calibration& data, Log& log);
+                     const Calibration& data, Log& log, const Importance& importance = {});
 
 }  // namespace knap::quantize

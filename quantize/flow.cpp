@@ -92,7 +92,7 @@ LayerPrecisions quantize(ir::Graph& graph, const Target& target, const FlowOptio
   if (options.load_ranges.empty()) {
     check_samples(graph, data, trial.value(), log);
     Statistics statistics;
-    plan = make_plan(graph, data, options.calibration, log, &statistics);
+    plan = make_plan(graph, data, target, options.calibration, log, &statistics);
     check_statistics(graph, statistics, log);
   } else {
     LayerPrecisions asked = options.layer_precisions;

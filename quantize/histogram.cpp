@@ -28,7 +28,10 @@ int32_t ordered(int32_t bits) { return bits ^ ((bits >> 31) & 0x7fffffff); }
 
 Histogram::Histogram() : counts_(kNonFiniteBin + 1) {}
 
-void Histogram::add(std::span<const float> values) {
+void Histogram::add(std::span<const float> values, std::span<const uint32_t> weights) {
+  constexpr uint32_t kOnce = 1;
+  if (weights.empty()) weights = {&kOnce, 1};
+  size_t turn = 0;
   int32_t low = ordered(std::bit_cast<int32_t>(lowest_));
   int32_t high = ordered(std::bit_cast<int32_t>(highest_));
   std::array<int32_t, 256> bins;
@@ -40,7 +43,8 @@ void Histogram::add(std::span<const float> values) {
       high = std::max(high, ordered(bits));
       bins[i] = bin_of(bits);
     }
-    for (size_t i = 0; i < count; ++i) ++counts_[bins[i]];
+    for (size_t i = 0; i < count; ++i, turn = turn + 1 == weights.size() ? 0 : turn + 1)
+      counts_[bins[i]] += weights[turn];
   }
   lowest_ = std::bit_cast<float>(ordered(low));
   highest_ = std::bit_cast<float>(ordered(high));

@@ -17,7 +17,8 @@ class Histogram {
   };
 
   Histogram();
-  void add(std::span<const float> values);
+  // Each value counts as often as its weight says. The weights repeat along the values.
+  void add(std::span<const float> values, std::span<const uint32_t> weights = {});
   void merge(const Histogram& other);
 
   float lowest() const { return lowest_; }

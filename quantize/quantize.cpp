@@ -2,6 +2,7 @@
 
 #include "compiler/passes/match.h"
 #include "quantize/equalize.h"
+#include "quantize/refine.h"
 #include "quantize/region.h"
 #include "quantize/rewrite.h"
 #include "quantize/tune.h"
@@ -21,17 +22,22 @@ void prepare(ir::Graph& graph) {
   });
 }
 
-Plan make_plan(ir::Graph& graph, const Calibration& data, const Options& options, Log& log,
-               Statistics* statistics) {
+Plan make_plan(ir::Graph& graph, const Calibration& data, const Target& target,
+               const Options& options, Log& log, Statistics* statistics) {
   Plan plan;
   if (!options.quick) plan.gains = choose_gains(graph, data, log);
   equalize(graph, plan.gains);
-  Statistics seen = calibrate(graph, Region(graph).measured(), data, log);
+  const bool weighs = !options.quick && options.ranges == RangeMethod::kMse;
+  Statistics seen = calibrate(graph, Region(graph).measured(), data, log,
+                              weighs ? channel_importance(graph) : Importance{});
   for (const auto& [value, histogram] : seen) {
     plan.ranges[value] = choose_range(histogram, useful_range(graph, value),
                                       options.quick ? RangeMethod::kMinMax : options.ranges);
   }
   if (!options.quick) plan.weights = tune_weights(graph, plan, data, log);
+  // The biases depend on the ranges, so the weights are tuned again after a change.
+  if (weighs && refine_ranges(graph, seen, data, target, plan, log))
+    plan.weights = tune_weights(graph, plan, data, log);
   if (statistics != nullptr) *statistics = std::move(seen);
   return plan;
 }

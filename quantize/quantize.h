@@ -3,6 +3,7 @@
 #include <functional>
 #include <string>
 
+#include "compiler/target.h"
 #include "quantize/calibrate.h"
 #include "quantize/plan.h"
 
@@ -22,7 +23,7 @@ struct Options {
 void prepare(ir::Graph& graph);
 
 // Equalises the prepared graph, and decides the rest. `statistics` receives the histograms.
-Plan make_plan(ir::Graph& graph, const Calibration& data, const Options& options, Log& log,
-               Statistics* statistics = nullptr);
+Plan make_plan(ir::Graph& graph, const Calibration& data, const Target& target,
+               const Options& options, Log& log, Statistics* statistics = nullptr);
 
 }  // namespace knap::quantize

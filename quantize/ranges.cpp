@@ -7,12 +7,7 @@ namespace {
 
 constexpr float kSteps = 255;
 
-// Rare large values are what a network responds to, and clipping errs all one way, so its error
-// weighs more than that of rounding. Chosen by output error over several models.
-constexpr double kClippingWeight = 12;
-
-double squared_error(const std::vector<Histogram::Bin>& bins, Range range) {
-  static const double W = getenv("CW") ? atof(getenv("CW")) : kClippingWeight;
+double squared_error(const std::vector<Histogram::Bin>& bins, Range range, double clipping_weight) {
   // This close to zero the bins are far narrower than a step, so the rounding is known. That counts
   // where values pile up, as in SiLU's dip.
   constexpr double kExactSteps = 16;
@@ -24,7 +19,7 @@ double squared_error(const std::vector<Histogram::Bin>& bins, Range range) {
         std::clamp(std::nearbyint(steps), -128.0 - quant.zero(), 127.0 - quant.zero());
     const double off = std::abs(steps - level);
     const double rounding = std::abs(steps) < kExactSteps ? off * off : 1.0 / 12;
-    error += count * (off > 0.5 ? 0.25 + W * (off * off - 0.25) : rounding);
+    error += count * (off > 0.5 ? 0.25 + clipping_weight * (off * off - 0.25) : rounding);
   }
   return error * quant.scale() * quant.scale();
 }
@@ -100,7 +95,8 @@ fb::Quant quant_for(Range range) {
   return {scale, static_cast<int32_t>(std::nearbyint(-low / scale)) - 128};
 }
 
-Range choose_range(const Histogram& histogram, Range useful, RangeMethod method) {
+Range choose_range(const Histogram& histogram, Range useful, RangeMethod method,
+                   double clipping_weight) {
   std::vector<Histogram::Bin> bins = histogram.bins();
   if (bins.empty()) return {0, 0};
   const auto held = [&](float value) { return std::min(std::max(value, useful.low), useful.high); };
@@ -109,15 +105,18 @@ Range choose_range(const Histogram& histogram, Range useful, RangeMethod method)
                     std::max(held(histogram.highest()), 0.F)};
   if (method == RangeMethod::kMinMax || whole.low == whole.high) return whole;
   if (method == RangeMethod::kPercentile) return without_outliers(bins);
-  const auto cost = method == RangeMethod::kKl ? divergence : squared_error;
+  const auto cost = [&](Range range) {
+    return method == RangeMethod::kKl ? divergence(bins, range)
+                                      : squared_error(bins, range, clipping_weight);
+  };
   Range best = whole;
-  double least = cost(bins, best);
+  double least = cost(best);
   for (float Range::*end : {&Range::high, &Range::low, &Range::high}) {
     // A little past the data too, as that can put a level where the values are.
     for (int shrink = method == RangeMethod::kMse ? -15 : 0; shrink < 150; ++shrink) {
       Range tried = best;
       tried.*end = whole.*end * std::pow(0.98F, static_cast<float>(shrink));
-      const double error = cost(bins, tried);
+      const double error = cost(tried);
       if (error >= least) continue;
       least = error;
       best = tried;

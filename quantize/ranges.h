@@ -21,9 +21,13 @@ enum class RangeMethod {
   kMse,         // the least squared error
 };
 
+// Rare large values are what a network responds to, and clipping errs all one way, so its error
+// weighs more than that of rounding. Chosen by output error over several models.
+inline constexpr double kClippingWeight = 4;
+
 // Values outside `useful` count as lying on its edge.
-Range choose_range(const Histogram& histogram, Range useful,
-                   RangeMethod method = RangeMethod::kMse);
+Range choose_range(const Histogram& histogram, Range useful, RangeMethod method = RangeMethod::kMse,
+                   double clipping_weight = kClippingWeight);
 
 // Outside this range the value's readers give the same result whatever it holds.
 Range useful_range(const ir::Graph& graph, ir::ValueId value);

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <filesystem>
 
-#include "compiler/ir/dump.h"
 #include "compiler/text.h"
 #include "quantize/region.h"
 #include "runtime/core/mapped_file.h"
@@ -111,21 +110,21 @@ std::string weights_path_for(const std::string& ranges_path) { return ranges_pat
 RangesFile::RangesFile(const ir::Graph& graph)
     : tensors_(Region(graph).measured()), layers_(layer_names(graph)) {
   Checksum sum;
-  const std::string structure = ir::dump(graph);
-  sum.add(std::as_bytes(std::span(structure)));
+
   std::map<ir::ValueId, size_t> places;
   for (const ir::NodeId id : graph.order()) {
     const ir::Node& node = graph[id];
     places.emplace(node.outputs[0], places.size() + 1);
-    for (const ir::ValueId input : node.inputs) {
-      if (graph[input].is_constant())
-        sum.add({graph[input].data.get(), static_cast<size_t>(graph[input].bytes())});
-    }
+
     if (const auto* image = node.as<fb::ImageT>()) {
       sum.add(std::as_bytes(std::span(image->mean)));
       sum.add(std::as_bytes(std::span(image->deviation)));
     }
     if (node.as<fb::ConvT>() == nullptr) continue;
+    // Only the layers' weights and sizes, which later releases will read the same way.
+    sum.add(std::as_bytes(graph[node.inputs[1]].elements<float>()));
+    const Shape& shape = graph[node.outputs[0]].shape;
+    sum.add(std::as_bytes(std::span(shape.begin(), shape.end())));
     slots_.push_back({node.outputs[0], static_cast<size_t>(graph[node.inputs[1]].shape.count()),
                       static_cast<size_t>(graph[node.inputs[2]].shape.count())});
   }

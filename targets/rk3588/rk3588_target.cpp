@@ -2,6 +2,7 @@
 
 #include "compiler/passes/passes.h"
 #include "runtime/npu/weights.h"
+#include "targets/cpu/cpu_target.h"
 #include "targets/cpu/requant.h"
 #include "targets/rk3588/arithmetic.h"
 #include "targets/rk3588/conv_shape.h"
@@ -93,6 +94,9 @@ void Rk3588Target::lower(ir::Graph& graph) const {
   postpone_tail(graph);
   passes::assign_layouts(graph);
 }
+
+// The CPU's own arithmetic runs much quicker than the twins.
+void Rk3588Target::lower_for_search(ir::Graph& graph) const { cpu::CpuTarget().lower(graph); }
 
 plan::Assembly Rk3588Target::assemble(ir::Graph& graph) const {
   plan::Assembly assembly = plan::assemble(graph, true, overhangs_of(graph, proven_only_));

@@ -18,6 +18,7 @@ class Rk3588Target : public Target {
                     Precision precision) const override;
   double border_cost(const TensorType& tensor) const override;
   void lower(ir::Graph& graph) const override;
+  void lower_for_search(ir::Graph& graph) const override;
   plan::Assembly assemble(ir::Graph& graph) const override;
 
  private:

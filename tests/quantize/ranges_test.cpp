@@ -88,7 +88,8 @@ TEST(Ranges, EvenlySpreadValuesKeepTheirRange) {
 TEST(Ranges, ARareOutlierIsClippedWhereThatLowersTheError) {
   std::vector<float> values = Random(4).reals(1000000);
   values.push_back(20);
-  const Range range = quantize::choose_range(histogram_of(values), {});
+  const Range range =
+      quantize::choose_range(histogram_of(values), {}, quantize::RangeMethod::kMse, 1);
   EXPECT_LT(squared_error(values, range), 0.6 * squared_error(values, {-1, 20}));
 }
 
