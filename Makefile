@@ -22,7 +22,7 @@ test:
 	cmake --build $(BUILD)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc)
 	@scripts/make-venv $(VENV) tests/requirements.txt
-	$(VENV)/bin/python -m pytest
+	$(VENV)/bin/python -m pytest --numprocesses $$(nproc)
 
 # On the board itself: the runtime, knapper-run and the demo app, without protobuf or ONNX.
 board:

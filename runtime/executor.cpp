@@ -1,7 +1,20 @@
 #include "runtime/executor.h"
 
+#include <sys/mman.h>
+
 namespace knap {
 namespace {
+
+// A layer walks many surfaces at once, which small pages make slow. The advice may be ignored.
+Buffer on_huge_pages(int64_t bytes) {
+  constexpr uintptr_t kHugePage = uintptr_t{2} << 20;
+  Buffer buffer(bytes);
+  const auto skipped =
+      static_cast<int64_t>(-reinterpret_cast<uintptr_t>(buffer.data()) % kHugePage);
+  if (bytes > skipped)
+    madvise(buffer.data() + skipped, (bytes - skipped) / kHugePage * kHugePage, MADV_HUGEPAGE);
+  return buffer;
+}
 
 template <class Buffer>
 void check_buffers(std::span<const Buffer> buffers,
@@ -72,7 +85,7 @@ Executor::Executor(std::shared_ptr<const Program> program, int threads, const np
 void Executor::bind_arena() {
   const npu::Offload* offload = placement_.offload();
   if (offload == nullptr && cpu_arena_.data() == nullptr)
-    cpu_arena_ = Buffer(static_cast<int64_t>(program_->model().arena_bytes));
+    cpu_arena_ = on_huge_pages(static_cast<int64_t>(program_->model().arena_bytes));
   std::byte* arena = offload != nullptr ? offload->arena().data() : cpu_arena_.data();
   if (std::exchange(arena_, arena) == arena) return;
   for (const auto& [operand, tensor] : arena_bindings_)

@@ -12,6 +12,7 @@ namespace {
 // A band should stay in the first-level cache, but must be long enough to pay for streaming the
 // weights past it.
 constexpr int64_t kBandBytes = int64_t{24} << 10;
+constexpr int64_t kLargeBandBytes = int64_t{256} << 10;
 constexpr int64_t kMinBandPixels = 64;
 constexpr int64_t kMinItems = 16;
 constexpr int64_t kTilePixels = 8;
@@ -110,7 +111,11 @@ void ConvDriver::plan_bands(int64_t images) {
   };
   require(!too_large(1), "one row of its windows is past the limit of 1 GiB");
   const int64_t row_bytes = staged_width_ * staged_blocks_ * pixel_bytes();
-  const int64_t cached = (kBandBytes / row_bytes - y_.span(1)) / y_.stride + 1;
+  // Weights that outgrow the second-level cache should pass through only once.
+  const int64_t weight_bytes =
+      out_channels_ * (in_channels_ / groups_) * y_.kernel * x_.kernel * kernel_.element_bytes;
+  const int64_t band_bytes = weight_bytes >= kLargeBandBytes ? kLargeBandBytes : kBandBytes;
+  const int64_t cached = (band_bytes / row_bytes - y_.span(1)) / y_.stride + 1;
   const int64_t shared = ceil_div(y_.out * images * panels_, kMinItems);
   // Rows that two bands read are staged twice, so a band is at least twice that overlap.
   const int64_t overlap = ceil_div(2 * (y_.span(1) - y_.stride), y_.stride);
