@@ -83,7 +83,9 @@ void compile_command(CompileOptions options, const std::string& output, bool dum
   const Program program(std::move(container.model), container.constants, nullptr,
                         kernels::chosen());
   io::write_file(output, {compiled.blob.bytes()});
-  print_result(join_text(output, ": ", size_text(compiled.blob.size()), "\n", summary(program)));
+  print_result(join_text(output, ": ", size_text(compiled.blob.size()), "\n", summary(program),
+                         "  plan     at most ", size_text(compiled.peak_live_bytes),
+                         " of an instance's memory is in use at once\n"));
 }
 
 void analyze_command(const CompileOptions& options, size_t samples, bool json,

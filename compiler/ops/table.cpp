@@ -11,14 +11,17 @@ const Operators& all_operators() {
   static const Operators kAll = [] {
     Operators all;
     for (const auto family : {
-             activation_operators,    attention_operators,      constant_operators,
-             control_flow_operators,  convolution_operators,    einsum_operators,
-             elementwise_operators,   indexing_operators,       matmul_operators,
-             normalization_operators, pooling_operators,        qlinear_operators,
-             quantization_operators,  recurrent_operators,      reduction_operators,
-             resize_operators,        scatter_gather_operators, sampling_operators,
-             selection_operators,
-             shape_operators,         signal_operators,         transposed_convolution_operators,
+             activation_operators,     attention_operators,
+             constant_operators,       control_flow_operators,
+             convolution_operators,    einsum_operators,
+             elementwise_operators,    indexing_operators,
+             matmul_operators,         normalization_operators,
+             pooling_operators,        qlinear_operators,
+             quantization_operators,   recurrent_operators,
+             reduction_operators,      resize_operators,
+             scatter_gather_operators, sampling_operators,
+             selection_operators,      shape_operators,
+             signal_operators,         transposed_convolution_operators,
          }) {
       std::ranges::copy(family(), std::back_inserter(all));
     }

@@ -46,7 +46,8 @@ def test_rounding_makes_up_for_coarse_weights(work):
 @pytest.mark.parametrize("method", ["minmax", "percentile", "kl", "mse"])
 def test_every_range_method_is_close(work, method):
     model = parse(
-        "(float[1,32,12,12] x) => (float[?,?,?,?] y) { a = Conv(x, w)  r = Relu(a)  y = Conv(r, w) }",
+        """(float[1,32,12,12] x) => (float[?,?,?,?] y) {
+            a = Conv(x, w)  r = Relu(a)  y = Conv(r, w) }""",
         w=random(32, 32, 1, 1),
     )
     assert error_with(work, model, "--ranges", method) < 0.06

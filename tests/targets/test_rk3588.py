@@ -1,4 +1,4 @@
-"""Whole models for the NPU: the simulator against the CPU's twins, and both against ONNX Runtime."""
+"""Whole models for the NPU: the simulator against the twins, and both against ONNX Runtime."""
 
 import cv2
 import numpy as np
@@ -39,9 +39,9 @@ def test_int8_models(work, data, name, share, flags):
     assert work.inspect()["npu_mac_share"] >= share
     outputs = run_both(work, model.pixels())
     expected = reference(model.path, model.floats())[0]
-    # The NPU's arithmetic must cost about what the CPU's does.
+    # The NPU's arithmetic must cost about what the CPU's does. Unfused, it rounds twice a layer.
     work.compile(model.path, *model.image_flags(), *calibration, target="cpu")
-    allowed = 1.5 * relative_error(work.run(model.pixels())[0], expected)
+    allowed = (2 if flags else 1.5) * relative_error(work.run(model.pixels())[0], expected)
     assert relative_error(outputs[0], expected) < allowed < 1
 
 
@@ -138,7 +138,8 @@ def test_a_layer_past_a_limit_stays_on_the_cpu_and_says_why(work, attributes, ch
 def test_a_lone_cheap_layer_does_not_cross_to_the_npu(work):
     model = parse(
         """(float[1,24,10,12] x) => (float[?,?,?,?] y) {
-            a = Conv<group=2>(x, w)  p = MaxPool<kernel_shape=[2,2]>(a)  y = Conv<group=2>(p, w) }""",
+            a = Conv<group=2>(x, w)  p = MaxPool<kernel_shape=[2,2]>(a)
+            y = Conv<group=2>(p, w) }""",
         w=random(24, 12, 1, 1),
     )
     work.compile(model, *work.calibration([[X]]), target="rk3588")
