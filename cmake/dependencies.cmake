@@ -13,10 +13,14 @@ elseif(KNAPPER_TOOLS OR KNAPPER_EXAMPLES OR KNAPPER_COMPILER)
   find_package(nlohmann_json REQUIRED)
 endif()
 
-# Debian ships OpenCV's CMake files only with all of its modules, and we need three.
+# Debian ships OpenCV's CMake files only with all of its modules, and we need four.
 if(KNAPPER_EXAMPLES OR KNAPPER_COMPILER)
+  set(video_module)
+  if(KNAPPER_EXAMPLES)
+    set(video_module videoio)
+  endif()
   find_path(KNAPPER_OPENCV_INCLUDE opencv2/core.hpp PATH_SUFFIXES opencv4 REQUIRED)
-  foreach(module core imgproc imgcodecs)
+  foreach(module core imgproc imgcodecs ${video_module})
     find_library(KNAPPER_OPENCV_${module} opencv_${module} REQUIRED)
     add_library(OpenCV::${module} UNKNOWN IMPORTED)
     set_target_properties(OpenCV::${module} PROPERTIES
