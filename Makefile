@@ -8,7 +8,7 @@ ARCHITECTURES ?= aarch64 armv7
 # `make demo MODEL=yolov5n.onnx IMAGES=pictures` reaches the script through the environment.
 export MODEL IMAGES
 
-.PHONY: build board cross test test-cross demo lint format clean
+.PHONY: build package board cross test test-cross test-sanitize test-threads demo lint format clean
 .NOTPARALLEL:
 
 build:
@@ -17,12 +17,18 @@ build:
 	cmake --build $(BUILD)
 
 test:
-	@scripts/install-packages build test
+	@scripts/install-packages build test package
 	cmake --preset $(PRESET) -DKNAPPER_TESTS=ON $(CMAKE_FLAGS)
 	cmake --build $(BUILD)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc)
 	@scripts/make-venv $(VENV) tests/requirements.txt
 	$(VENV)/bin/python -m pytest --numprocesses $$(nproc)
+
+# A .deb and an archive, in the build folder.
+package: build
+	@scripts/install-packages package
+	cmake --preset $(PRESET) $(CMAKE_FLAGS)
+	cmake --build $(BUILD) --target package
 
 # On the board itself: the runtime, knapper-run and the demo app, without protobuf or ONNX.
 board:
@@ -42,6 +48,22 @@ test-cross: build
 	$(MAKE) cross CMAKE_FLAGS="-DKNAPPER_TESTS=ON $(CMAKE_FLAGS)"
 	@scripts/make-venv $(VENV) tests/requirements.txt
 	$(VENV)/bin/python -m pytest tests/cross/emulated.py
+
+# A finding gets its own exit status, as 1 is a refusal.
+test-sanitize:
+	@scripts/install-packages build test sanitize
+	cmake --preset sanitize
+	cmake --build build/sanitize --target knapper knapper-run
+	@scripts/make-venv $(VENV) tests/requirements.txt
+	KNAPPER_BIN=build/sanitize/bin ASAN_OPTIONS=exitcode=99 UBSAN_OPTIONS=exitcode=99 \
+	  $(VENV)/bin/python -m pytest --numprocesses $$(nproc) \
+	  tests/compiler/test_random_graphs.py tests/compiler/test_malformed.py
+
+test-threads:
+	@scripts/install-packages sanitize
+	cmake --preset tsan
+	cmake --build build/tsan --target concurrent-instances
+	build/tsan/bin/concurrent-instances tests/compatibility/*/*.knap
 
 demo:
 	@scripts/install-packages build

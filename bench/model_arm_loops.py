@@ -33,6 +33,7 @@ TILES = (
     Tile("INT8, neon", "neon.cpp", r"sum_pixels\w*WideningStep", "smlal", 4),
     Tile("INT8 depthwise", "neon.cpp", r"sum_pixels\w*DepthwiseStep", "smlal", 4),
     Tile("FP32", "neon.cpp", "_f32ILi6ELi1ELb0", "fmla", 4),
+    Tile("FP16", "sdot.cpp", "add_half_productsILi2E", "fmla", 8),
 )
 
 

@@ -1,4 +1,4 @@
-# What `cmake --install` installs, and the archive of it that the target `package` makes.
+# What `cmake --install` installs, and the archive and .deb that the target `package` makes of it.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 set(package_files ${PROJECT_BINARY_DIR}/package)
@@ -13,7 +13,7 @@ install(FILES LICENSE TYPE DOC)
 
 install(EXPORT KnapperTargets NAMESPACE Knapper:: DESTINATION ${package_folder})
 write_basic_package_version_file(${package_files}/KnapperConfigVersion.cmake
-  COMPATIBILITY SameMinorVersion)
+  COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/KnapperConfig.cmake ${package_files}/KnapperConfigVersion.cmake
   DESTINATION ${package_folder})
 
@@ -35,6 +35,17 @@ if(KNAPPER_EXAMPLES)
 endif()
 
 set(CPACK_GENERATOR TGZ)
+find_program(KNAPPER_SHLIBDEPS dpkg-shlibdeps)
+if(KNAPPER_SHLIBDEPS AND NOT CMAKE_CROSSCOMPILING)
+  list(APPEND CPACK_GENERATOR DEB)
+endif()
+set(CPACK_PACKAGE_CONTACT "The Knapper developers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "Compiler and runtime for neural networks on Rockchip NPUs")
+set(CPACK_PACKAGE_DESCRIPTION "Turns ONNX models into .knap files, and runs them on the NPU or CPU.")
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_FILE_NAME knapper-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
 include(CPack)

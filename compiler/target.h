@@ -32,7 +32,12 @@ class Target {
   // For searches that run many candidates on this machine: as accurate, if not the same bytes.
   virtual void lower_for_search(ir::Graph& graph) const { lower(graph); }
   // Plans the memory, and adds the chip's own code to the steps.
-  virtual plan::Assembly assemble(ir::Graph& graph) const { return plan::assemble(graph); }
+  virtual plan::Assembly assemble(ir::Graph& graph) const {
+    return plan::assemble(graph, optimizes);
+  }
+
+  // Without it, lowering leaves out what is optional, and no tensor is a view of another.
+  bool optimizes = true;
 };
 
 }  // namespace knap

@@ -6,6 +6,7 @@
 #include "quantize/mixed.h"
 #include "quantize/ranges_file.h"
 #include "quantize/rewrite.h"
+#include "quantize/sample_order.h"
 
 namespace knap::quantize {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 constexpr size_t kTrialSamples = 4;
 
 Calibration data_for(const ir::Graph& graph, const Options& options) {
-  return {list_samples(options.calibration, graph.inputs().size()), options.image};
+  return {ordered_samples(options.calibration, graph, options.image), options.image};
 }
 
 void report(const std::vector<OutputError>& errors, const Trial& trial,

@@ -21,8 +21,10 @@ std::string extension_of(const fs::path& path) {
 }
 
 bool is_sample(const fs::path& path) {
-  constexpr std::array kExtensions = {".jpg", ".jpeg", ".jfif", ".png", ".bmp", ".webp",
-                                      ".tif", ".tiff", ".ppm",  ".pgm", ".npy"};
+  // The last four cannot be read. They are listed so that they get named, not skipped.
+  constexpr std::array kExtensions = {".jpg",  ".jpeg", ".jfif", ".png",  ".bmp",
+                                      ".webp", ".tif",  ".tiff", ".ppm",  ".pgm",
+                                      ".npy",  ".heic", ".heif", ".avif", ".gif"};
   return std::ranges::count(kExtensions, extension_of(path)) > 0;
 }
 

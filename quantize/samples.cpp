@@ -28,7 +28,8 @@ cv::Mat decode(const std::string& path, fb::Color color) {
   const std::string_view bytes(reinterpret_cast<const char*>(file.bytes().data()),
                                file.bytes().size());
   const char* const unreadable =
-      "it is not a picture that can be read, or is truncated; replace it or take it out";
+      "it is not a picture that can be read, or is truncated; save it as JPEG or PNG, or take it "
+      "out";
   require(!bytes.empty() && bytes.size() <= INT_MAX && !is_cut_jpeg(bytes), unreadable);
   cv::Mat picture;
   try {

@@ -21,7 +21,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)")
   list(APPEND kernels kernels/neon.cpp)
   if(CMAKE_SIZEOF_VOID_P EQUAL 8)
     list(APPEND kernels kernels/sdot.cpp)
-    set_property(SOURCE kernels/sdot.cpp PROPERTY COMPILE_OPTIONS -march=armv8.2-a+dotprod)
+    set_property(SOURCE kernels/sdot.cpp PROPERTY COMPILE_OPTIONS -march=armv8.2-a+dotprod+fp16)
   else()
     set_property(SOURCE kernels/neon.cpp PROPERTY COMPILE_OPTIONS -mfpu=neon)
   endif()
@@ -31,12 +31,17 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)")
 endif()
 # No caller reads the floating-point flags, and comparisons only vectorise without them.
 set_property(SOURCE ${kernels} ops/binary.cpp ops/pool.cpp ops/quantized.cpp ops/unary.cpp
+  ops/winograd.cpp
   APPEND PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math)
 
 add_library(knapper_objects OBJECT ${sources} ${kernels} kernels/dispatch.cpp ${schema_header})
 target_include_directories(knapper_objects PUBLIC include)
 target_include_directories(knapper_objects SYSTEM PUBLIC ${generated})
 target_compile_options(knapper_objects PRIVATE -ffunction-sections -fdata-sections)
+if(NOT PROJECT_IS_TOP_LEVEL)
+  # A project that chose no build type still wants a quick runtime.
+  target_compile_options(knapper_objects PRIVATE $<$<CONFIG:>:-O2>)
+endif()
 
 add_library(knapper_shared SHARED $<TARGET_OBJECTS:knapper_objects>)
 add_library(knapper_static STATIC $<TARGET_OBJECTS:knapper_objects>)
@@ -45,6 +50,8 @@ foreach(library knapper_shared knapper_static)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
   target_link_libraries(${library} PRIVATE Threads::Threads)
 endforeach()
+# A project in C alone does not link these by itself.
+target_link_libraries(knapper_static INTERFACE $<INSTALL_INTERFACE:stdc++> $<INSTALL_INTERFACE:m>)
 set_target_properties(knapper_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 target_link_options(knapper_shared PRIVATE LINKER:--gc-sections
   LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)

@@ -1,4 +1,5 @@
 // The C API: argument checks, and exceptions turned into statuses.
+#include <atomic>
 #include <cstdio>
 #include <cstring>
 #include <system_error>
@@ -17,6 +18,7 @@ struct knap_model {
 
 struct knap_instance {
   knap::Executor executor;
+  std::atomic_flag running;
 };
 
 namespace {
@@ -36,6 +38,8 @@ knap_status guarded(knap::FunctionRef<void()> body) noexcept {
   } catch (const knap::Error& error) {
     return report(error.status(), error.what());
   } catch (const std::bad_alloc&) {
+    return report(KNAP_ERROR_MEMORY, "out of memory");
+  } catch (const std::length_error&) {
     return report(KNAP_ERROR_MEMORY, "out of memory");
   } catch (const std::system_error&) {
     return report(KNAP_ERROR_MEMORY, "the system could not start a thread; ask for fewer");
@@ -170,11 +174,17 @@ const char* knap_instance_warning(const knap_instance* instance, size_t index) {
 
 knap_status knap_run(knap_instance* instance, const knap_input* inputs, size_t input_count,
                      const knap_output* outputs, size_t output_count) {
-  return guarded([&] {
+  if (instance != nullptr && instance->running.test_and_set()) {
+    return report(KNAP_ERROR_ARGUMENT,
+                  "the instance is running on another thread; create one for each thread");
+  }
+  const knap_status status = guarded([&] {
     if (input_count > 0) given(inputs, "inputs");
     if (output_count > 0) given(outputs, "outputs");
     given(instance, "instance")->executor.run({inputs, input_count}, {outputs, output_count});
   });
+  if (instance != nullptr) instance->running.clear();
+  return status;
 }
 
 knap_status knap_instance_output_shape(const knap_instance* instance, size_t index,

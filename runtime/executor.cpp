@@ -63,6 +63,7 @@ Executor::Executor(std::shared_ptr<const Program> program, int threads, const np
       scratch_(round_up(program_->scratch_bytes(), kAlignment) * pool_.size()) {
   const fb::ModelT& model = program_->model();
   for (const auto& port : model.outputs) output_shapes_.emplace_back(port->shape);
+  pending_shapes_ = output_shapes_;
   for (const auto& step : model.steps) {
     first_operands_.push_back(operands_.size());
     for (const auto* tensors : {&step->inputs, &step->outputs}) {
@@ -110,7 +111,7 @@ void Executor::note_real_shape(const fb::StepT& trim, const View& sizes) {
   const std::vector<int64_t>& bound = program_->model().outputs[tensor.port]->shape;
   if (tensor.shape != bound) return;
   for (int axis = 0; axis < std::ssize(bound); ++axis)
-    output_shapes_[tensor.port][axis] =
+    pending_shapes_[tensor.port][axis] =
         std::clamp<int64_t>(sizes.as<int64_t>()[axis], 0, bound[axis]);
 }
 
@@ -153,6 +154,7 @@ void Executor::run(std::span<const knap_input> inputs, std::span<const knap_outp
   }
   // A broken job may have overwritten anything in the arena, but the inputs are still whole.
   if (!run_steps(observer)) run_steps(observer);
+  std::ranges::copy(pending_shapes_, output_shapes_.begin());
 }
 
 }  // namespace knap

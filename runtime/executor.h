@@ -33,7 +33,7 @@ class Executor {
   void run(
       std::span<const knap_input> inputs, std::span<const knap_output> outputs,
       Observer observer = [](size_t, const Call&) {});
-  // In the last run. Where a size depends on the data, the port holds only its bound.
+  // In the last run that succeeded. Where a size depends on the data, the port holds its bound.
   const std::vector<Shape>& output_shapes() const { return output_shapes_; }
 
  private:
@@ -60,6 +60,7 @@ class Executor {
   std::vector<Binding> arena_bindings_;
   std::vector<Binding> port_bindings_;
   std::vector<Shape> output_shapes_;
+  std::vector<Shape> pending_shapes_;  // of the run under way
 };
 
 }  // namespace knap

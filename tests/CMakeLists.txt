@@ -12,3 +12,8 @@ target_precompile_headers(knapper-tests PRIVATE support/precompiled.h)
 target_link_options(knapper-tests PRIVATE LINKER:--wrap=calloc)
 gtest_discover_tests(knapper-tests DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
   PROPERTIES TIMEOUT 300)
+
+# Other presets build these. Listing them here gives clang-tidy their flags.
+file(GLOB sanitized_sources CONFIGURE_DEPENDS fuzz/*.cpp threads/*.cpp)
+add_library(knapper_only_linted OBJECT EXCLUDE_FROM_ALL ${sanitized_sources})
+target_link_libraries(knapper_only_linted PRIVATE knapper_pipeline knapper_devices ONNX::proto)

@@ -12,9 +12,12 @@ if(KNAPPER_COMPILER)
   target_link_libraries(knapper_pipeline PUBLIC knapper_quantize knapper_targets)
 
   add_executable(knapper analysis.cpp analysis_page.cpp analysis_report.cpp
-    knapper_main.cpp commands.cpp console_log.cpp onnx_report.cpp operator_page.cpp replay.cpp)
-  target_link_libraries(knapper PRIVATE knapper_pipeline knapper_console knapper_simulator CLI11::CLI11)
+    knapper_main.cpp commands.cpp console_log.cpp onnx_report.cpp operator_page.cpp replay.cpp
+    vendor_config.cpp vendor_conversion.cpp vendor_inputs.cpp)
+  target_link_libraries(knapper PRIVATE knapper_pipeline knapper_console knapper_simulator CLI11::CLI11
+    ONNX::proto yaml-cpp)
 endif()
 
-# Parsing flags needs no speed, and optimising CLI11 takes long.
-set_property(SOURCE knapper_main.cpp knapper_run_main.cpp PROPERTY COMPILE_OPTIONS -O0)
+# Parsing flags and settings needs no speed, and optimising it takes long.
+set_property(SOURCE knapper_main.cpp knapper_run_main.cpp vendor_config.cpp vendor_conversion.cpp
+  vendor_inputs.cpp PROPERTY COMPILE_OPTIONS -O0)

@@ -3,6 +3,7 @@
 #include <chrono>
 
 #include "compiler/text.h"
+#include "quantize/sample_order.h"
 #include "quantize/samples.h"
 
 namespace knap::tools {
@@ -100,7 +101,7 @@ Analysis analyze(CompileOptions options, size_t samples, Log& log) {
   CompilerLog compiler_log(log);
   const auto program = Program::from_memory(compile(options, compiler_log).blob.bytes());
   const quantize::Calibration data{
-      spread(quantize::list_samples(options.calibration, reference.inputs().size()), samples),
+      spread(quantize::ordered_samples(options.calibration, reference, options.image), samples),
       options.image};
   auto outputs = quantize::Trial(reference, data, samples).errors(lowered);
   auto errors = quantize::measure_errors(reference, std::move(lowered), data, log);

@@ -41,6 +41,14 @@ void check_ranges_file(const CompileOptions& options, const std::string& output)
           ": the ranges would replace the model or the output; give --save-ranges another name");
 }
 
+// As with the vendor's converter, a YAML's result may go into a folder, under the YAML's name for
+// it.
+std::string file_to_write(const std::string& output, const std::string& name) {
+  std::error_code ignored;
+  if (name.empty() || !std::filesystem::is_directory(output, ignored)) return output;
+  return output / std::filesystem::path(name + ".knap").filename();
+}
+
 // By content, or failing that by name, so that a damaged file gets the right advice.
 bool is_onnx(const std::string& path) {
   std::error_code ignored;
@@ -66,18 +74,24 @@ void print_words(const fb::ModelT& model) {
 
 }  // namespace
 
-void compile_command(CompileOptions options, const std::string& output, bool dump_ir) {
-  check_output(output, options.model);
-  check_ranges_file(options, output);
+void compile_command(CompileOptions flags, const FlagGiven& given, std::string output,
+                     bool dump_ir) {
   if (dump_ir) {
-    options.after_stage = [](const std::string& stage, const ir::Graph& graph) {
+    flags.after_stage = [](const std::string& stage, const ir::Graph& graph) {
       print_result("== " + stage + "\n" + ir::dump(graph));
     };
   }
   // Freed weights then go back to the system, instead of leaving holes in the heap.
   mallopt(M_MMAP_THRESHOLD, 1 << 20);
   ConsoleLog log;
-  const Compiled compiled = compile(options, log);
+  const Conversion conversion(flags, given, log);
+  output = file_to_write(output, conversion.name());
+  for (const CompileOptions& options : {flags, conversion.options()}) {
+    check_output(output, options.model);
+    check_ranges_file(options, output);
+  }
+  Compiled compiled;
+  conversion.run([&](const CompileOptions& options) { compiled = compile(options, log); });
   // Loading it first means that whatever is written also runs.
   Container container = open_container(compiled.blob.bytes());
   const Program program(std::move(container.model), container.constants, nullptr,
@@ -88,12 +102,17 @@ void compile_command(CompileOptions options, const std::string& output, bool dum
                          " of an instance's memory is in use at once\n"));
 }
 
-void analyze_command(const CompileOptions& options, size_t samples, bool json,
+void analyze_command(const CompileOptions& flags, const FlagGiven& given, size_t samples, bool json,
                      const std::string& html) {
-  if (!html.empty()) check_output(html, options.model, "--html");
-  check_ranges_file(options, html);
   ConsoleLog log;
-  const Analysis analysis = analyze(options, samples, log);
+  const Conversion conversion(flags, given, log);
+  for (const CompileOptions& options : {flags, conversion.options()}) {
+    if (!html.empty()) check_output(html, options.model, "--html");
+    check_ranges_file(options, html);
+  }
+  Analysis analysis;
+  conversion.run([&](const CompileOptions& options) { analysis = analyze(options, samples, log); });
+  analysis.model = conversion.options().model;
   if (!html.empty()) {
     const std::string page = analysis_page(analysis);
     io::write_file(html, {std::as_bytes(std::span(page))});

@@ -4,12 +4,14 @@
 #include <string>
 
 #include "tools/pipeline.h"
+#include "tools/vendor_conversion.h"
 
 namespace knap::tools {
 
-void compile_command(CompileOptions options, const std::string& output, bool dump_ir);
+void compile_command(CompileOptions flags, const FlagGiven& given, std::string output,
+                     bool dump_ir);
 // `html` is the page to write, if any.
-void analyze_command(const CompileOptions& options, size_t samples, bool json,
+void analyze_command(const CompileOptions& flags, const FlagGiven& given, size_t samples, bool json,
                      const std::string& html);
 void simplify_command(const CompileOptions& options, const std::string& output);
 void inspect_command(const std::string& path, bool json, bool words);

@@ -24,7 +24,8 @@ std::string printable(const std::string& text) {
 }  // namespace
 
 void print_result(const std::string& text) {
-  if (std::fputs(printable(text).c_str(), stdout) < 0 || std::fflush(stdout) != 0) {
+  if (std::fputs(printable(text).c_str(), stdout) < 0 || std::fflush(stdout) != 0 ||
+      std::ferror(stdout) != 0) {
     fail(KNAP_ERROR_FILE, "cannot write the result (", std::strerror(errno), ")");
   }
 }
@@ -37,7 +38,10 @@ int run_command(FunctionRef<int()> command) {
   // A file size limit then fails the write, as a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
   try {
-    return command();
+    const int status = command();
+    // The parser prints --help and --version by itself.
+    if (status == 0) print_result("");
+    return status;
   } catch (const std::bad_alloc&) {
     std::fputs("error: out of memory; free some, or use a smaller model or input size\n", stderr);
   } catch (const std::exception& error) {

@@ -82,7 +82,10 @@ void add_precision_flags(CLI::App& app, CompileOptions& options) {
 }
 
 void add_compile_flags(CLI::App& app, CompileOptions& options) {
-  app.add_option("model", options.model, "The ONNX file")->required()->type_name("MODEL.onnx");
+  app.add_option("model", options.model,
+                 "The ONNX file, or an rknn_convert YAML file that names one")
+      ->required()
+      ->type_name("MODEL.onnx|CONFIG.yml");
   app.add_option("--target", options.target, "What to compile for (default rk3588)")
       ->type_name("rk3588|cpu");
   app.add_flag("--proven-only", options.proven_only,
@@ -118,6 +121,10 @@ void add_compile_flags(CLI::App& app, CompileOptions& options) {
   add_import_flags(app, options.import);
 }
 
+FlagGiven flags_of(const CLI::App& command) {
+  return [&command](const std::string& flag) { return command.count(flag) > 0; };
+}
+
 int run(int argc, char** argv) {
   CLI::App app("Compiles ONNX models for Rockchip NPUs and CPUs.", "knapper");
   app.require_subcommand(1);
@@ -129,8 +136,9 @@ int run(int argc, char** argv) {
   CLI::App& compile = *app.add_subcommand("compile", "Turn an ONNX model into a .knap file");
   compile.add_option("-o", output, "The file to write")->required()->type_name("OUT.knap");
   add_compile_flags(compile, options);
+  compile.add_flag("--no-optimize", options.no_optimize)->group("");
   compile.add_flag("--dump-ir", dump_ir, "Print the graph after each stage, for debugging");
-  compile.callback([&] { compile_command(options, output, dump_ir); });
+  compile.callback([&] { compile_command(options, flags_of(compile), output, dump_ir); });
 
   CLI::App& analyze = *app.add_subcommand("analyze", "Show which layers lose accuracy");
   add_compile_flags(analyze, options);
@@ -141,7 +149,7 @@ int run(int argc, char** argv) {
       ->check(CLI::Range(1, 1'000'000).description(""));
   analyze.add_flag("--json", json, "Print JSON");
   analyze.add_option("--html", output, "Also write a page with charts")->type_name("FILE");
-  analyze.callback([&] { analyze_command(options, samples, json, output); });
+  analyze.callback([&] { analyze_command(options, flags_of(analyze), samples, json, output); });
 
   CLI::App& simplify =
       *app.add_subcommand("simplify", "Write an ONNX file with static shapes and folded constants");

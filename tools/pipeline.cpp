@@ -17,8 +17,6 @@ Precision choose_precision(const CompileOptions& options, bool has_scales, Log& 
   const bool on_cpu = options.target == "cpu";
   const Precision precision = options.precision.value_or(
       calibrated || has_scales ? Precision::kInt8 : (on_cpu ? Precision::kFp32 : Precision::kFp16));
-  require(precision != Precision::kFp16 || !on_cpu,
-          "the cpu target has no FP16 layers; use --precision fp32 or int8");
   require(precision != Precision::kInt8 || calibrated || has_scales,
           "--precision int8 needs sample inputs; add --calibration with a folder or list of "
           "pictures or .npy files");
@@ -41,7 +39,8 @@ Precision choose_precision(const CompileOptions& options, bool has_scales, Log& 
 }
 
 std::unique_ptr<Target> make_target(const CompileOptions& options, Precision precision) {
-  if (options.target == "cpu") return std::make_unique<cpu::CpuTarget>();
+  if (options.target == "cpu")
+    return std::make_unique<cpu::CpuTarget>(precision == Precision::kFp16);
   require(options.target == "rk3588", "there is no back end for '", options.target,
           "'; the targets are rk3588, and cpu, which runs on any board");
   return std::make_unique<rk3588::Rk3588Target>(precision, options.proven_only);
@@ -65,15 +64,20 @@ Compiled compile(const CompileOptions& options, Log& log) {
   const Precision precision = choose_precision(options, has_scales, log);
   const std::unique_ptr<Target> target = make_target(options, precision);
   if (has_scales && precision == Precision::kInt8) stage("pin scales", quantize::pin_scales);
-  stage("merge views", passes::merge_views);
-  stage("find activations", passes::find_activations);
-  stage("hoist to convolutions", passes::hoist_to_conv);
-  stage("fold into convolutions", passes::fold_into_conv);
-  stage("fold scalars", passes::fold_scalars);
-  stage("fuse padding", passes::fuse_padding);
-  stage("fuse focus", passes::fuse_focus);
-  stage("fuse activations", passes::fuse_activations);
-  stage("prepare", [&](ir::Graph& g) { target->prepare(g); });
+  target->optimizes = !options.no_optimize;
+  if (target->optimizes) {
+    stage("merge views", passes::merge_views);
+    stage("find activations", passes::find_activations);
+    stage("hoist to convolutions", passes::hoist_to_conv);
+    stage("fold into convolutions", passes::fold_into_conv);
+    stage("fold scalars", passes::fold_scalars);
+    stage("fuse padding", passes::fuse_padding);
+    stage("fuse focus", passes::fuse_focus);
+    stage("fuse activations", passes::fuse_activations);
+  }
+  // INT8 needs it to pad an image rightly.
+  if (target->optimizes || precision == Precision::kInt8)
+    stage("prepare", [&](ir::Graph& g) { target->prepare(g); });
   // `knapper analyze` takes this graph as its reference.
   const auto show_equalized = [&](const ir::Graph& g) {
     if (options.after_stage) options.after_stage("equalize", g);

@@ -19,6 +19,7 @@ struct CompileOptions {
   std::string model;
   std::string target = "rk3588";
   bool proven_only = false;
+  bool no_optimize = false;  // for tests, and for finding a pass at fault
   std::optional<Precision> precision;
   std::string calibration;
   quantize::RangeMethod ranges = quantize::RangeMethod::kMse;

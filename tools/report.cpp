@@ -99,6 +99,7 @@ std::vector<Layer> layers_of(const Program& program) {
     if (const auto* conv = step->op.AsConv()) {
       const Shape& weights = program.view(step->inputs[1]).shape;
       layer.operation = conv_text(*conv, weights);
+      layer.precision = to_text(program.view(step->inputs[1]).type);
       layer.macs = output.shape.count() * weights.count(1, 4);
     }
     layers.push_back(layer);

@@ -49,8 +49,12 @@ std::string confined_path(const std::string& location, const std::string& model)
 
 ir::Data read_from(const std::string& location, const onnx::TensorProto& tensor,
                    const TensorType& type, const OnnxFile& file) {
-  std::shared_ptr<const MappedFile>& mapping = file.external_files[location];
-  if (!mapping) mapping = std::make_shared<const MappedFile>(confined_path(location, file.path));
+  const std::string path = confined_path(location, file.path);
+  std::shared_ptr<const MappedFile>& mapping = file.external_files[path];
+  if (!mapping) {
+    mapping = std::make_shared<const MappedFile>(path);
+    file.bytes += std::ssize(mapping->bytes());
+  }
   const int64_t size = std::ssize(mapping->bytes());
   const int64_t offset = number(tensor, "offset", 0);
   const int64_t length = number(tensor, "length", type.bytes());

@@ -1,7 +1,5 @@
 #include "compiler/import/functions.h"
 
-#include <climits>
-
 #include "compiler/import/translator.h"
 
 namespace knap::import {
@@ -38,14 +36,48 @@ struct Function {
   const onnx::FunctionProto* source = nullptr;
   onnx::NodeProto defaults;  // only its attributes
   Opsets opsets;             // those that differ from the model's
-  int64_t bytes = 0;
+  size_t bytes = 0;          // in memory
 };
+
+// What the copies of all bodies may still take.
+class Room {
+ public:
+  explicit Room(int64_t file_bytes) : max_bytes_(ir::grown(kMaxBytes, file_bytes)) {}
+
+  void take(int nodes, size_t bytes) {
+    nodes_ += nodes;
+    bytes_ += static_cast<int64_t>(bytes);
+    require(nodes_ <= kMaxExpandedNodes && bytes_ <= max_bytes_,
+            "its functions expand past the limit of ", kMaxExpandedNodes, " nodes or ",
+            max_bytes_ >> 20, " MiB; split the model into smaller ones");
+  }
+
+ private:
+  static constexpr int64_t kMaxBytes = int64_t{512} << 20;
+
+  int64_t max_bytes_;
+  int64_t nodes_ = 0;
+  int64_t bytes_ = 0;
+};
+
+void check_nesting(const onnx::NodeProto& node, size_t depth) {
+  for (const auto& attribute : node.attribute()) {
+    require(!attribute.has_g() || depth < kMaxNesting, "its subgraphs nest more than ", kMaxNesting,
+            " deep, which is the limit; export the model with flatter control flow");
+    for (const auto& inner : attribute.g().node()) check_nesting(inner, depth + 1);
+  }
+}
 
 // One call's copy of a function's body.
 class Instance {
  public:
-  Instance(const Function& function, const onnx::NodeProto& call, std::string prefix)
-      : function_(function), call_(call), prefix_(std::move(prefix)) {}
+  Instance(const Function& function, const onnx::NodeProto& call, std::string prefix, Room& room)
+      : function_(function), call_(call), prefix_(std::move(prefix)), room_(room) {
+    for (const auto* node : {&call, &function.defaults}) {
+      for (const auto& attribute : node->attribute())
+        attributes_.emplace(attribute.name(), &attribute);
+    }
+  }
 
   NodeList nodes() {
     const onnx::FunctionProto& source = *function_.source;
@@ -54,15 +86,16 @@ class Instance {
         describe(call_), " has more inputs or outputs than its function; export the model again");
     names_[""] = "";
     for (int i = 0; i < source.input_size(); ++i)
-      names_[source.input(i)] = i < call_.input_size() ? call_.input(i) : "";
+      names_[source.input(i)] = i < call_.input_size() ? std::string_view(call_.input(i)) : "";
     NodeList body;
     for (int i = 0; i < call_.output_size(); ++i) {
       if (call_.output(i).empty() || names_.emplace(source.output(i), call_.output(i)).second)
         continue;
       onnx::NodeProto& copy = *body.Add();
       copy.set_op_type("Identity");
-      copy.add_input(names_.at(source.output(i)));
+      copy.add_input(std::string(names_.at(source.output(i))));
       copy.add_output(call_.output(i));
+      room_.take(1, copy.input(0).size());
     }
     for (const auto& node : source.node()) adapt(*body.Add() = node);
     return body;
@@ -71,7 +104,8 @@ class Instance {
  private:
   void rename(std::string& name) const {
     const auto found = names_.find(name);
-    name = found == names_.end() ? prefix_ + name : found->second;
+    name = found == names_.end() ? prefix_ + name : std::string(found->second);
+    room_.take(0, name.size());
   }
 
   void adapt(onnx::GraphProto& graph) const {
@@ -86,6 +120,7 @@ class Instance {
 
   void adapt(onnx::NodeProto& node) const {
     node.set_name(prefix_ + label_of(node));
+    room_.take(1, node.name().size());
     for (std::string& name : *node.mutable_input()) rename(name);
     for (std::string& name : *node.mutable_output()) rename(name);
     google::protobuf::RepeatedPtrField<onnx::AttributeProto> written;
@@ -96,9 +131,10 @@ class Instance {
         node.add_attribute()->Swap(&attribute);
         continue;
       }
-      const auto* given = find_attribute(call_, attribute.ref_attr_name());
-      if (given == nullptr) given = find_attribute(function_.defaults, attribute.ref_attr_name());
-      if (given != nullptr) (*node.add_attribute() = *given).set_name(attribute.name());
+      const auto given = attributes_.find(attribute.ref_attr_name());
+      if (given == attributes_.end()) continue;
+      room_.take(0, given->second->SpaceUsedLong());
+      (*node.add_attribute() = *given->second).set_name(attribute.name());
     }
     const auto opset = function_.opsets.find(domain_of(node.domain()));
     if (opset == function_.opsets.end()) return;
@@ -110,16 +146,18 @@ class Instance {
   const Function& function_;
   const onnx::NodeProto& call_;
   std::string prefix_;
-  std::unordered_map<std::string, std::string> names_;
+  Room& room_;
+  std::unordered_map<std::string_view, std::string_view> names_;
+  std::unordered_map<std::string_view, const onnx::AttributeProto*> attributes_;
 };
 
 class Inliner {
  public:
-  explicit Inliner(OnnxFile& file) {
+  explicit Inliner(OnnxFile& file) : room_(file.bytes) {
     for (const auto& source : file.model->functions()) {
       Function& function = functions_[{domain_of(source.domain()), source.name()}]
                                      [overload_of(source, kFunctionOverload)];
-      function = {.source = &source, .bytes = static_cast<int64_t>(source.ByteSizeLong())};
+      function = {.source = &source, .bytes = source.SpaceUsedLong()};
       for (const std::string& bytes : field_bytes(source, kFunctionDefaults)) {
         require(function.defaults.add_attribute()->ParseFromString(bytes), "function '",
                 source.name(), "' has a damaged attribute; export the model again");
@@ -133,11 +171,15 @@ class Inliner {
   }
 
   void expand(onnx::GraphProto& graph, size_t depth) {
-    require(depth <= kMaxNesting, "its subgraphs nest more than ", kMaxNesting,
-            " deep; export the model with flatter control flow");
     NodeList written;
     written.Swap(graph.mutable_node());
-    for (auto& node : written) place(node, graph, depth);
+    for (auto& node : written) {
+      if (depth > 0) {
+        place(node, graph, depth);
+      } else {
+        in_context([&] { return describe(node); }, [&] { place(node, graph, depth); });
+      }
+    }
   }
 
  private:
@@ -149,6 +191,8 @@ class Inliner {
   }
 
   void place(onnx::NodeProto& node, onnx::GraphProto& graph, size_t depth) {
+    // Also for a call, whose subgraphs would grow deeper with each function that hands them on.
+    check_nesting(node, depth);
     const Function* function = function_for(node);
     if (function == nullptr) {
       for (auto& attribute : *node.mutable_attribute()) {
@@ -159,14 +203,11 @@ class Inliner {
     require(std::ranges::count(active_, function) == 0, "function '", node.op_type(),
             "' calls itself, which ONNX forbids; export the model without recursion");
     require(active_.size() < kMaxNesting, "its functions nest more than ", kMaxNesting,
-            " deep; export the model with its functions inlined");
-    nodes_ += 1 + function->source->node_size();
-    bytes_ += function->bytes;
-    require(nodes_ <= kMaxExpandedNodes && bytes_ <= INT_MAX, "its functions expand to more than ",
-            kMaxExpandedNodes, " nodes or 2 GiB; split the model into smaller ones");
+            " deep, which is the limit; export the model with its functions inlined");
+    room_.take(1, function->bytes);
     // Calls may share a name, so a number keeps their values apart.
     NodeList body =
-        Instance(*function, node, join_text(label_of(node), "#", calls_++, "/")).nodes();
+        Instance(*function, node, join_text(label_of(node), "#", calls_++, "/"), room_).nodes();
     active_.push_back(function);
     for (auto& inner : body) place(inner, graph, depth);
     active_.pop_back();
@@ -176,8 +217,7 @@ class Inliner {
   std::map<std::pair<std::string, std::string>, std::map<std::string, Function>> functions_;
   std::vector<const Function*> active_;
   int64_t calls_ = 0;
-  int64_t nodes_ = 0;
-  int64_t bytes_ = 0;
+  Room room_;
 };
 
 }  // namespace

@@ -22,6 +22,7 @@ class Importer {
         scope_(translator, source_, nullptr) {}
 
   void run() {
+    translator_.set_limits(options_.limits);
     check_opset(file_, log_);
     check_requested_outputs();
     std::vector<std::string> outputs = options_.outputs;
@@ -122,6 +123,7 @@ class Importer {
 
 void translate_model(Translator& translator, const Options& options) {
   Importer(translator, options).run();
+  translator.graph.budget.stop_counting_values();
 }
 
 ir::Graph import_onnx(const std::string& path, const Options& options, Log& log) {

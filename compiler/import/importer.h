@@ -17,6 +17,7 @@ struct Options {
   std::map<std::string, std::string> input_values;
   // Where to cut the graph; empty for its own outputs.
   std::vector<std::string> outputs;
+  ir::Limits limits;
 };
 
 class Translator;

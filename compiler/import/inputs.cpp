@@ -52,6 +52,14 @@ std::string shape_flag(const onnx::ValueInfoProto& info) {
          shell_word(info.name() + "=" + (dims.empty() ? "NxN" : joined(dims, "x")));
 }
 
+ir::ValueId add_input(ir::Graph& graph, const onnx::ValueInfoProto& info, const TensorType& type) {
+  graph.set_origin({info.name(), 0});
+  const ir::ValueId value = to_working_type(graph, graph.add_input({info.name()}, type));
+  graph.budget.check_tensor(type);
+  graph.budget.check_tensor(graph[value]);
+  return value;
+}
+
 // A flag's entries by input name, where no name stands for the only input.
 template <class Entry>
 std::map<std::string, Entry> by_input(const std::map<std::string, Entry>& written,
@@ -114,7 +122,10 @@ void import_inputs(ir::Graph& graph, Scope& scope, const onnx::GraphProto& sourc
                    const Options& options, Log& log) {
   const auto shapes = by_input(options.input_shapes, source, "--input-shape");
   const auto values = fixed_inputs(source, options);
-  for (const auto& [name, value] : values) scope.bind(name, add_stored(graph, value));
+  for (const auto& [name, value] : values) {
+    graph.budget.add_file_bytes(value.type.bytes());
+    scope.bind(name, add_stored(graph, value));
+  }
 
   std::vector<std::string> open;
   std::vector<std::string> flags;
@@ -129,9 +140,7 @@ void import_inputs(ir::Graph& graph, Scope& scope, const onnx::GraphProto& sourc
                  const auto shape = given != shapes.end() ? given_shape(*info, given->second, log)
                                                           : default_shape(*info, log);
                  if (shape)
-                   return scope.bind(
-                       info->name(),
-                       to_working_type(graph, graph.add_input({info->name()}, {type, *shape})));
+                   return scope.bind(info->name(), add_input(graph, *info, {type, *shape}));
                  open.push_back(join_text("input '", info->name(), "' has free dimensions (",
                                           declared_shape(*info), ")"));
                  flags.push_back(shape_flag(*info));

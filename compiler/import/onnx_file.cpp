@@ -83,7 +83,7 @@ OnnxFile read_onnx_file(const std::string& path) {
         "it starts like an ONNX model, but is truncated or damaged; export or download it again");
     fail(KNAP_ERROR_MODEL, "it is not an ONNX model; export the model to ONNX and give that file");
   }
-  OnnxFile result{path, model, {}, {}};
+  OnnxFile result{path, model, {}, {}, std::ssize(bytes)};
   for (const auto& opset : model->opset_import()) {
     int64_t& version = result.opsets[domain_of(opset.domain())];
     version = std::max(version, opset.version());

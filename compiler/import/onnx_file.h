@@ -16,8 +16,10 @@ struct OnnxFile {
   std::shared_ptr<onnx::ModelProto> model;
   // By domain; the default one is "".
   std::map<std::string, int64_t> opsets;
-  // By location, mapped on first use.
+  // By path, mapped on first use.
   mutable std::map<std::string, std::shared_ptr<const MappedFile>> external_files;
+  // Of the model and of those.
+  mutable int64_t bytes = 0;
 };
 
 // Says what the file is instead, if it is not ONNX. The caller names the file.

@@ -35,7 +35,7 @@ void count_nodes(const OnnxFile& file, const onnx::GraphProto& graph, Summary& s
 
 }  // namespace
 
-Summary summarize_onnx(const std::string& path) {
+Summary summarize_onnx(const std::string& path, const ir::Limits& limits) {
   OnnxFile file = in_context([&] { return path; }, [&] { return read_onnx_file(path); });
   Summary summary{.ir_version = file.model->ir_version(), .producer = file.model->producer_name()};
   if (!file.model->producer_version().empty())
@@ -52,7 +52,7 @@ Summary summarize_onnx(const std::string& path) {
     inlined = true;
     Log quiet;
     Translator translator(file, quiet);
-    translate_model(translator, {});
+    translate_model(translator, {.limits = limits});
   } catch (const Error& error) {
     summary.problem = error.what();
   }

@@ -5,6 +5,8 @@
 #include <string>
 #include <vector>
 
+#include "compiler/ir/budget.h"
+
 namespace knap::import {
 
 struct Summary {
@@ -32,6 +34,6 @@ struct Summary {
 };
 
 // Fails only if the file is not ONNX. Errors name the file.
-Summary summarize_onnx(const std::string& path);
+Summary summarize_onnx(const std::string& path, const ir::Limits& limits = {});
 
 }  // namespace knap::import

@@ -42,9 +42,8 @@ ir::Data read_data(const onnx::TensorProto& tensor, const TensorType& type, cons
 
 // The indices are flat positions, or a row of coordinates for each value.
 StoredTensor scattered(const StoredTensor& values, const StoredTensor& indices,
-                       const Shape& shape) {
-  const TensorType type{values.type.type, shape};
-  check_type(type);
+                       const TensorType& type) {
+  const Shape& shape = type.shape;
   const int64_t count = values.type.shape.count();
   const bool flat = indices.type.shape == Shape{count};
   require(
@@ -66,6 +65,15 @@ StoredTensor scattered(const StoredTensor& values, const StoredTensor& indices,
   return {values.onnx_type, type, data};
 }
 
+template <class Proto>
+TensorType stored_type(int onnx_type, const Proto& tensor) {
+  const TensorType type{
+      onnx_type == onnx::TensorProto::BFLOAT16 ? Type::U16 : element_type(onnx_type),
+      Shape(std::span(tensor.dims().data(), tensor.dims().size()))};
+  check_type(type);
+  return type;
+}
+
 }  // namespace
 
 Type element_type(int64_t onnx_type) {
@@ -85,11 +93,7 @@ ir::ValueId to_working_type(ir::Graph& graph, ir::ValueId value) {
 StoredTensor read_tensor(const onnx::TensorProto& tensor, const OnnxFile& file) {
   return in_context([&] { return join_text("tensor '", tensor.name(), "'"); },
                     [&] {
-                      const bool is_bfloat = tensor.data_type() == onnx::TensorProto::BFLOAT16;
-                      const TensorType type{
-                          is_bfloat ? Type::U16 : element_type(tensor.data_type()),
-                          Shape(std::span(tensor.dims().data(), tensor.dims().size()))};
-                      check_type(type);
+                      const TensorType type = stored_type(tensor.data_type(), tensor);
                       return StoredTensor{tensor.data_type(), type, read_data(tensor, type, file)};
                     });
 }
@@ -97,10 +101,13 @@ StoredTensor read_tensor(const onnx::TensorProto& tensor, const OnnxFile& file) 
 StoredTensor read_tensor(const onnx::SparseTensorProto& tensor, const OnnxFile& file) {
   return in_context([&] { return join_text("sparse tensor '", tensor.values().name(), "'"); },
                     [&] {
-                      return scattered(
-                          read_tensor(tensor.values(), file), read_tensor(tensor.indices(), file),
-                          Shape(std::span(tensor.dims().data(), tensor.dims().size())));
+                      return scattered(read_tensor(tensor.values(), file),
+                                       read_tensor(tensor.indices(), file), dense_type(tensor));
                     });
+}
+
+TensorType dense_type(const onnx::SparseTensorProto& tensor) {
+  return stored_type(tensor.values().data_type(), tensor);
 }
 
 ir::ValueId add_stored(ir::Graph& graph, const StoredTensor& tensor) {
@@ -108,14 +115,12 @@ ir::ValueId add_stored(ir::Graph& graph, const StoredTensor& tensor) {
     return to_working_type(graph, graph.add_constant(tensor.type, tensor.data));
   // A bfloat16 is the upper half of a float32.
   const TensorType wide{Type::F32, tensor.type.shape};
+  graph.budget.spend_bytes(wide.bytes());
+  graph.budget.spend_steps(wide.shape.count(), 4);
   const auto [data, bytes] = ir::allocate(wide.bytes());
   for (int64_t i = 0, count = wide.shape.count(); i < count; ++i)
     std::memcpy(bytes + 4 * i + 2, tensor.data.get() + 2 * i, 2);
   return graph.add_constant(wide, data);
-}
-
-ir::ValueId import_tensor(ir::Graph& graph, const onnx::TensorProto& tensor, const OnnxFile& file) {
-  return add_stored(graph, read_tensor(tensor, file));
 }
 
 }  // namespace knap::import

@@ -16,8 +16,10 @@ struct StoredTensor {
 StoredTensor read_tensor(const onnx::TensorProto& tensor, const OnnxFile& file);
 StoredTensor read_tensor(const onnx::SparseTensorProto& tensor, const OnnxFile& file);
 
+// What it takes once its zeros are written out.
+TensorType dense_type(const onnx::SparseTensorProto& tensor);
+
 // As a constant of the working type.
 ir::ValueId add_stored(ir::Graph& graph, const StoredTensor& tensor);
-ir::ValueId import_tensor(ir::Graph& graph, const onnx::TensorProto& tensor, const OnnxFile& file);
 
 }  // namespace knap::import

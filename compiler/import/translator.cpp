@@ -2,13 +2,64 @@
 
 #include "compiler/import/support.h"
 #include "compiler/import/tensors.h"
+#include "compiler/ir/costs.h"
 #include "compiler/ops/table.h"
 
 namespace knap::import {
+namespace {
+
+// Each use of a subgraph goes through its names and attributes, but not through its weights.
+int64_t steps_to_read(const onnx::GraphProto& body) {
+  int64_t steps = 0;
+  const auto text = [&](const std::string& name) { steps += 64 + std::ssize(name); };
+  for (const auto& input : body.input()) text(input.name());
+  for (const auto& output : body.output()) text(output.name());
+  for (const auto& dense : body.initializer()) text(dense.name());
+  for (const auto& sparse : body.sparse_initializer()) text(sparse.values().name());
+  for (const auto& node : body.node()) {
+    for (const std::string* name : {&node.name(), &node.op_type(), &node.domain()}) text(*name);
+    std::ranges::for_each(node.input(), text);
+    std::ranges::for_each(node.output(), text);
+    for (const auto& attribute : node.attribute()) {
+      text(attribute.s());
+      std::ranges::for_each(attribute.strings(), text);
+      steps += int64_t{16} * (attribute.ints_size() + attribute.floats_size());
+    }
+  }
+  return steps;
+}
+
+}  // namespace
+
+void Translator::set_limits(const ir::Limits& limits) {
+  graph.budget = ir::Budget(limits);
+  count_new_files();
+}
+
+void Translator::count_new_files() {
+  graph.budget.add_file_bytes(file.bytes - std::exchange(counted_file_bytes_, file.bytes));
+}
+
+void Translator::pay_for_new_nodes() {
+  for (; paid_nodes_ < graph.node_count(); ++paid_nodes_) {
+    const ir::Node& node = graph[static_cast<ir::NodeId>(paid_nodes_)];
+    if (node.outputs.empty()) continue;
+    const Types outputs = ir::types_of(graph, node.outputs);
+    for (const TensorType& output : outputs) graph.budget.check_tensor(output);
+    graph.budget.spend_loaded_bytes(
+        ir::bytes_to_load(node.op, ir::types_of(graph, node.inputs), outputs));
+  }
+}
 
 void Translator::translate(const onnx::GraphProto& source, Scope& scope, const Nodes& nodes) {
-  for (const onnx::NodeProto* node : nodes)
-    in_context([&] { return describe(*node); }, [&] { import_node(*node, scope); });
+  for (const onnx::NodeProto* node : nodes) {
+    try {
+      in_context([&] { return describe(*node); }, [&] { import_node(*node, scope); });
+    } catch (const std::bad_alloc&) {
+      fail(KNAP_ERROR_MEMORY, describe(*node),
+           ": out of memory; free some, or use a smaller model or input size");
+    }
+  }
   if (observer) observer(source, scope, nodes);
 }
 
@@ -18,6 +69,7 @@ void Translator::import_node(const onnx::NodeProto& node, Scope& scope) {
   const SourceNode source(graph, scope, node, opset_of(file, node));
   const Values outputs = bounds.build(
       source, node.op_type(), ops::find_operator(domain_of(node.domain()), node.op_type())->build);
+  pay_for_new_nodes();
   for (int i = 0; i < node.output_size(); ++i) {
     if (node.output(i).empty()) continue;
     require(i < std::ssize(outputs), "its output ", i, " is not supported");
@@ -29,9 +81,12 @@ Values Translator::call(const onnx::GraphProto& body, Scope& outer, const Values
                         const std::string& caller) {
   expanded_nodes_ += 1 + body.node_size();
   if (expanded_nodes_ > kMaxExpandedNodes) {
-    fail(kRefusal, "the model's loops unroll to more than ", kMaxExpandedNodes,
+    fail(kRefusal, "the model's loops unroll past the limit of ", kMaxExpandedNodes,
          " nodes; export the loop's body alone and repeat it in the application");
   }
+  Subgraph& known = subgraphs_[&body];
+  if (known.steps == 0) known.steps = steps_to_read(body);
+  graph.budget.spend_steps(known.steps);
   // Before IR version 4, initializers are listed after the real inputs.
   require(body.input_size() >= std::ssize(arguments), "its subgraph takes ", body.input_size(),
           " input(s), but is given ", arguments.size());
@@ -39,8 +94,8 @@ Values Translator::call(const onnx::GraphProto& body, Scope& outer, const Values
   for (int i = 0; i < std::ssize(arguments); ++i) scope.bind(body.input(i).name(), arguments[i]);
   std::vector<std::string> names;
   for (const auto& output : body.output()) names.push_back(output.name());
-  if (!schedules_.contains(&body)) schedules_.emplace(&body, scope.schedule(names, log));
-  translate(body, scope, schedules_.at(&body));
+  if (!known.schedule) known.schedule = scope.schedule(names, log);
+  translate(body, scope, *known.schedule);
   Values results;
   for (const std::string& name : names) results.push_back(scope.resolve(name));
   graph.set_origin({caller, ++position_});
@@ -49,14 +104,21 @@ Values Translator::call(const onnx::GraphProto& body, Scope& outer, const Values
 }
 
 ValueId Translator::tensor(const onnx::TensorProto& stored) {
-  if (!tensors_.contains(&stored)) tensors_.emplace(&stored, import_tensor(graph, stored, file));
-  return tensors_.at(&stored);
+  if (tensors_.contains(&stored)) return tensors_.at(&stored);
+  const StoredTensor read = read_tensor(stored, file);
+  count_new_files();
+  // Any number of tensors may point at the same external bytes.
+  graph.budget.spend_bytes(read.type.bytes());
+  return tensors_[&stored] = add_stored(graph, read);
 }
 
 ValueId Translator::tensor(const onnx::SparseTensorProto& stored) {
-  if (!tensors_.contains(&stored))
-    tensors_.emplace(&stored, add_stored(graph, read_tensor(stored, file)));
-  return tensors_.at(&stored);
+  if (tensors_.contains(&stored)) return tensors_.at(&stored);
+  const int64_t bytes = read_tensor(stored.values(), file).type.bytes();
+  count_new_files();
+  in_context([&] { return join_text("sparse tensor '", stored.values().name(), "'"); },
+             [&] { graph.budget.spend_bytes(bytes + dense_type(stored).bytes()); });
+  return tensors_[&stored] = add_stored(graph, read_tensor(stored, file));
 }
 
 }  // namespace knap::import

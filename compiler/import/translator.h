@@ -22,6 +22,8 @@ class Translator {
  public:
   Translator(const OnnxFile& source, Log& remarks) : file(source), log(remarks) {}
 
+  // Gives the graph its budget.
+  void set_limits(const ir::Limits& limits);
   void translate(const onnx::GraphProto& source, Scope& scope, const Nodes& nodes);
   // A copy of `body` that reads `arguments` and the names in `outer`. Gives its outputs.
   Values call(const onnx::GraphProto& body, Scope& outer, const Values& arguments,
@@ -40,12 +42,21 @@ class Translator {
   std::function<void(const onnx::GraphProto&, const Scope&, const Nodes&)> observer;
 
  private:
+  struct Subgraph {
+    int64_t steps = 0;  // to read it once
+    std::optional<Nodes> schedule;
+  };
+
   void import_node(const onnx::NodeProto& node, Scope& scope);
+  void pay_for_new_nodes();
+  void count_new_files();
 
   size_t position_ = 0;
   int64_t expanded_nodes_ = 0;
+  size_t paid_nodes_ = 0;
+  int64_t counted_file_bytes_ = 0;
   std::unordered_map<const void*, ValueId> tensors_;
-  std::unordered_map<const onnx::GraphProto*, Nodes> schedules_;
+  std::unordered_map<const onnx::GraphProto*, Subgraph> subgraphs_;
   std::set<std::string> remarks_;
 };
 

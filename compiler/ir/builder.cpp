@@ -8,6 +8,7 @@ std::vector<T> converted(Graph& graph, ValueId constant) {
   const Value& value = graph[cast(graph, constant, kTypeOf<T>)];
   require(value.is_constant(), "a list of ", value.shape.count(),
           " values is too long to use here");
+  graph.budget.spend_steps(value.shape.count(), 16);
   return {value.elements<T>().begin(), value.elements<T>().end()};
 }
 
@@ -29,6 +30,12 @@ ValueId filled(Graph& graph, const Shape& shape, double value, Type type) {
   return expand(graph, scalar(graph, value, type), shape);
 }
 
+ValueId zero_bias(Graph& graph, int64_t channels) {
+  const TensorType type{Type::F32, {channels}};
+  graph.budget.spend_bytes(type.bytes());
+  return graph.add_constant(type, allocate(type.bytes()).first);
+}
+
 std::vector<int64_t> integers_of(Graph& graph, ValueId constant) {
   return converted<int64_t>(graph, constant);
 }
@@ -42,6 +49,15 @@ std::optional<float> scalar_of(const Graph& graph, ValueId id) {
   if (!value.is_constant() || value.type != Type::F32 || value.shape.count() != 1)
     return std::nullopt;
   return value.elements<float>()[0];
+}
+
+bool same_constant(Graph& graph, ValueId a, ValueId b) {
+  const Value& x = graph[a];
+  const Value& y = graph[b];
+  if (!x.is_constant() || !y.is_constant() || x.type != y.type || x.shape != y.shape) return false;
+  if (x.data == y.data) return true;
+  graph.budget.spend_steps(x.bytes() / 4);
+  return std::memcmp(x.data.get(), y.data.get(), x.bytes()) == 0;
 }
 
 ValueId cast(Graph& graph, ValueId x, Type to) {

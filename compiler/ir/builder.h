@@ -45,11 +45,17 @@ ValueId constant(Graph& graph, const std::vector<T>& values) {
 ValueId scalar(Graph& graph, double value, Type type = Type::F32);
 ValueId filled(Graph& graph, const Shape& shape, double value, Type type = Type::F32);
 
+// FP32 zeros that are a constant however many they are, as a bias has to be.
+ValueId zero_bias(Graph& graph, int64_t channels);
+
 // A constant's elements, converted.
 std::vector<int64_t> integers_of(Graph& graph, ValueId constant);
 std::vector<float> floats_of(Graph& graph, ValueId constant);
 // Set if the value is an FP32 constant of one element.
 std::optional<float> scalar_of(const Graph& graph, ValueId value);
+
+// Whether both are constants, with the same type and bytes.
+bool same_constant(Graph& graph, ValueId a, ValueId b);
 
 // These give back their input where they would change nothing.
 ValueId cast(Graph& graph, ValueId x, Type to);

@@ -1,5 +1,6 @@
 #include "compiler/ir/fold.h"
 
+#include "compiler/ir/costs.h"
 #include "runtime/core/buffer.h"
 #include "runtime/ops/unary.h"
 
@@ -16,7 +17,7 @@ std::pair<Data, std::byte*> allocate(int64_t bytes) {
   return {Data(buffer, buffer->data()), buffer->data()};
 }
 
-std::optional<std::vector<Data>> fold(const Graph& graph, const fb::OpUnion& op,
+std::optional<std::vector<Data>> fold(Graph& graph, const fb::OpUnion& op,
                                       const std::vector<ValueId>& inputs, const Types& outputs) {
   const OpDef& def = op_def(op);
   std::vector<View> in;
@@ -27,19 +28,24 @@ std::optional<std::vector<Data>> fold(const Graph& graph, const fb::OpUnion& op,
     growth -= 4 * graph[id].bytes();  // room for weights to widen
   }
   for (const TensorType& type : outputs) growth += type.bytes();
-  if (growth > kMaxGrowthBytes || def.allows(kBlockedOnly)) return std::nullopt;
+  // RoiAlign's time depends on its boxes, so it has no price.
+  if (growth > kMaxGrowthBytes || def.allows(kBlockedOnly) || op.type == fb::Op::RoiAlign)
+    return std::nullopt;
   if (op.type == fb::Op::Reshape) return {{graph[inputs[0]].data}};
 
   std::vector<Data> results;
   std::vector<View> out;
   for (const TensorType& type : outputs) {
+    graph.budget.spend_bytes(type.bytes());
     results.push_back(allocate(type.bytes()).first);
     out.push_back(View::dense(type, results.back().get()));
   }
   if (std::ranges::all_of(out, [](const View& view) { return view.shape.count() == 0; }))
     return results;
+  graph.budget.spend_steps(steps_to_run(op, types_of(graph, inputs), outputs));
   // The scalar kernels, so that the result does not depend on the compiling machine.
   const auto kernel = prepare_kernel(op, {in, out, kernels::kScalar});
+  graph.budget.spend_steps(kernel->scratch_bytes() / 2);
   const Buffer scratch(kernel->scratch_bytes());
   ThreadPool pool(1);
   kernel->run({in, out, kernels::kScalar, pool, scratch.data(), 0});

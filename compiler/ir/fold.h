@@ -9,7 +9,7 @@ namespace knap::ir {
 std::pair<Data, std::byte*> allocate(int64_t bytes);
 
 // The outputs' data, if the inputs are constants and the result is worth storing.
-std::optional<std::vector<Data>> fold(const Graph& graph, const fb::OpUnion& op,
+std::optional<std::vector<Data>> fold(Graph& graph, const fb::OpUnion& op,
                                       const std::vector<ValueId>& inputs, const Types& outputs);
 
 // A function applied to each of `values`.

@@ -67,6 +67,7 @@ std::vector<NodeId> Graph::order() const {
 
 ValueId Graph::add_value(const TensorType& type) {
   check_type(type);
+  budget.spend_value();
   values_.push_back({type});
   return static_cast<ValueId>(values_.size() - 1);
 }
@@ -78,8 +79,14 @@ ValueId Graph::add_input(Port port, const TensorType& type) {
 }
 
 void Graph::add_output(Port port) {
-  ++edit(port.value).output_uses;
   outputs_.push_back(std::move(port));
+  set_output(outputs_.size() - 1, outputs_.back().value);
+}
+
+void Graph::set_output(size_t number, ValueId value) {
+  outputs_[number].value = value;
+  output_numbers_[value].push_back(number);
+  ++edit(value).output_uses;
 }
 
 ValueId Graph::add_constant(const TensorType& type, Data data) {
@@ -101,6 +108,7 @@ std::vector<ValueId> Graph::add_node(fb::OpUnion op, std::vector<ValueId> inputs
 }
 
 void Graph::link(fb::OpUnion op, std::vector<ValueId> inputs, const std::vector<ValueId>& outputs) {
+  budget.spend_bytes(std::ssize(origin_.name));
   const auto id = static_cast<NodeId>(nodes_.size());
   for (const ValueId input : inputs) edit(input).readers.insert(id);
   for (const ValueId output : outputs) edit(output).producer = id;
@@ -108,17 +116,20 @@ void Graph::link(fb::OpUnion op, std::vector<ValueId> inputs, const std::vector<
 }
 
 void Graph::separate_outputs() {
-  for (Port& port : outputs_) {
+  output_numbers_.clear();
+  for (size_t number = 0; number < outputs_.size(); ++number) {
+    const Port& port = outputs_[number];
     Value& value = edit(port.value);
-    if (value.producer && value.output_uses == 1) continue;
+    if (--value.output_uses == 0 && value.producer) {
+      set_output(number, port.value);
+      continue;
+    }
     fb::OpUnion copy;
     copy.Set(fb::ReshapeT{.shape = value.shape.vector()});
     const ValueId separate = add_value(value);
     set_origin({port.name, SIZE_MAX});
     link(std::move(copy), {port.value}, {separate});
-    --value.output_uses;
-    ++edit(separate).output_uses;
-    port.value = separate;
+    set_output(number, separate);
   }
 }
 
@@ -128,12 +139,13 @@ void Graph::replace(ValueId from, ValueId to) {
   Value& value = edit(to);
   if (value.name.empty()) value.name = old.name;
   if (value.quant.scales.empty()) value.quant = old.quant;
-  for (const NodeId reader : old.readers)
-    std::ranges::replace(nodes_[static_cast<size_t>(reader)].inputs, from, to);
+  for (auto reader = old.readers.begin(); reader != old.readers.end();
+       reader = old.readers.upper_bound(*reader))
+    std::ranges::replace(nodes_[static_cast<size_t>(*reader)].inputs, from, to);
   value.readers.merge(old.readers);
-  if (old.output_uses > 0) {
-    for (Port& port : outputs_) port.value = port.value == from ? to : port.value;
-    value.output_uses += std::exchange(old.output_uses, 0);
+  if (std::exchange(old.output_uses, 0) > 0) {
+    const auto numbers = output_numbers_.extract(from);
+    for (const size_t number : numbers.mapped()) set_output(number, to);
   }
   if (old.producer) remove_if_unused(*old.producer);
 }

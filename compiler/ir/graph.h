@@ -10,6 +10,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "compiler/ir/budget.h"
 #include "runtime/ops/op.h"
 
 namespace knap::ir {
@@ -126,11 +127,13 @@ class Graph {
   void separate_outputs();
 
   std::vector<std::pair<std::string, std::string>> metadata;
+  Budget budget;
 
  private:
   Value& edit(ValueId id) { return values_[static_cast<size_t>(id)]; }
   ValueId add_value(const TensorType& type);
   void link(fb::OpUnion op, std::vector<ValueId> inputs, const std::vector<ValueId>& outputs);
+  void set_output(size_t number, ValueId value);
   bool is_unused(ValueId id) const;
   void remove_if_unused(NodeId id);
 
@@ -138,9 +141,13 @@ class Graph {
   std::deque<Node> nodes_;
   std::vector<Port> inputs_;
   std::vector<Port> outputs_;
+  std::unordered_map<ValueId, std::vector<size_t>> output_numbers_;
   Origin origin_;
 };
 
 Types types_of(const Graph& graph, const std::vector<ValueId>& values);
+
+// "node 'conv1'", for messages.
+inline std::string describe(const Node& node) { return "node '" + node.origin.name + "'"; }
 
 }  // namespace knap::ir

@@ -7,13 +7,16 @@ void rewrite(Graph& graph, Rule rule) {
     const Node& node = graph[id];
     if (node.outputs.empty()) continue;
     graph.set_origin(node.origin);
-    if (const auto replacement = rule(graph, node)) graph.replace(node.outputs[0], *replacement);
+    const auto replacement =
+        in_context([&] { return describe(node); }, [&] { return rule(graph, node); });
+    if (replacement) graph.replace(node.outputs[0], *replacement);
   }
   graph.prune();
 }
 
 Rebuilder::Rebuilder(const Graph& source, bool copy_inputs) : source_(source) {
   graph.metadata = source.metadata;
+  graph.budget = source.budget;
   if (!copy_inputs) return;
   for (const Port& port : source.inputs())
     bind(port.value, graph.add_input(port, source[port.value]));

@@ -19,7 +19,7 @@ void verify(const Graph& graph) {
   for (const NodeId id : graph.order()) {
     const Node& node = graph[id];
     in_context(
-        [&] { return join_text("node '", node.origin.name, "'"); },
+        [&] { return describe(node); },
         [&] {
           for (const ValueId input : node.inputs) {
             require(is_defined(input), "it reads a value that is not defined before it");

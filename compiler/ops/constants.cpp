@@ -39,17 +39,23 @@ Values size(const SourceNode& node) {
 
 template <class T>
 ValueId count_up(const SourceNode& node, const std::array<std::vector<T>, 3>& bounds) {
-  constexpr int64_t kMaxLength = int64_t{1} << 24;
   for (const auto& bound : bounds)
     require(bound.size() == 1, "its start, limit and step must be single numbers");
   const auto [start, limit, step] =
       std::array<double, 3>{static_cast<double>(bounds[0][0]), static_cast<double>(bounds[1][0]),
                             static_cast<double>(bounds[2][0])};
   const double length = std::ceil((limit - start) / step);
-  require(step != 0 && length <= kMaxLength, "its length is past the limit of ", kMaxLength);
-  std::vector<T> values(static_cast<size_t>(std::max(length, 0.0)));
-  for (size_t i = 0; i < values.size(); ++i)
-    values[i] = i == 0 ? bounds[0][0] : values[i - 1] + bounds[2][0];
+  require(step != 0 && !std::isnan(length), "its start, limit and step give no length");
+  const auto count = static_cast<int64_t>(std::clamp(length, 0.0, 0x1p62));
+  node.graph.budget.spend_on_table(count);
+  std::vector<T> values(count);
+  // Integers wrap, where the length was rounded up.
+  using Sum = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
+  for (size_t i = 0; i < values.size(); ++i) {
+    values[i] =
+        i == 0 ? bounds[0][0]
+               : static_cast<T>(static_cast<Sum>(values[i - 1]) + static_cast<Sum>(bounds[2][0]));
+  }
   return ir::cast(node.graph, ir::constant(node.graph, values), node.type(0));
 }
 

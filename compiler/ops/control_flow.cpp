@@ -7,6 +7,8 @@ namespace knap::ops {
 namespace {
 
 constexpr int64_t kMaxTurns = 10'000;
+// Exceptions are slow, and a loop may meet a failing branch on each turn.
+constexpr int64_t kStepsToFail = 50'000;
 
 ValueId as_flag(ir::Graph& graph, ValueId value) {
   require(graph[value].shape.count() == 1, "its condition is ", graph[value], ", not one value");
@@ -24,7 +26,7 @@ ValueId negated(ir::Graph& graph, ValueId flag) {
 }
 
 // Which input holds the indices of a node that fails a run when they are out of range.
-std::optional<size_t> fallible_input(const ir::Graph& graph, const ir::Node& node) {
+std::optional<size_t> fallible_input(ir::Graph& graph, const ir::Node& node) {
   std::vector<int64_t> sizes;
   size_t input = 1;
   if (const auto* gather = node.as<fb::GatherT>()) {
@@ -40,6 +42,7 @@ std::optional<size_t> fallible_input(const ir::Graph& graph, const ir::Node& nod
   require(size > 0, "'", node.origin.name, "' indexes an empty tensor");
   const ir::Value& indices = graph[node.inputs[input]];
   const auto is_inside = [&](int64_t index) { return index >= 0 && index < size; };
+  if (indices.is_constant()) graph.budget.spend_steps(indices.shape.count());
   if (indices.is_constant() && std::ranges::all_of(indices.elements<int64_t>(), is_inside))
     return std::nullopt;
   return input;
@@ -82,9 +85,8 @@ Values choose(const SourceNode& node, ValueId flag, const Values& chosen, const 
       fail(import::kRefusal, sides, " give ", a, " and ", b,
            ", so its condition must be known at compile time, but ", node.how_to_fix(flag));
     }
-    const bool same = chosen[i] == otherwise[i] ||
-                      (a.is_constant() && b.is_constant() &&
-                       std::equal(a.data.get(), a.data.get() + a.bytes(), b.data.get()));
+    const bool same =
+        chosen[i] == otherwise[i] || ir::same_constant(graph, chosen[i], otherwise[i]);
     results.push_back(same ? chosen[i] : ir::select(graph, flag, chosen[i], otherwise[i]));
   }
   return results;
@@ -102,6 +104,7 @@ Branch try_branch(const SourceNode& node, const char* name, ValueId taken) {
     return {name, taken, call_guarded(node, name, {}, taken), ""};
   } catch (const Error& error) {
     if (error.status() != KNAP_ERROR_MODEL && error.status() != KNAP_ERROR_INPUT) throw;
+    node.graph.budget.spend_steps(kStepsToFail + 64 * std::ssize(std::string_view(error.what())));
     return {name, taken, {}, error.what()};
   }
 }
@@ -271,7 +274,7 @@ Values scan_batch(const SourceNode& node, const Values& inputs, size_t states) {
   ir::Graph& graph = node.graph;
   const Shape sequences = graph[inputs.back()].shape;
   require(sequences.rank() >= 2 && sequences[0] > 0, "its sequences need a batch and a time axis");
-  check_turns(sequences.count(0, 2));
+  check_turns(sequences[0] * std::max<int64_t>(sequences[1], 1));
   const Integers lengths =
       node.has_input(0) ? node.integers_input(0) : Integers(sequences[0], sequences[1]);
   require(std::ssize(lengths) == sequences[0], "it needs one length for each sequence");

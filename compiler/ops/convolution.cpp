@@ -28,7 +28,7 @@ ValueId conv_3d(ir::Graph& graph, const Window& window, int64_t groups, const Va
   const Shape in = graph[inputs[0]].shape;
   const Shape w = graph[inputs[1]].shape;
   const Integers& out = window.output;
-  ValueId x = ir::remap(graph, inputs[0], {{}, {}, tap_positions(window, 0, in[2]), {}, {}});
+  ValueId x = ir::remap(graph, inputs[0], {{}, {}, tap_positions(graph, window, 0, in[2]), {}, {}});
   x = ir::reshape(graph, x, {in[0], in[1] * w[2], out[0], in[3], in[4]});
   x = ir::reshape(graph, ir::transpose(graph, x, {0, 2, 1, 3, 4}),
                   {in[0] * out[0], in[1] * w[2], in[3], in[4]});
@@ -83,7 +83,7 @@ ValueId convolve(ir::Graph& graph, const Window& window, int64_t groups, ValueId
   }
   if (bias && !graph[*bias].is_constant())
     return add_bias(graph, convolve(graph, window, groups, x, weights, {}), bias);
-  const ValueId offsets = bias ? *bias : ir::filled(graph, {graph[weights].shape[0]}, 0);
+  const ValueId offsets = bias ? *bias : ir::zero_bias(graph, graph[weights].shape[0]);
   if (axes == 3) return conv_3d(graph, window, groups, {x, weights, offsets});
   if (axes == 2) return conv_2d(graph, window, groups, {x, weights, offsets});
   return from_row(graph, conv_2d(graph, as_row(window), groups,

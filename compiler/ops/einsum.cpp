@@ -123,6 +123,9 @@ std::string implied_result(const std::string& all) {
 }
 
 Values einsum(const SourceNode& node) {
+  constexpr size_t kMaxOperands = 256;
+  require(node.input_count() <= kMaxOperands, "its ", node.input_count(),
+          " inputs are past the limit of ", kMaxOperands, "; split it into several");
   std::string equation = node.text("equation", "");
   std::erase(equation, ' ');
   const auto malformed = [&](bool wrong) {

@@ -9,10 +9,20 @@ Integers axes_or_first(const Integers& axes, size_t count) {
   return axes.empty() ? counting(0, static_cast<int64_t>(count)) : axes;
 }
 
+// Each counted from the front, and none twice.
+Integers distinct_axes(Integers axes, int rank) {
+  for (auto axis = axes.begin(); axis != axes.end(); ++axis) {
+    *axis = normalize_axis(*axis, rank);
+    require(std::find(axes.begin(), axis, *axis) == axis, "it names axis ", *axis, " twice");
+  }
+  return axes;
+}
+
 Values slice(const SourceNode& node) {
   const Integers begins = node.integers_or_input("starts", 1, 10);
   const Integers ends = node.integers_or_input("ends", 2, 10);
-  const Integers axes = axes_or_first(node.integers_or_input("axes", 3, 10), begins.size());
+  const Integers axes = distinct_axes(
+      axes_or_first(node.integers_or_input("axes", 3, 10), begins.size()), node.shape(0).rank());
   Integers strides = node.integers_or_input("steps", 4, 10);
   if (strides.empty()) strides.assign(begins.size(), 1);
   require(ends.size() == begins.size() && axes.size() == begins.size() &&
@@ -22,7 +32,7 @@ Values slice(const SourceNode& node) {
   Shape starts = Shape::filled(shape.rank(), 0);
   Shape steps = Shape::filled(shape.rank(), 1);
   for (size_t i = 0; i < axes.size(); ++i) {
-    const int axis = normalize_axis(axes[i], shape.rank());
+    const int64_t axis = axes[i];
     const int64_t size = node.shape(0)[axis];
     const int64_t step = std::clamp(strides[i], 1 - kMaxElements, kMaxElements - 1);
     require(step != 0, "a step is 0");
@@ -60,13 +70,14 @@ Values pad(const SourceNode& node) {
   ir::Graph& graph = node.graph;
   const int rank = node.shape(0).rank();
   const Integers pads = node.integers_or_input("pads", 1, 11);
-  const Integers axes = node.has_input(3) ? node.integers_input(3) : axes_or_first({}, rank);
+  const Integers axes =
+      node.has_input(3) ? distinct_axes(node.integers_input(3), rank) : counting(0, rank);
   require_window(pads, 2 * axes.size(), -kMaxWindowValue, "pads");
   const std::string mode = node.text("mode", "constant");
   Shape shape = node.shape(0);
   std::vector<std::vector<int32_t>> sources(rank);
   for (size_t i = 0; i < axes.size(); ++i) {
-    const int axis = normalize_axis(axes[i], rank);
+    const int64_t axis = axes[i];
     const int64_t before = pads[i];
     const int64_t after = pads[i + axes.size()];
     if (before == 0 && after == 0) continue;
@@ -75,6 +86,7 @@ Values pad(const SourceNode& node) {
     const int64_t kept = shape[axis] - cropped + std::min<int64_t>(after, 0);
     shape[axis] += before + after;
     check_shape(shape);
+    graph.budget.spend_on_table(shape[axis]);
     for (int64_t position = 0; position < shape[axis]; ++position) {
       const int64_t source = padded_source(mode, position - before - cropped, kept);
       sources[axis].push_back(static_cast<int32_t>(source < 0 ? -1 : source + cropped));
@@ -97,15 +109,17 @@ Values pad(const SourceNode& node) {
 Values center_crop_pad(const SourceNode& node) {
   const Integers sizes = node.integers_input(1);
   Shape shape = node.shape(0);
-  const Integers axes = axes_or_first(node.integers("axes"), shape.rank());
+  const Integers axes =
+      distinct_axes(axes_or_first(node.integers("axes"), shape.rank()), shape.rank());
   require(sizes.size() == axes.size(), "it has ", sizes.size(), " sizes for ", axes.size(),
           " axes");
   std::vector<std::vector<int32_t>> sources(shape.rank());
   for (size_t i = 0; i < axes.size(); ++i) {
-    const int axis = normalize_axis(axes[i], shape.rank());
+    const int64_t axis = axes[i];
     const int64_t size = node.shape(0)[axis];
     shape[axis] = sizes[i];
     check_shape(shape);
+    node.graph.budget.spend_on_table(sizes[i]);
     // Division towards zero leaves the odd element at the end, for crops and pads alike.
     const int64_t start = (size - sizes[i]) / 2;
     for (const int64_t position : counting(start, start + sizes[i]))

@@ -18,7 +18,7 @@ ValueId dense_layer(ir::Graph& graph, ValueId x, ValueId weights) {
   op.pads = {0, 0, 0, 0};
   const ValueId product =
       graph.add(std::move(op), {pixels, ir::reshape(graph, weights, {outputs, inputs, 1, 1}),
-                                ir::filled(graph, {outputs}, 0)});
+                                ir::zero_bias(graph, outputs)});
   result.push_back(outputs);
   return ir::reshape(graph, ir::transpose(graph, product, {0, 2, 3, 1}), result);
 }

@@ -123,6 +123,7 @@ Values max_unpool(const SourceNode& node) {
   for (int axis = 0; axis < x.rank(); ++axis) {
     require(wanted.rank() == x.rank() && wanted[axis] >= shape[axis], "its output_shape ", wanted,
             " cannot hold ", shape);
+    graph.budget.spend_on_table(wanted[axis]);
     for (int32_t i = 0; i < wanted[axis]; ++i) sources[axis].push_back(i < shape[axis] ? i : -1);
   }
   return {ir::remap(graph, y, sources)};

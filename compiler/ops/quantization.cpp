@@ -20,7 +20,7 @@ std::optional<fb::Quant> as_byte_quant(ir::Graph& graph, ValueId value, const Li
   const auto zero =
       linear.zero ? ir::scalar_of(graph, ir::cast(graph, *linear.zero, Type::F32)) : 0.F;
   if (graph[value].is_constant() || (type != Type::I8 && type != Type::U8) || !scale || !zero ||
-      !std::isnormal(*scale) || *scale < 0)
+      !std::isnormal(*scale) || *scale < 0 || !(std::abs(*zero) <= 255))
     return std::nullopt;
   return fb::Quant(*scale, static_cast<int32_t>(*zero) - (type == Type::U8 ? 128 : 0));
 }
@@ -33,6 +33,7 @@ ValueId along_axis(const SourceNode& node, ValueId values, const Shape& shape,
   const int axis = normalize_axis(written_axis, shape.rank());
   if (const int64_t block = node.integer("block_size", 0); block > 0) {
     require(given.rank() == shape.rank(), "its scales do not fit shape ", shape);
+    graph.budget.spend_on_table(shape[axis]);
     std::vector<std::vector<int32_t>> sources(shape.rank());
     for (int64_t i = 0; i < shape[axis]; ++i)
       sources[axis].push_back(static_cast<int32_t>(i / block));

@@ -78,8 +78,10 @@ std::vector<Axis> read_axes(const SourceNode& node, bool crops) {
                      std::ranges::all_of(roi, [](float x) { return std::abs(x) < kMaxLength; })),
           "its roi does not fit shape ", shape);
   for (size_t i = 0; i < axes.size(); ++i) {
-    require(axes[i].length >= 1 && axes[i].length <= kMaxLength && axes[i].from > 0,
-            "its scales or sizes do not fit shape ", shape);
+    require(axes[i].length >= 1 && axes[i].from > 0, "its scales or sizes do not fit shape ",
+            shape);
+    require(axes[i].length <= kMaxLength, "its scales or sizes take axis ", axes[i].index,
+            " past the limit of ", static_cast<int64_t>(kMaxLength), "; choose smaller ones");
     axes[i].to = static_cast<int64_t>(axes[i].length);
     if (!crops) continue;
     axes[i].roi_start = roi[i];
@@ -160,6 +162,7 @@ class Resizer {
         node_, "nearest_mode", {"round_prefer_floor", "round_prefer_ceil", "floor", "ceil"}));
     std::vector<std::vector<int32_t>> sources(node_.shape(0).rank());
     for (const Axis& axis : axes) {
+      graph_.budget.spend_on_table(2 * axis.to);
       if (is_old_) rounding = axis.scale < 1 ? Rounding::kUp : Rounding::kDown;
       for (int64_t i = 0; i < axis.to; ++i) {
         const double at = source_of(axis, i);
@@ -184,6 +187,7 @@ class Resizer {
     const bool excludes = node_.integer("exclude_outside", 0) != 0;
     const auto radius = static_cast<int64_t>(std::ceil((mode_ == Mode::kLinear ? 1 : 2) / squeeze));
     check_shape({axis.to, 2 * radius});
+    graph_.budget.spend_on_table(axis.to * (2 * radius + 2));
     fb::InterpolateT op{.axis = axis.index, .taps = static_cast<int32_t>(2 * radius)};
     for (int64_t i = 0; i < axis.to; ++i) {
       const double at = source_of(axis, i);

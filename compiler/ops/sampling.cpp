@@ -34,6 +34,7 @@ Values affine_grid(const SourceNode& node) {
   const bool aligned = node.integer("align_corners", 0) != 0;
   const int64_t points = size.count(2, size.rank());
   check_shape({points, axes + 1});
+  graph.budget.spend_on_table(points * (axes + 1));
   std::vector<float> base;
   for (int64_t point = 0; point < points; ++point) {
     int64_t rest = point;
@@ -73,6 +74,7 @@ ValueId regular_positions(ir::Graph& graph, const Window& window) {
   const Shape kernel = window.kernel;
   const Shape output = window.output;
   const int axes = kernel.rank();
+  graph.budget.spend_on_table(kernel.count() * axes * output.count());
   std::vector<float> positions;
   for (int64_t tap = 0; tap < kernel.count(); ++tap) {
     for (int axis = 0; axis < axes; ++axis) {
@@ -96,6 +98,7 @@ Values deform_conv(const SourceNode& node) {
   const int64_t parts = node.integer("offset_group", 1);
   const int64_t taps = Shape(window.kernel).count();
   require(parts > 0 && x[1] > 0 && x[1] % parts == 0, "its offset_group does not divide input ", x);
+  check_shape({parts, taps, axes});
   Shape wanted{x[0], parts * taps * axes};
   wanted.append(window.output);
   require(node.shape(2) == wanted, "its offsets have shape ", node.shape(2), ", not ", wanted);
@@ -107,7 +110,9 @@ Values deform_conv(const SourceNode& node) {
   for (int axis = 2; axis < x.rank(); ++axis) {
     image.push_back(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(x[axis]))));
     halves.push_back(static_cast<float>(image.back()) / 2);
-    for (int32_t i = 0; i < image.back(); ++i) padding[axis].push_back(i < x[axis] ? i : -1);
+    graph.budget.spend_on_table(image.back());
+    for (int64_t i = 0; i < image.back(); ++i)
+      padding[axis].push_back(static_cast<int32_t>(i < x[axis] ? i : -1));
   }
   const Shape split{image[0], taps, axes, windows};
   const ValueId centers =

@@ -31,15 +31,21 @@ ValueId transform(ir::Graph& graph, ValueId x, int64_t length, bool inverse, boo
   const int64_t parts = shape.back();
   require(parts == 1 || parts == 2, "its input ", shape,
           " ends in neither 1 (real) nor 2 (complex)");
-  require(length >= 1 && length <= kMaxTransform, "its length of ", length, " is outside 1..",
-          kMaxTransform, "; cut the graph before it with --output");
+  require(length >= 1 && length <= kMaxTransform, "its length of ", length,
+          " is not from 1 to the limit of ", kMaxTransform,
+          "; cut the graph before it with --output");
   const bool to_real = inverse && one_sided;
   const int64_t used = std::min(shape[axis], to_real ? length / 2 + 1 : length);
   shape[axis] = one_sided && !inverse ? length / 2 + 1 : length;
   shape[axis + 1] = to_real ? 1 : 2;
+  const int64_t entries = used * parts * shape[axis] * shape.back();
+  graph.budget.spend_on_table(8 * length);
+  graph.budget.spend_bytes(entries, sizeof(float));
+  graph.budget.spend_steps(entries, 6);
   std::vector<double> quarter_steps(4 * length);
   for (int64_t i = 0; i < 4 * length; ++i) quarter_steps[i] = cosine(i, 4 * length);
   std::vector<float> matrix;
+  matrix.reserve(entries);
   for (int64_t row = 0; row < used * parts; ++row) {
     const int64_t from = row / parts;
     // A bin of a one-sided spectrum also stands for its mirror image.
@@ -93,6 +99,7 @@ Values stft(const SourceNode& node) {
   require(length > 0 && length <= x[1], "frames of ", length, " do not fit signal ", x);
   const int64_t count = (x[1] - length) / step + 1;
   check_shape({count, length});
+  graph.budget.spend_on_table(count * length);
   std::vector<int32_t> sources(count * length);
   for (int64_t i = 0; i < count * length; ++i)
     sources[i] = static_cast<int32_t>(i / length * step + i % length);
@@ -114,6 +121,7 @@ Values in_output_type(const SourceNode& node, const Shape& shape,
 Values cosine_window(const SourceNode& node, double constant, double first, double second) {
   const int64_t size = size_input(node, 0, "sizes");
   const int64_t period = std::max<int64_t>(node.integer("periodic", 1) != 0 ? size : size - 1, 1);
+  node.graph.budget.spend_on_table(4 * size);
   std::vector<float> values(size);
   for (int64_t i = 0; i < size; ++i)
     values[i] =
@@ -145,6 +153,7 @@ Values mel_weights(const SourceNode& node) {
     return std::min(static_cast<int64_t>(static_cast<double>(length + 1) * hertz / rate),
                     shape[0] - 1);
   };
+  node.graph.budget.spend_on_table(shape.count() + 4 * bands);
   std::vector<float> weights(shape.count());
   for (int64_t band = 0; band < bands; ++band) {
     const int64_t peak = bin_of(band + 1);

@@ -78,15 +78,13 @@ Term join(ir::Graph& graph, const Values& parts, int axis) {
 }
 
 Integers counting(int64_t first, int64_t end) {
-  constexpr int64_t kMaxLength = int64_t{1} << 26;
-  require(end - first <= kMaxLength, "an axis of ", end - first, " is past its limit of ",
-          kMaxLength);
   Integers values(std::max<int64_t>(end - first, 0));
   std::iota(values.begin(), values.end(), first);
   return values;
 }
 
 Term positions(ir::Graph& graph, int64_t size, int axis, int rank) {
+  graph.budget.spend_on_table(size);
   return Term(graph, ir::constant(graph, counting(0, size))).along(axis, rank);
 }
 
@@ -129,8 +127,9 @@ Term input_stretching_to(const SourceNode& node, size_t index, const Shape& shap
 
 void require_unrollable(int64_t steps) {
   constexpr int64_t kMaxSteps = 16384;
-  require(steps > 0 && steps <= kMaxSteps, "it has ", steps, " steps, but 1 to ", kMaxSteps,
-          " can be unrolled; choose another length with --input-shape");
+  require(steps > 0 && steps <= kMaxSteps, "it has ", steps,
+          " steps, but unrolling takes from 1 to the limit of ", kMaxSteps,
+          "; choose another length with --input-shape");
 }
 
 int64_t single_integer(const SourceNode& node, size_t index) {

@@ -51,6 +51,7 @@ ValueId by_inserting_zeros(const SourceNode& node, Window window, int64_t groups
     const int64_t to = std::max(std::min(end, (size - 1) * stride + 1), from + 1);
     window.pads[i] = from - first;
     window.pads[i + axes] = end - to;
+    graph.budget.spend_on_table(to - from);
     auto& table = spread.emplace_back();
     for (int64_t at = from; at < to; ++at) {
       const bool is_input = at % stride == 0 && at / stride < size;
@@ -77,7 +78,8 @@ struct Phases {
 };
 
 // `skipped` more results are computed in front, and dropped.
-Phases phases_of(const Window& window, int axis, int64_t size, int64_t skipped) {
+Phases phases_of(ir::Budget& budget, const Window& window, int axis, int64_t size,
+                 int64_t skipped) {
   const int64_t stride = window.strides[axis];
   const auto shift = [&](int64_t tap) {
     return tap * window.dilations[axis] - window.pads[axis] + skipped;
@@ -88,6 +90,7 @@ Phases phases_of(const Window& window, int axis, int64_t size, int64_t skipped) 
   const int64_t results = ceil_div(window.output[axis] + skipped, stride);
   Phases phases{before + offset(0) + 1, before, std::max<int64_t>(results + offset(0) - size, 0)};
   check_shape({stride, phases.kernel});
+  budget.spend_on_table(stride * phases.kernel + window.output[axis]);
   phases.taps.assign(stride * phases.kernel, -1);
   for (int32_t tap = 0; tap < window.kernel[axis]; ++tap)
     phases.taps[phase(tap) * phases.kernel + before + offset(tap)] = tap;
@@ -97,22 +100,25 @@ Phases phases_of(const Window& window, int axis, int64_t size, int64_t skipped) 
 }
 
 // Padding that is no multiple of the stride can cost a tap, which is dearer than a crop.
-Phases cheapest_phases(const Window& window, int axis, int64_t size) {
-  const Phases exact = phases_of(window, axis, size, 0);
-  const Phases cropped = phases_of(window, axis, size, window.pads[axis] % window.strides[axis]);
+Phases cheapest_phases(ir::Budget& budget, const Window& window, int axis, int64_t size) {
+  const Phases exact = phases_of(budget, window, axis, size, 0);
+  const Phases cropped =
+      phases_of(budget, window, axis, size, window.pads[axis] % window.strides[axis]);
   return cropped.kernel < exact.kernel ? cropped : exact;
 }
 
 ValueId by_phases(ir::Graph& graph, const Window& window, ValueId x, ValueId weights,
                   ValueId bias) {
   const Shape w = graph[weights].shape;
-  const Phases rows = cheapest_phases(window, 0, graph[x].shape[2]);
-  const Phases columns = cheapest_phases(window, 1, graph[x].shape[3]);
+  const Phases rows = cheapest_phases(graph.budget, window, 0, graph[x].shape[2]);
+  const Phases columns = cheapest_phases(graph.budget, window, 1, graph[x].shape[3]);
   const Integers& strides = window.strides;
   // Each phase starts a block of channels, unless that would mostly be padding.
+  graph.budget.spend_on_table(w[1]);
   std::vector<int32_t> padded(w[1] <= kLanes / 4 ? w[1] : round_up(w[1], kLanes), -1);
   for (int32_t channel = 0; channel < w[1]; ++channel) padded[channel] = channel;
   const int64_t group = std::ssize(padded);
+  check_shape({strides[0], strides[1], group});
   const int64_t channels = strides[0] * strides[1] * group;
   weights = ir::reshape(graph, ir::remap(graph, weights, {{}, padded, rows.taps, columns.taps}),
                         {w[0], group, strides[0], rows.kernel, strides[1], columns.kernel});
@@ -143,7 +149,7 @@ Values conv_transpose(const SourceNode& node) {
       !graph[node.input(1)].is_constant()) {
     return {by_inserting_zeros(node, window, groups)};
   }
-  const ValueId bias = node.has_input(2) ? node.input(2) : ir::filled(graph, {w[1]}, 0);
+  const ValueId bias = node.has_input(2) ? node.input(2) : ir::zero_bias(graph, w[1]);
   require(graph[bias].shape == Shape{w[1]}, "bias ", graph[bias].shape, " does not fit weights ",
           w);
   if (w.rank() == 4) return {by_phases(graph, window, node.input(0), node.input(1), bias)};

@@ -63,8 +63,10 @@ Window read_window(const SourceNode& node, const Shape& input, const Integers& k
   return window;
 }
 
-std::vector<int32_t> tap_positions(const Window& window, size_t axis, int64_t size) {
+std::vector<int32_t> tap_positions(ir::Graph& graph, const Window& window, size_t axis,
+                                   int64_t size) {
   check_shape({window.kernel[axis], window.output[axis]});
+  graph.budget.spend_on_table(window.kernel[axis] * window.output[axis]);
   std::vector<int32_t> positions;
   for (int64_t tap = 0; tap < window.kernel[axis]; ++tap) {
     for (int64_t i = 0; i < window.output[axis]; ++i) {
@@ -82,7 +84,7 @@ ValueId unfold(ir::Graph& graph, ValueId x, const Window& window, std::optional<
   std::vector<std::vector<int32_t>> sources(2);
   Shape split = in.part(0, 2);
   for (int axis = 0; axis < axes; ++axis) {
-    auto& table = sources.emplace_back(tap_positions(window, axis, in[axis + 2]));
+    auto& table = sources.emplace_back(tap_positions(graph, window, axis, in[axis + 2]));
     const int64_t windows = window.output[axis];
     split.append({window.kernel[axis], windows});
     if (fill) continue;
@@ -102,6 +104,7 @@ ValueId unfold(ir::Graph& graph, ValueId x, const Window& window, std::optional<
 
 ValueId numbered(ir::Graph& graph, const Shape& shape) {
   check_shape(shape);
+  graph.budget.spend_on_table(shape.count());
   Integers numbers(shape.count());
   std::iota(numbers.begin(), numbers.end(), 0);
   return ir::constant(graph, shape, numbers);

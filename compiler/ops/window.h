@@ -24,7 +24,8 @@ size_t text_choice(const SourceNode& node, const std::string& name,
                    const std::vector<std::string>& choices);
 
 // On one spatial axis of `size`, what each tap reads in each window, or -1 for padding.
-std::vector<int32_t> tap_positions(const Window& window, size_t axis, int64_t size);
+std::vector<int32_t> tap_positions(ir::Graph& graph, const Window& window, size_t axis,
+                                   int64_t size);
 
 // Every window of `x`, as N, C, taps, windows. Padding reads the bytes of `fill`; without one it
 // repeats the window's nearest tap.

@@ -10,30 +10,32 @@ class LayoutAssigner {
   explicit LayoutAssigner(const Graph& source) : source_(source), to_(source) {}
 
   Graph run() {
-    for (const ir::NodeId id : source_.order()) {
-      const Node& node = source_[id];
-      to_.graph.set_origin(node.origin);
-      fb::OpUnion op = node.op;
-      if (auto* image = op.AsImage())
-        image->lanes = reads_planes(source_.only_reader(node.outputs[0]))
-                           ? kPlanar
-                           : lanes_of(type_read(node.outputs[0]));
-      const int lanes = lanes_for(node);
-      std::vector<ValueId> inputs;
-      for (size_t i = 0; i < node.inputs.size(); ++i) {
-        const bool planar =
-            i == 0 && reads_planes(&node) && to_.graph[to_(node.inputs[0])].lanes <= kPlanar;
-        inputs.push_back(in_layout(node.inputs[i],
-                                   planar ? kPlanar : (is_blocked_operand(node, i) ? lanes : 0)));
-      }
-      to_.copy(node, op, inputs);
-    }
+    for (const ir::NodeId id : source_.order())
+      in_context([&] { return describe(source_[id]); }, [&] { assign(source_[id]); });
     return to_.finish([&](ValueId value) { return in_layout(value, 0); });
   }
 
   const ir::Counterparts& counterparts() const { return to_.counterparts(); }
 
  private:
+  void assign(const Node& node) {
+    to_.graph.set_origin(node.origin);
+    fb::OpUnion op = node.op;
+    if (auto* image = op.AsImage())
+      image->lanes = reads_planes(source_.only_reader(node.outputs[0]))
+                         ? kPlanar
+                         : lanes_of(type_read(node.outputs[0]));
+    const int lanes = lanes_for(node);
+    std::vector<ValueId> inputs;
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      const bool planar =
+          i == 0 && reads_planes(&node) && to_.graph[to_(node.inputs[0])].lanes <= kPlanar;
+      inputs.push_back(
+          in_layout(node.inputs[i], planar ? kPlanar : (is_blocked_operand(node, i) ? lanes : 0)));
+    }
+    to_.copy(node, op, inputs);
+  }
+
   bool reads_planes(const Node* node) const {
     const auto* conv = node == nullptr ? nullptr : node->as<fb::ConvT>();
     return conv != nullptr && conv->groups == 1 && node->inputs.size() == 3 &&

@@ -15,7 +15,8 @@ Replacement per_channel(Graph& graph, ValueId operand, int64_t channels) {
       !std::ranges::all_of(value.elements<float>(), [](float x) { return std::isfinite(x); })) {
     return std::nullopt;
   }
-  return ir::reshape(graph, ir::expand(graph, operand, wanted), {channels});
+  const ValueId spread = ir::reshape(graph, ir::expand(graph, operand, wanted), {channels});
+  return graph[spread].is_constant() ? Replacement(spread) : std::nullopt;
 }
 
 Replacement fold(Graph& graph, const Node& node) {

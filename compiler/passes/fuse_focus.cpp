@@ -1,4 +1,5 @@
 #include "compiler/passes/match.h"
+#include "runtime/ops/window.h"
 
 namespace knap::passes {
 namespace {
@@ -19,7 +20,9 @@ Replacement fuse(Graph& graph, const Node& node) {
   const auto* conv = node.as<fb::ConvT>();
   const auto* concat = graph.produced_by<fb::ConcatT>(node.inputs[0]);
   if (conv == nullptr || concat == nullptr || concat->axis != 1 || conv->groups != 1 ||
-      Shape(conv->dilations) != Shape{1, 1}) {
+      Shape(conv->dilations) != Shape{1, 1} ||
+      2 * std::max(std::ranges::max(conv->strides), std::ranges::max(conv->pads)) >
+          kMaxWindowValue) {
     return std::nullopt;
   }
   const std::vector<ValueId>& parts = graph.producer(node.inputs[0])->inputs;

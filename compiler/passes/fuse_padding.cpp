@@ -1,5 +1,6 @@
 // Only into convolutions: a pool's own padding is not zeros.
 #include "compiler/passes/match.h"
+#include "runtime/ops/window.h"
 
 namespace knap::passes {
 namespace {
@@ -32,6 +33,7 @@ Replacement fuse(Graph& graph, const Node& node) {
     op.pads[axis] += padding->first;
     op.pads[axis + 2] += padding->second;
   }
+  if (std::ranges::max(op.pads) > kMaxWindowValue) return std::nullopt;
   return graph.add(std::move(op), inputs);
 }
 

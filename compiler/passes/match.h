@@ -33,6 +33,15 @@ inline bool has_activation(const fb::ConvT& conv) {
   return conv.activation.kind() != fb::UnaryKind::Identity;
 }
 
+// Whether the result ends as integers, as ConvInteger's does, and so must stay exact.
+inline bool sums_integers(const Graph& graph, const Node& conv) {
+  const Node* reader = graph.only_reader(conv.outputs[0]);
+  while (reader != nullptr && op_def(reader->op).view != nullptr)
+    reader = graph.only_reader(reader->outputs[0]);
+  return reader != nullptr && reader->as<fb::CastT>() != nullptr &&
+         graph[reader->outputs[0]].type == Type::I32;
+}
+
 // Adds a changed copy of a convolution under its name.
 inline ValueId add_conv(Graph& graph, const Node& original, const fb::ConvT& op,
                         std::vector<ValueId> inputs) {

@@ -82,7 +82,13 @@ class Assembler {
       }
     }
     const Arena arena = plan_arena(buffers);
-    for (size_t i = 0; i < in_arena.size(); ++i) offsets[in_arena[i]] = arena.offsets[i];
+    for (size_t i = 0; i < in_arena.size(); ++i) {
+      require(arena.offsets[i] + buffers[i].bytes <= kMaxArenaBytes, "node '",
+              result_.model.steps[buffers[i].first]->name,
+              "': the tensors in use at once are past the limit of ", kMaxArenaBytes >> 20,
+              " MiB; choose smaller sizes with --input-shape");
+      offsets[in_arena[i]] = arena.offsets[i];
+    }
     result_.model.arena_bytes = arena.bytes;
     result_.peak_live_bytes = arena.peak_live_bytes;
     return offsets;

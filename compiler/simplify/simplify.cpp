@@ -74,6 +74,12 @@ class Rewriter {
     return &source == main_ ? name : unique(name);
   }
 
+  // Values that share their bytes here are each written out.
+  StoredTensor paid_for(StoredTensor tensor) {
+    graph_.budget.spend_bytes(tensor.type.bytes());
+    return tensor;
+  }
+
   Tensor constant(const std::string& name, const StoredTensor& stored) {
     constants[name] = [stored] { return stored; };
     return {name, stored.onnx_type, stored.type.shape, true};
@@ -106,7 +112,9 @@ class Rewriter {
     for (const auto& sparse : source.sparse_initializer())
       add_initializer(source, sparse, sparse.values(), names);
     for (const onnx::NodeProto* node : trace_.at(&source).nodes) {
-      const Tensors outputs = rewrite_node(source, *node, names, target);
+      const Tensors outputs =
+          in_context([&] { return import::describe(*node); },
+                     [&] { return rewrite_node(source, *node, names, target); });
       for (int i = 0; i < node->output_size(); ++i) {
         if (!node->output(i).empty()) names.own[node->output(i)] = outputs.at(i);
       }
@@ -118,6 +126,11 @@ class Rewriter {
     Tensors results;
     for (const auto& output : body.output()) results.push_back(names[output.name()]);
     return results;
+  }
+
+  bool is_traced(const onnx::NodeProto& node, const char* subgraph) const {
+    const auto* attribute = find_attribute(node, subgraph);
+    return attribute != nullptr && trace_.contains(&attribute->g());
   }
 
   Tensors rewrite_node(const onnx::GraphProto& source, const onnx::NodeProto& node,
@@ -132,12 +145,18 @@ class Rewriter {
         if (trace_.contains(&branch.g())) return copy_body(branch.g(), {&names, {}}, target);
       }
     }
+    // A loop that takes no turn hands its carried values on.
+    if (op == "Loop" && !is_traced(node, "body"))
+      return {inputs.begin() + std::min<ptrdiff_t>(2, std::ssize(inputs)), inputs.end()};
     if (op == "Constant") {
-      if (const auto* dense = find_attribute(node, "value"))
-        return {constant(name_in(source, node.output(0)), import::read_tensor(dense->t(), file_))};
-      if (const auto* sparse = find_attribute(node, "sparse_value")) {
+      require(node.attribute_size() == (find_attribute(node, import::kOpsetAttribute) ? 2 : 1),
+              "it has more than one value; export the model again");
+      const onnx::AttributeProto& value = node.attribute(0);
+      if (value.name() == "value" || value.name() == "sparse_value") {
         return {constant(name_in(source, node.output(0)),
-                         import::read_tensor(sparse->sparse_tensor(), file_))};
+                         value.has_sparse_tensor()
+                             ? import::read_tensor(value.sparse_tensor(), file_)
+                             : import::read_tensor(value.t(), file_))};
       }
     }
     onnx::NodeProto copy;
@@ -187,10 +206,14 @@ class Rewriter {
     for (int i = 0; i < node.output_size(); ++i) {
       if (node.output(i).empty()) continue;
       outputs[i].is_constant = true;
-      constants[outputs[i].name] = [this, type = outputs[i].type,
+      constants[outputs[i].name] = [this, &node, type = outputs[i].type,
                                     id = trace_.at(&source).facts.at(node.output(i)).value] {
-        const ir::Value& value = graph_[ir::cast(graph_, id, static_cast<Type>(type))];
-        return StoredTensor{type, value, value.data};
+        return in_context([&] { return import::describe(node); },
+                          [&] {
+                            const ir::Value& value =
+                                graph_[ir::cast(graph_, id, import::element_type(type))];
+                            return paid_for({type, value, value.data});
+                          });
       };
     }
     return outputs;
@@ -212,7 +235,8 @@ class Rewriter {
       if (!attribute.has_g()) {
         own = attribute;
         own.clear_t();
-        if (attribute.has_t()) store(import::read_tensor(attribute.t(), file_), *own.mutable_t());
+        if (attribute.has_t())
+          store(paid_for(import::read_tensor(attribute.t(), file_)), *own.mutable_t());
         continue;
       }
       own.set_name(attribute.name());
@@ -221,6 +245,8 @@ class Rewriter {
       if (trace_.contains(&attribute.g())) {
         results = copy_subgraph(node, attribute.g(), inputs, names, *own.mutable_g());
       } else {
+        require(node.op_type() == "If" && broken == nullptr, "its attribute '", attribute.name(),
+                "' is a graph that it does not use; export the model again");
         broken = &own;
       }
     }
@@ -271,6 +297,7 @@ class Rewriter {
     const auto filled = [&](int type, const Shape& shape) {
       const TensorType stored{type == TensorProto::BFLOAT16 ? Type::U16 : static_cast<Type>(type),
                               shape};
+      graph_.budget.spend_bytes(stored.bytes());
       return constant(unique("zeros"), {type, stored, ir::allocate(stored.bytes()).first});
     };
     // Computed from the condition, so that no optimiser fails on it ahead of time.

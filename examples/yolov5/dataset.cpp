@@ -3,13 +3,13 @@
 #include <fmt/core.h>
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <filesystem>
 #include <sstream>
 #include <stdexcept>
 
 #include "examples/yolov5/files.hpp"
+#include "examples/yolov5/paths.hpp"
 
 namespace yolov5 {
 namespace {
@@ -18,26 +18,6 @@ namespace fs = std::filesystem;
 
 // Labelling programs round, so a box may be a little larger than its picture.
 constexpr double kSlack = 0.01;
-
-bool is_picture(const fs::path& path) {
-  constexpr std::array kExtensions = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"};
-  std::string extension = path.extension();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return std::ranges::find(kExtensions, extension) != kExtensions.end();
-}
-
-std::vector<fs::path> list_pictures(const fs::path& folder) {
-  std::vector<fs::path> pictures;
-  for (auto entry = fs::recursive_directory_iterator(folder); entry != fs::end(entry); ++entry) {
-    if (entry->path().filename().string().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (!entry->is_directory() && is_picture(entry->path())) {
-      pictures.push_back(entry->path());
-    }
-  }
-  std::ranges::sort(pictures);
-  return pictures;
-}
 
 // Under the `labels` that stands for the nearest `images` above the picture, or else beside it.
 fs::path label_path(const fs::path& picture) {
@@ -110,7 +90,8 @@ std::vector<LabelledPicture> read_dataset(const std::string& folder, int class_c
   std::vector<LabelledPicture> dataset;
   try {
     const fs::path images = fs::path(folder) / "images";
-    for (const fs::path& path : list_pictures(fs::is_directory(images) ? images : fs::path(folder)))
+    for (const std::string& path :
+         list_pictures(fs::is_directory(images) ? images : fs::path(folder)))
       dataset.push_back({path, read_objects(label_path(path), class_count)});
   } catch (const fs::filesystem_error& error) {
     throw failure(error.code().message());

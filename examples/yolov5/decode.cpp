@@ -1,187 +1,134 @@
 #include "examples/yolov5/decode.hpp"
 
-#include <fmt/format.h>
+#include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
 #include <stdexcept>
 
-#include "examples/yolov5/tensor_text.hpp"
-
 namespace yolov5 {
 namespace {
 
-enum Field { kX, kY, kWidth, kHeight, kObjectness, kFirstClass };
+enum Field { kX, kY, kWidth, kHeight, kObjectness };
 
-constexpr size_t kHeads = 3;
-constexpr int kAnchorsPerHead = 3;
-constexpr size_t kMaxOutputsListed = 6;
 // Quantisation can leave a sigmoid's result just outside 0..1. Logits reach much further.
 constexpr float kProbabilitySlack = 0.05f;
 
-// One anchor's fields at one cell.
-struct Prediction {
+using Outputs = std::span<const std::vector<float>>;
+
+// One prediction's part of a table.
+struct Fields {
   const float* first;
-  size_t field_step;
-  int fields;
+  size_t step;
   bool logits;
 
-  float stored(int field) const { return first[field * field_step]; }
+  float stored(int field) const { return first[field * step]; }
   float operator[](int field) const {
     return logits ? 1 / (1 + std::exp(-stored(field))) : stored(field);
   }
 };
 
-void add_candidates(const Prediction& prediction, const Box& box, float min_score, Classes classes,
-                    std::vector<Detection>& found) {
-  const float objectness = prediction[kObjectness];
-  const auto consider = [&](int field) {
-    const float score = objectness * prediction[field];
-    if (std::isfinite(score) && score >= min_score)
-      found.push_back({box, score, field - kFirstClass});
-  };
-  int best = kFirstClass;
-  for (int field = kFirstClass; field < prediction.fields; ++field) {
-    if (classes == Classes::kEvery) consider(field);
-    if (prediction.stored(field) > prediction.stored(best)) best = field;
-  }
-  if (classes == Classes::kBest) consider(best);
+Fields fields_of(const Table& table, size_t prediction, Outputs outputs, bool logits) {
+  return {&outputs[table.output][table.first + prediction * table.prediction_step],
+          table.field_step, logits};
+}
+
+bool is_no_probability(float value) {
+  return value < -kProbabilitySlack || value > 1 + kProbabilitySlack;
+}
+
+// Raw heads are cut before or after their sigmoid. YOLOv8's boxes have none.
+bool holds_logits(const Layout& layout, Outputs outputs) {
+  if (layout.form != BoxForm::kV5Raw && layout.form != BoxForm::kV8Raw) return false;
+  return std::ranges::any_of(layout.heads, [&](const Head& head) {
+    const Table& start = layout.form == BoxForm::kV5Raw ? head.boxes : head.scores;
+    const Table last_class = head.scores.from_field(layout.classes - 1);
+    return std::any_of(fields_of(start, 0, outputs, false).first,
+                       fields_of(last_class, head.predictions - 1, outputs, false).first + 1,
+                       is_no_probability);
+  });
 }
 
 Box box_around(float x, float y, float width, float height) {
   return {x - width / 2, y - height / 2, x + width / 2, y + height / 2};
 }
 
-std::vector<Detection> decode_rows(std::span<const float> values, int fields, float min_score,
-                                   Classes classes) {
-  std::vector<Detection> found;
-  for (size_t start = 0; start < values.size(); start += fields) {
-    const Prediction row{&values[start], 1, fields, false};
-    if (row[kObjectness] < min_score) continue;
-    add_candidates(row, box_around(row[kX], row[kY], row[kWidth], row[kHeight]), min_score, classes,
-                   found);
+// The mean of the bins' numbers under the softmax of their logits.
+float distance_in_cells(const Fields& fields, int edge) {
+  const auto logit = [&](int bin) { return fields.stored(edge * kDistanceBins + bin); };
+  float peak = logit(0), total = 0, moment = 0;
+  for (int bin = 1; bin < kDistanceBins; ++bin) peak = std::max(peak, logit(bin));
+  for (int bin = 0; bin < kDistanceBins; ++bin) {
+    const float weight = std::exp(logit(bin) - peak);
+    total += weight;
+    moment += weight * bin;
   }
-  return found;
+  return moment / total;
 }
 
-bool holds_logits(const std::vector<float>& values) {
-  return std::ranges::any_of(values, [](float value) {
-    return value < -kProbabilitySlack || value > 1 + kProbabilitySlack;
-  });
+Box to_box(const Fields& fields, BoxForm form, const Head& head, size_t cell,
+           const Anchors& anchors) {
+  if (form == BoxForm::kV5Pixels || form == BoxForm::kV8Pixels)
+    return box_around(fields[kX], fields[kY], fields[kWidth], fields[kHeight]);
+  const size_t row = cell / head.columns, column = cell % head.columns;
+  if (form == BoxForm::kV5Raw) {
+    return box_around((2 * fields[kX] - 0.5f + column) * head.stride,
+                      (2 * fields[kY] - 0.5f + row) * head.stride,
+                      std::pow(2 * fields[kWidth], 2.0f) * anchors[2 * head.anchor],
+                      std::pow(2 * fields[kHeight], 2.0f) * anchors[2 * head.anchor + 1]);
+  }
+  return {(column + 0.5f - distance_in_cells(fields, 0)) * head.stride,
+          (row + 0.5f - distance_in_cells(fields, 1)) * head.stride,
+          (column + 0.5f + distance_in_cells(fields, 2)) * head.stride,
+          (row + 0.5f + distance_in_cells(fields, 3)) * head.stride};
 }
 
-// Whether there is a row for each of several anchors in every cell of a feature pyramid. This
-// tells YOLOv5's output from those of anchor-free detectors, whose numbers mean other things.
-bool fits_anchor_pyramid(int64_t rows, cv::Size input) {
-  for (const int finest : {4, 8}) {
-    int64_t cells = 0;
-    for (int stride = finest; stride <= 128; stride *= 2) {
-      cells +=
-          int64_t{(input.width + stride - 1) / stride} * ((input.height + stride - 1) / stride);
-      if (stride > finest && rows > cells && rows % cells == 0) return true;
+int best_class(const Fields& scores, int classes) {
+  int best = 0;
+  float highest = scores.stored(0);
+  for (int id = 1; id < classes; ++id) {
+    if (scores.stored(id) > highest) {
+      highest = scores.stored(id);
+      best = id;
     }
   }
-  return false;
+  return best;
 }
 
-bool is_stock_output(const knap_tensor_info& tensor, cv::Size input) {
-  return tensor.type == KNAP_FLOAT32 && tensor.rank == 3 && tensor.shape[0] == 1 &&
-         tensor.shape[2] > kFirstClass && fits_anchor_pyramid(tensor.shape[1], input);
-}
-
-std::runtime_error unknown_outputs(std::span<const knap_tensor_info> outputs, cv::Size input) {
-  std::vector<std::string> listed;
-  for (const auto& output : outputs.first(std::min(outputs.size(), kMaxOutputsListed))) {
-    listed.push_back(describe(output));
-  }
-  if (outputs.size() > listed.size()) listed.emplace_back("...");
-  return std::runtime_error(fmt::format(
-      "its outputs, {}, are not YOLOv5's for a {}x{} input; compile a YOLOv5 export whole (float32 "
-      "1 x rows x (5+classes)), or cut it at all three heads with --output",
-      fmt::join(listed, ", "), input.width, input.height));
+// Keypoints and mask weights follow the scores in an output of just the same shape.
+void check_score(float score) {
+  if (!is_no_probability(score)) return;
+  throw std::runtime_error(
+      fmt::format("the model gives a class the score {:.3g}, which is not from 0 to 1; use a plain "
+                  "detector, not one for poses, masks or rotated boxes",
+                  score));
 }
 
 }  // namespace
 
-Decoder::Decoder(std::span<const knap_tensor_info> outputs, cv::Size input, const Anchors& anchors)
-    : anchors_(anchors) {
-  if (!outputs.empty() && is_stock_output(outputs[0], input)) {
-    fields_ = outputs[0].shape[2];
-    return;
-  }
-  heads_ = find_heads(outputs, input);
-  if (heads_.empty()) throw unknown_outputs(outputs, input);
-  fields_ = heads_[0].fields;
-}
-
-int Decoder::class_count() const { return fields_ - kFirstClass; }
-
-std::optional<Decoder::Head> Decoder::as_head(const knap_tensor_info& tensor, size_t output,
-                                              cv::Size input) {
-  const int64_t* shape = tensor.shape;
-  const bool fields_last = tensor.rank == 5 && shape[1] == kAnchorsPerHead;
-  const bool fields_first = tensor.rank == 4 && shape[1] % kAnchorsPerHead == 0;
-  if (tensor.type != KNAP_FLOAT32 || !(fields_last || fields_first)) return std::nullopt;
-  const int rows = shape[2], columns = shape[3];
-  const int fields = fields_last ? shape[4] : shape[1] / kAnchorsPerHead;
-  if (shape[0] != 1 || rows == 0 || fields <= kFirstClass) return std::nullopt;
-  const int stride = input.height / rows;
-  if (cv::Size(columns, rows) * stride != input) return std::nullopt;
-  return Head{output, rows, columns, fields, stride, fields_last};
-}
-
-std::vector<Decoder::Head> Decoder::find_heads(std::span<const knap_tensor_info> outputs,
-                                               cv::Size input) {
-  if (outputs.size() != kHeads) return {};
-  std::vector<Head> heads;
-  for (size_t index = 0; index < kHeads; ++index) {
-    const auto head = as_head(outputs[index], index, input);
-    if (!head) return {};
-    heads.push_back(*head);
-  }
-  std::ranges::sort(heads, {}, &Head::stride);
-  const auto clash = [](const Head& a, const Head& b) {
-    return a.stride == b.stride || a.fields != b.fields;
-  };
-  if (std::ranges::adjacent_find(heads, clash) != heads.end()) return {};
-  return heads;
-}
-
-std::vector<Detection> Decoder::decode(std::span<const std::vector<float>> outputs, float min_score,
-                                       Classes classes) const {
+std::vector<Detection> decode(const Layout& layout, Outputs outputs, const DecodeOptions& options) {
+  const bool logits = holds_logits(layout, outputs);
+  const bool has_objectness = layout.form == BoxForm::kV5Pixels || layout.form == BoxForm::kV5Raw;
   std::vector<Detection> found;
-  if (heads_.empty()) {
-    found = decode_rows(outputs[0], fields_, min_score, classes);
-  } else {
-    const bool logits = std::ranges::any_of(outputs, holds_logits);
-    for (size_t level = 0; level < kHeads; ++level) {
-      decode_head(level, outputs[heads_[level].output].data(), logits, min_score, classes, found);
+  for (const Head& head : layout.heads) {
+    for (size_t prediction = 0; prediction < head.predictions; ++prediction) {
+      const Fields fields = fields_of(head.boxes, prediction, outputs, logits);
+      const float objectness = has_objectness ? fields[kObjectness] : 1;
+      if (objectness < options.min_score) continue;
+      const Fields scores = fields_of(head.scores, prediction, outputs, logits);
+      const int best = best_class(scores, layout.classes);
+      check_score(scores[best]);
+      if (objectness * scores[best] < options.min_score) continue;
+      const Box box = to_box(fields, layout.form, head, prediction, options.anchors);
+      if (!std::isfinite(box.area())) continue;
+      for (int id = 0; id < layout.classes; ++id) {
+        if (id != best && options.classes == Classes::kBest) continue;
+        const float score = objectness * scores[id];
+        if (std::isfinite(score) && score >= options.min_score) found.push_back({box, score, id});
+      }
     }
   }
-  std::erase_if(found, [](const Detection& each) { return !std::isfinite(each.box.area()); });
   return found;
-}
-
-void Decoder::decode_head(size_t level, const float* values, bool logits, float min_score,
-                          Classes classes, std::vector<Detection>& found) const {
-  const Head& head = heads_[level];
-  const size_t cells = static_cast<size_t>(head.rows) * head.columns;
-  const size_t cell_step = head.fields_last ? fields_ : 1;
-  const size_t field_step = head.fields_last ? 1 : cells;
-  for (int anchor = 0; anchor < kAnchorsPerHead; ++anchor) {
-    const float* anchor_values = values + anchor * cells * fields_;
-    const float* anchor_size = &anchors_[2 * (level * kAnchorsPerHead + anchor)];
-    for (size_t cell = 0; cell < cells; ++cell) {
-      const Prediction prediction{anchor_values + cell * cell_step, field_step, fields_, logits};
-      if (prediction[kObjectness] < min_score) continue;
-      const size_t row = cell / head.columns, column = cell % head.columns;
-      const Box box = box_around((2 * prediction[kX] - 0.5f + column) * head.stride,
-                                 (2 * prediction[kY] - 0.5f + row) * head.stride,
-                                 std::pow(2 * prediction[kWidth], 2.0f) * anchor_size[0],
-                                 std::pow(2 * prediction[kHeight], 2.0f) * anchor_size[1]);
-      add_candidates(prediction, box, min_score, classes, found);
-    }
-  }
 }
 
 }  // namespace yolov5

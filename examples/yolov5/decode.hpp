@@ -1,14 +1,12 @@
-// Recognises a YOLOv5 model's outputs, and turns their values into candidate boxes.
+// Turns the values of a detector's outputs into candidate boxes.
 #pragma once
 
 #include <array>
-#include <opencv2/core/types.hpp>
-#include <optional>
 #include <span>
 #include <vector>
 
 #include "examples/yolov5/detection.hpp"
-#include "knapper/knapper.h"
+#include "examples/yolov5/layout.hpp"
 
 namespace yolov5 {
 
@@ -21,36 +19,14 @@ inline constexpr Anchors kDefaultAnchors = {10, 13, 16,  30,  33, 23,  30,  61, 
 // Which of a box's classes become candidates.
 enum class Classes { kBest, kEvery };
 
-class Decoder {
- public:
-  // Throws unless the outputs are the stock decoded one, or three raw heads.
-  Decoder(std::span<const knap_tensor_info> outputs, cv::Size input,
-          const Anchors& anchors = kDefaultAnchors);
-
-  int class_count() const;
-  bool uses_anchors() const { return !heads_.empty(); }
-
-  // Every box and class that scores at least `min_score`, in input pixels. `outputs` holds the
-  // values of the constructor's tensors.
-  std::vector<Detection> decode(std::span<const std::vector<float>> outputs, float min_score,
-                                Classes classes = Classes::kBest) const;
-
- private:
-  struct Head {
-    size_t output;
-    int rows, columns, fields;
-    int stride;        // input pixels to a cell
-    bool fields_last;  // 1x3xHxWxF; otherwise 1x(3F)xHxW
-  };
-
-  static std::optional<Head> as_head(const knap_tensor_info& tensor, size_t output, cv::Size input);
-  static std::vector<Head> find_heads(std::span<const knap_tensor_info> outputs, cv::Size input);
-  void decode_head(size_t level, const float* values, bool logits, float min_score, Classes classes,
-                   std::vector<Detection>& found) const;
-
-  Anchors anchors_;
-  std::vector<Head> heads_;  // finest first; none for the stock output
-  int fields_;               // x, y, width, height, objectness, then the classes
+struct DecodeOptions {
+  float min_score = 0.25f;
+  Classes classes = Classes::kBest;
+  Anchors anchors = kDefaultAnchors;
 };
+
+// Every box and class that scores enough, in input pixels. Throws if the values can't be scores.
+std::vector<Detection> decode(const Layout& layout, std::span<const std::vector<float>> outputs,
+                              const DecodeOptions& options);
 
 }  // namespace yolov5

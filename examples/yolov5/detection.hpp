@@ -10,7 +10,7 @@ struct Box {
 
 struct Detection {
   Box box;
-  float score;  // objectness times the class's score
+  float score;  // the class's score, times objectness where there is one
   int class_id;
 };
 

@@ -11,9 +11,8 @@ namespace {
 
 const knap_tensor_info& only_input(const knapper::Model& model) {
   if (model.input_count() != 1) {
-    throw std::runtime_error(
-        fmt::format("it has {} inputs, but a YOLOv5 detector has one; compile a YOLOv5 export",
-                    model.input_count()));
+    throw std::runtime_error(fmt::format(
+        "it has {} inputs, but a detector has one; compile a YOLO export", model.input_count()));
   }
   return model.input(0);
 }
@@ -39,7 +38,8 @@ knap_options runtime_options(const DetectorOptions& detector) {
 Detector::Detector(const knapper::Model& model, const DetectorOptions& options)
     : options_(options),
       format_(input_format(only_input(model))),
-      decoder_(outputs_of(model), format_.size, options.anchors),
+      layout_(find_layout(outputs_of(model), {format_.size.width, format_.size.height},
+                          options.named_classes)),
       instance_(model, runtime_options(options)) {
   for (const knap_tensor_info& output : outputs_of(model)) {
     // Rounded up, as an unused extra output may have any type.
@@ -56,9 +56,8 @@ std::vector<Detection> Detector::detect(const cv::Mat& bgr) {
   }
   instance_.run({{input.data, input.total() * input.elemSize()}}, outputs);
 
-  std::vector<Detection> detections =
-      suppress_overlaps(decoder_.decode(values_, options_.min_score, options_.classes),
-                        options_.max_iou, options_.max_boxes);
+  std::vector<Detection> detections = suppress_overlaps(decode(layout_, values_, options_.decode),
+                                                        options_.max_iou, options_.max_boxes);
   const Placement placement = place(bgr.size(), format_);
   for (Detection& detection : detections) detection.box = placement.to_image(detection.box);
   // Clipping leaves nothing of a box that lay in the padding.

@@ -10,12 +10,11 @@
 namespace yolov5 {
 
 struct DetectorOptions {
-  float min_score = 0.25f;
+  DecodeOptions decode;
   float max_iou = 0.45f;
   size_t max_boxes = 300;
-  Classes classes = Classes::kBest;
-  Anchors anchors = kDefaultAnchors;
-  unsigned threads = 0;  // 0 lets the runtime choose
+  int named_classes = 0;  // see find_layout()
+  unsigned threads = 0;   // 0 lets the runtime choose
   knap_device device = KNAP_DEVICE_AUTO;
   bool skip_npu_check = false;
 };
@@ -23,10 +22,11 @@ struct DetectorOptions {
 // Finds objects in one picture at a time. Detectors on different threads may share a model.
 class Detector {
  public:
-  // Throws if the model is not a YOLOv5 detector. The model need not outlive the detector.
+  // Throws if the model is no detector that we know. It need not outlive the detector.
   Detector(const knapper::Model& model, const DetectorOptions& options);
 
-  const Decoder& decoder() const { return decoder_; }
+  const Layout& layout() const { return layout_; }
+  bool on_npu() const { return instance_.device() != "cpu"; }
   // What runs on the CPU instead of the NPU, and why.
   std::vector<std::string> warnings() const { return instance_.warnings(); }
 
@@ -36,7 +36,7 @@ class Detector {
  private:
   DetectorOptions options_;
   InputFormat format_;
-  Decoder decoder_;
+  Layout layout_;
   knapper::Instance instance_;
   std::vector<std::vector<float>> values_;  // of each output
   std::vector<size_t> output_bytes_;

@@ -34,19 +34,32 @@ void draw_label(cv::Mat& bgr, const std::string& text, cv::Point corner, const c
               font_scale, cv::Scalar::all(0), stroke, cv::LINE_AA);
 }
 
+int line_width_for(const cv::Mat& bgr) { return std::max(1, (bgr.cols + bgr.rows) / 600); }
+
+// The font has only ASCII.
+std::string drawable_name(std::span<const std::string> names, int class_id) {
+  const bool ascii =
+      std::ranges::all_of(names[class_id], [](char c) { return c >= ' ' && c <= '~'; });
+  return ascii ? names[class_id] : fmt::format("#{}", class_id);
+}
+
 }  // namespace
 
 void draw_detections(cv::Mat& bgr, std::span<const Detection> detections,
                      std::span<const std::string> names) {
-  const int line_width = std::max(1, (bgr.cols + bgr.rows) / 600);
+  const int line_width = line_width_for(bgr);
   for (auto each = detections.rbegin(); each != detections.rend(); ++each) {
     const cv::Scalar color = class_color(each->class_id);
     const cv::Point corner(cvRound(each->box.left), cvRound(each->box.top));
     const cv::Point opposite(cvRound(each->box.right), cvRound(each->box.bottom));
     cv::rectangle(bgr, cv::Rect(corner, opposite), color, line_width);
-    draw_label(bgr, fmt::format("{} {:.2f}", names[each->class_id], each->score), corner, color,
-               line_width);
+    draw_label(bgr, fmt::format("{} {:.2f}", drawable_name(names, each->class_id), each->score),
+               corner, color, line_width);
   }
+}
+
+void draw_caption(cv::Mat& bgr, const std::string& text) {
+  draw_label(bgr, text, {0, 0}, cv::Scalar::all(255), line_width_for(bgr) + 1);
 }
 
 }  // namespace yolov5

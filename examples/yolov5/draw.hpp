@@ -12,4 +12,7 @@ namespace yolov5 {
 void draw_detections(cv::Mat& bgr, std::span<const Detection> detections,
                      std::span<const std::string> names);
 
+// In the top left corner.
+void draw_caption(cv::Mat& bgr, const std::string& text);
+
 }  // namespace yolov5

@@ -5,11 +5,13 @@
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
-#include <filesystem>
 #include <memory>
 #include <opencv2/imgcodecs.hpp>
 #include <stdexcept>
 #include <vector>
+
+#include "examples/yolov5/paths.hpp"
+#include "examples/yolov5/pending_file.hpp"
 
 namespace yolov5 {
 namespace {
@@ -72,6 +74,13 @@ std::string read_file(const std::string& path, std::string_view wanted) {
   return bytes;
 }
 
+bool is_picture_file(const std::string& path) {
+  // A Motion JPEG stream starts as a picture does.
+  const std::string extension = extension_of(path);
+  if (extension == ".mjpg" || extension == ".mjpeg") return false;
+  return has_picture_extension(path) || cv::haveImageReader(path);
+}
+
 cv::Mat read_image(const std::string& path) {
   const std::string bytes = read_file(path, "a picture, such as a JPEG or PNG file");
   if (is_truncated_jpeg(bytes)) {
@@ -86,17 +95,18 @@ cv::Mat read_image(const std::string& path) {
 }
 
 void write_image(const std::string& path, const cv::Mat& bgr) {
-  const std::vector<uchar> bytes = encode_image(std::filesystem::path(path).extension(), bgr);
+  const std::vector<uchar> bytes = encode_image(extension_of(path), bgr);
   if (bytes.empty()) {
     throw std::runtime_error(fmt::format(
         "{}: the extension names no format that can hold this picture; use .jpg or .png", path));
   }
-  const File file(std::fopen(path.c_str(), "wb"));
+  PendingFile pending(path);
+  File file(std::fopen(pending.path().c_str(), "wb"));
   if (!file || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() ||
-      std::fflush(file.get()) != 0) {
-    throw std::runtime_error(fmt::format("{}: {}; name a file in a folder that you can write to",
-                                         path, std::strerror(errno)));
+      std::fclose(file.release()) != 0) {
+    throw pending.failure(std::strerror(errno));
   }
+  pending.commit();
 }
 
 }  // namespace yolov5

@@ -10,6 +10,9 @@ namespace yolov5 {
 // `wanted` completes the advice "give the path of ...".
 std::string read_file(const std::string& path, std::string_view wanted);
 
+// By its extension, or else by its first bytes.
+bool is_picture_file(const std::string& path);
+
 // As 8-bit BGR, turned upright if the file says so.
 cv::Mat read_image(const std::string& path);
 

@@ -1,8 +1,9 @@
 #include "examples/yolov5/labels.hpp"
 
-#include <fmt/core.h>
-
+#include <charconv>
+#include <filesystem>
 #include <iterator>
+#include <map>
 #include <optional>
 #include <sstream>
 #include <stdexcept>
@@ -42,30 +43,55 @@ bool take(std::string_view& text, std::string_view token) {
   return true;
 }
 
-bool take_key(std::string_view& text, size_t index) {
-  return (take(text, std::to_string(index)) || take(text, fmt::format("\"{}\"", index))) &&
-         take(text, ":");
+std::optional<size_t> take_key(std::string_view& text) {
+  const bool quoted = take(text, "\"") || take(text, "'");
+  size_t key = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), key);
+  text.remove_prefix(end - text.begin());
+  if (error != std::errc{} || (quoted && !take(text, "\"") && !take(text, "'")))
+    return std::nullopt;
+  return take(text, ":") ? std::optional(key) : std::nullopt;
+}
+
+// A run of \xA0 and \u732B, as UTF-8. Python writes spaces other than ASCII's so, and JSON may
+// write all that is not ASCII so.
+std::string take_escaped_characters(std::string_view& text) {
+  std::u16string units;
+  while (text.starts_with("\\u") || text.starts_with("\\x")) {
+    const size_t length = text[1] == 'u' ? 6 : 4;
+    uint16_t unit = 0;
+    if (text.size() < length) break;
+    if (std::from_chars(&text[2], text.data() + length, unit, 16).ptr != text.data() + length)
+      break;
+    units += unit < ' ' ? u' ' : unit;
+    text.remove_prefix(length);
+  }
+  try {
+    return std::filesystem::path(units).string();
+  } catch (const std::filesystem::filesystem_error&) {  // half of a surrogate pair
+    return "\uFFFD";
+  }
 }
 
 std::optional<std::string> take_quoted(std::string_view& text) {
   const char quote = take(text, "'") ? '\'' : take(text, "\"") ? '"' : '\0';
   if (!quote) return std::nullopt;
   std::string value;
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == quote) {
-      text.remove_prefix(at + 1);
-      return value;
-    }
-    const std::string_view pair = text.substr(at, 2);
-    if (pair == "\\\\" || pair == "\\'" || pair == "\\\"") ++at;
-    value += text[at];
+  while (true) {
+    value += take_escaped_characters(text);
+    const std::string_view pair = text.substr(0, 2);
+    if (pair.empty()) break;
+    const bool escape = pair == "\\\\" || pair == "\\'" || pair == "\\\"" || pair == "\\/";
+    text.remove_prefix(escape ? 2 : 1);
+    if (pair[0] == quote) return value;
+    value += pair[escape ? 1 : 0];
   }
   return std::nullopt;
 }
 
 }  // namespace
 
-std::vector<std::string> read_labels(const std::string& path, size_t class_count) {
+std::vector<std::string> read_labels(const std::string& path) {
   const std::string contents = read_file(path, "a text file with one class name a line");
   std::string_view text = contents;
   take(text, "\xEF\xBB\xBF");  // the byte order mark that Windows editors add
@@ -74,30 +100,27 @@ std::vector<std::string> read_labels(const std::string& path, size_t class_count
   for (std::string line; std::getline(lines, line);) {
     if (const std::string_view name = trim(line); !name.empty()) names.emplace_back(name);
   }
-  if (names.size() != class_count) {
-    throw std::runtime_error(fmt::format(
-        "{}: the number of names is {}, but the model needs {}; write one class name a line", path,
-        names.size(), class_count));
-  }
+  if (names.empty()) throw std::runtime_error(path + ": it holds no names; write one a line");
   return names;
 }
 
 std::vector<std::string> parse_names(std::string_view text) {
   const bool keyed = take(text, "{");
   if (!keyed && !take(text, "[")) return {};
-  std::vector<std::string> names;
+  std::map<size_t, std::string> by_class;
   do {
-    if (keyed && !take_key(text, names.size())) return {};
+    const auto key = keyed ? take_key(text) : by_class.size();
     const auto name = take_quoted(text);
-    if (!name) return {};
-    names.push_back(*name);
+    if (!key || !name) return {};
+    by_class[*key] = *name;
   } while (take(text, ","));
-  if (text != (keyed ? "}" : "]")) return {};
+  if (text != (keyed ? "}" : "]") || by_class.rbegin()->first != by_class.size() - 1) return {};
+  std::vector<std::string> names;
+  for (const auto& [id, name] : by_class) names.push_back(name);
   return names;
 }
 
-std::vector<std::string> default_labels(const char* metadata, size_t class_count) {
-  if (auto names = parse_names(metadata ? metadata : ""); names.size() == class_count) return names;
+std::vector<std::string> default_labels(size_t class_count) {
   if (class_count == std::size(kCocoNames)) return {std::begin(kCocoNames), std::end(kCocoNames)};
   std::vector<std::string> numbers;
   for (size_t index = 0; index < class_count; ++index) numbers.push_back(std::to_string(index));

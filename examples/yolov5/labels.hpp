@@ -7,14 +7,14 @@
 
 namespace yolov5 {
 
-// One name a line. Throws unless there is exactly one for each class.
-std::vector<std::string> read_labels(const std::string& path, size_t class_count);
+// One name a line. Throws if there is none.
+std::vector<std::string> read_labels(const std::string& path);
 
 // Reads Python's "{0: 'cat', 1: 'dog'}" or "['cat', 'dog']", as exporters store them, or the same
 // in JSON. Empty if the text is anything else.
 std::vector<std::string> parse_names(std::string_view text);
 
-// The names in `metadata` (which may be null) if they fit, else COCO's if they fit, else numbers.
-std::vector<std::string> default_labels(const char* metadata, size_t class_count);
+// COCO's names if they fit, else numbers.
+std::vector<std::string> default_labels(size_t class_count);
 
 }  // namespace yolov5

@@ -4,15 +4,19 @@
 #include <algorithm>
 #include <cerrno>
 #include <cmath>
-#include <cstdio>
+#include <csignal>
 #include <cstring>
 #include <fstream>
+#include <opencv2/core/utility.hpp>
 
+#include "examples/yolov5/console.hpp"
 #include "examples/yolov5/detector.hpp"
-#include "examples/yolov5/draw.hpp"
 #include "examples/yolov5/files.hpp"
 #include "examples/yolov5/labels.hpp"
+#include "examples/yolov5/lanes.hpp"
+#include "examples/yolov5/paths.hpp"
 #include "examples/yolov5/report.hpp"
+#include "examples/yolov5/search.hpp"
 
 namespace yolov5 {
 namespace {
@@ -24,9 +28,10 @@ constexpr float kScoringMinScore = 0.001f;
 constexpr float kScoringMaxIou = 0.6f;
 
 struct Arguments {
-  std::string model, image, output, labels, dataset, detections;
+  std::string model, source, output, labels, dataset, detections;
   bool json = false;
   bool anchors_given = false;
+  unsigned jobs = 0;
   DetectorOptions detector;
 };
 
@@ -60,21 +65,24 @@ std::string check_fraction(const std::string& text) {
 void declare_arguments(CLI::App& app, Arguments& arguments) {
   DetectorOptions& detector = arguments.detector;
   app.add_option("MODEL", arguments.model, "A .knap file from 'knapper compile'")->required();
-  CLI::Option* image = app.add_option("IMAGE", arguments.image, "The picture to search");
+  CLI::Option* source = app.add_option(
+      "SOURCE", arguments.source,
+      "A picture, a folder of pictures, a video file, or a camera such as 0 or /dev/video0");
   CLI::Option* output =
-      app.add_option("-o,--output", arguments.output, "Write the picture with its boxes drawn");
+      app.add_option("-o,--output", arguments.output,
+                     "Draw the boxes into this picture, folder or video (.mp4, .mov, .mkv, .avi)");
   CLI::Option* eval =
       app.add_option(
              "--eval", arguments.dataset,
              "Score a folder of YOLO-labelled pictures, by default with --conf 0.001 --iou 0.6")
           ->type_name("DIR")
-          ->excludes(image, output);
+          ->excludes(source, output);
   app.add_option("--detections", arguments.detections,
                  "Write the scored boxes, one line of JSON for each picture")
       ->type_name("FILE")
       ->needs(eval);
-  app.add_flag("--json", arguments.json, "Print one line of JSON in place of the listing");
-  app.add_option("--conf", detector.min_score, "The lowest score to report")
+  app.add_flag("--json", arguments.json, "Print one line of JSON for each picture or frame");
+  app.add_option("--conf", detector.decode.min_score, "The lowest score to report")
       ->check(check_fraction)
       ->capture_default_str();
   app.add_option("--iou", detector.max_iou, "The most that two boxes of one class may overlap")
@@ -85,11 +93,12 @@ void declare_arguments(CLI::App& app, Arguments& arguments) {
       ->capture_default_str();
   app.add_option("--labels", arguments.labels, "A text file with one class name a line");
   const auto set_anchors = [&arguments](const std::vector<float>& numbers) {
-    arguments.detector.anchors = to_anchors(numbers);
+    arguments.detector.decode.anchors = to_anchors(numbers);
     arguments.anchors_given = true;
   };
   app.add_option_function<std::vector<float>>(
-         "--anchors", set_anchors, "For raw heads: nine anchors in pixels, finest head first")
+         "--anchors", set_anchors,
+         "For raw YOLOv5 heads: nine anchors in pixels, finest head first")
       ->type_name("W,H,...")
       ->delimiter(',')
       ->allow_extra_args(false);
@@ -102,42 +111,72 @@ void declare_arguments(CLI::App& app, Arguments& arguments) {
       ->type_name("auto|npu|cpu");
   app.add_flag("--skip-npu-check", detector.skip_npu_check,
                "Do not compare the NPU with the CPU at load");
-  app.add_option("--threads", detector.threads, "Threads to run on; 0 chooses by the cores")
+  app.add_option("--jobs", arguments.jobs,
+                 "Frames in flight; 0 is one for each NPU core, or one on a CPU")
+      ->check(CLI::Range(0, 64).description(""))
+      ->capture_default_str()
+      ->excludes(eval);
+  app.add_option("--threads", detector.threads, "Threads for each frame; 0 chooses by the cores")
       ->check(CLI::Range(0, 256).description(""))
       ->capture_default_str();
 }
 
 void settle_mode(const CLI::App& app, Arguments& arguments) {
   if (arguments.dataset.empty()) {
-    if (app.count("IMAGE") == 0) throw CLI::RequiredError("IMAGE or --eval DIR");
+    if (app.count("SOURCE") == 0) throw CLI::RequiredError("SOURCE or --eval DIR");
     return;
   }
-  arguments.detector.classes = Classes::kEvery;
-  if (app.count("--conf") == 0) arguments.detector.min_score = kScoringMinScore;
+  arguments.detector.decode.classes = Classes::kEvery;
+  if (app.count("--conf") == 0) arguments.detector.decode.min_score = kScoringMinScore;
   if (app.count("--iou") == 0) arguments.detector.max_iou = kScoringMaxIou;
 }
 
-Detector make_detector(const knapper::Model& model, const Arguments& arguments) {
+// Empty if neither the user nor the model names the classes.
+std::vector<std::string> given_names(const knapper::Model& model, const Arguments& arguments) {
+  if (!arguments.labels.empty()) return read_labels(arguments.labels);
+  const char* metadata = model.metadata("names");
+  if (metadata == nullptr) return {};
+  std::vector<std::string> names = parse_names(metadata);
+  if (names.empty()) {
+    print_message(fmt::format("warning: {}: its class names can't be read; give them with --labels",
+                              arguments.model));
+  }
+  return names;
+}
+
+std::vector<std::string> fitting_names(std::vector<std::string> given, size_t classes,
+                                       const Arguments& arguments) {
+  if (given.empty()) return default_labels(classes);
+  if (given.size() == classes) return given;
+  if (!arguments.labels.empty()) {
+    throw std::runtime_error(fmt::format(
+        "{}: the number of names is {}, but the model needs {}; write one class name a line",
+        arguments.labels, given.size(), classes));
+  }
+  throw std::runtime_error(fmt::format(
+      "{}: it names {} class(es) but gives {} values for each box, as models for poses, masks and "
+      "rotated boxes do; use a plain detector, or correct the names with --labels",
+      arguments.model, given.size(), classes));
+}
+
+std::vector<Detector> make_detectors(const knapper::Model& model, const Arguments& arguments,
+                                     unsigned lanes, size_t named_classes) {
+  DetectorOptions options = arguments.detector;
+  options.named_classes = static_cast<int>(named_classes);
   try {
-    return Detector(model, arguments.detector);
+    return make_lanes(lanes, options.threads, cv::getNumberOfCPUs(), [&](unsigned threads) {
+      options.threads = threads;
+      return Detector(model, options);
+    });
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(fmt::format("{}: {}", arguments.model, error.what()));
   }
 }
 
-void print_result(const std::string& text) {
-  if (std::fputs(text.c_str(), stdout) == EOF || std::fflush(stdout) != 0) {
-    throw std::runtime_error(fmt::format("cannot print the result: {}", std::strerror(errno)));
-  }
-}
-
-void print_warnings(const Detector& detector) {
-  for (const std::string& warning : detector.warnings())
-    fmt::print(stderr, "warning: {}\n", warning);
-}
-
 void evaluate(Detector& detector, const Arguments& arguments, std::span<const std::string> names) {
-  const auto dataset = read_dataset(arguments.dataset, detector.decoder().class_count());
+  const auto dataset = read_dataset(arguments.dataset, detector.layout().classes);
+  for (const LabelledPicture& picture : dataset)
+    check_apart({&picture.path, 1}, {&arguments.detections, 1});
   std::ofstream saved;
   const auto check_saved = [&] {
     if (saved) return;
@@ -154,40 +193,40 @@ void evaluate(Detector& detector, const Arguments& arguments, std::span<const st
     if (saved.is_open()) saved << to_json_line({path, picture.size(), found, names}) << std::flush;
     check_saved();
   }
-  print_warnings(detector);
+  for (const std::string& warning : detector.warnings()) print_message("warning: " + warning);
   const Score score = scorer.score();
   print_result(arguments.json ? to_json_line(score, names) : to_listing(score, names));
 }
 
 void run(const Arguments& arguments) {
+  check_apart(std::array{arguments.model, arguments.labels},
+              std::array{arguments.output, arguments.detections});
   const auto model = knapper::Model::from_file(arguments.model);
-  Detector detector = make_detector(model, arguments);
-  if (arguments.anchors_given && !detector.decoder().uses_anchors()) {
-    fmt::print(stderr, "warning: --anchors has no effect, as {} decodes its own boxes\n",
-               arguments.model);
+  std::optional<Source> source;
+  if (arguments.dataset.empty()) source = identify_source(arguments.source);
+  const bool streams = source && source->kind != Source::Kind::kPicture;
+  std::vector<std::string> names = given_names(model, arguments);
+  std::vector<Detector> detectors =
+      make_detectors(model, arguments, streams ? arguments.jobs : 1, names.size());
+  const Layout& layout = detectors[0].layout();
+  names = fitting_names(std::move(names), layout.classes, arguments);
+  if (arguments.anchors_given && layout.form != BoxForm::kV5Raw) {
+    print_message(fmt::format("warning: --anchors has no effect, as {} has no raw YOLOv5 heads",
+                              arguments.model));
   }
-  const size_t class_count = detector.decoder().class_count();
-  const std::vector<std::string> names = arguments.labels.empty()
-                                             ? default_labels(model.metadata("names"), class_count)
-                                             : read_labels(arguments.labels, class_count);
-  if (!arguments.dataset.empty()) return evaluate(detector, arguments, names);
-
-  cv::Mat picture = read_image(arguments.image);
-  const std::vector<Detection> detections = detector.detect(picture);
-  print_warnings(detector);
-  if (!arguments.output.empty()) {
-    draw_detections(picture, detections, names);
-    write_image(arguments.output, picture);
-  }
-  const Report report{arguments.image, picture.size(), detections, names};
-  print_result(arguments.json ? to_json_line(report) : to_listing(report));
+  if (!source) return evaluate(detectors[0], arguments, names);
+  run_search({*source, arguments.output, arguments.json, std::move(names)}, detectors);
 }
 
 }  // namespace
 }  // namespace yolov5
 
 int main(int argc, char** argv) {
-  CLI::App app("Finds objects in a picture with a YOLOv5 model.", "knapper-yolov5");
+  yolov5::silence_libraries();
+  std::signal(SIGXFSZ, SIG_IGN);  // a file past the size limit fails as on a full disk
+  cv::setNumThreads(0);           // its pool would compete with the runtime's
+  CLI::App app("Finds objects in pictures and video with YOLOv5, YOLOv8 or YOLO11.",
+               "knapper-yolov5");
   yolov5::Arguments arguments;
   try {
     yolov5::declare_arguments(app, arguments);
@@ -198,10 +237,10 @@ int main(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    fmt::print(stderr, "error: {}; see 'knapper-yolov5 --help'\n", error.what());
+    yolov5::print_message(fmt::format("error: {}; see 'knapper-yolov5 --help'", error.what()));
     return yolov5::kExitUsage;
   } catch (const std::exception& error) {
-    fmt::print(stderr, "error: {}\n", error.what());
+    yolov5::print_message(fmt::format("error: {}", error.what()));
     return yolov5::kExitFailed;
   }
 }

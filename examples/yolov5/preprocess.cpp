@@ -46,7 +46,7 @@ InputFormat input_format(const knap_tensor_info& input) {
     }
   }
   throw std::runtime_error(fmt::format(
-      "the input {} is not a single picture; compile a YOLOv5 export of batch size 1 with "
+      "the input {} is not a single picture; compile a YOLO export of batch size 1 with "
       "--mean 0,0,0 --std 255,255,255 --resize letterbox",
       describe(input)));
 }

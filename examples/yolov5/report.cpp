@@ -25,8 +25,10 @@ double rounded(double value, int decimals) {
 
 std::string to_listing(const Report& report) {
   const size_t count = report.detections.size();
-  std::string text = fmt::format("{} ({}x{}): {} object{}\n", report.image, report.size.width,
-                                 report.size.height, count, count == 1 ? "" : "s");
+  const std::string frame = report.moment ? fmt::format(", frame {}", report.moment->frame) : "";
+  std::string text =
+      fmt::format("{}{} ({}x{}): {} object{}\n", report.image, frame, report.size.width,
+                  report.size.height, count, count == 1 ? "" : "s");
   size_t name_width = 0;
   for (const Detection& detection : report.detections) {
     name_width = std::max(name_width, report.names[detection.class_id].size());
@@ -49,10 +51,14 @@ std::string to_json_line(const Report& report) {
                           {"score", rounded(score, 5)},
                           {"box", corners}});
   }
-  const Json line = {{"image", report.image},
-                     {"width", report.size.width},
-                     {"height", report.size.height},
-                     {"detections", detections}};
+  Json line = {{"image", report.image}};
+  if (report.moment) {
+    line["frame"] = report.moment->frame;
+    line["time"] = rounded(report.moment->seconds, 3);
+  }
+  line["width"] = report.size.width;
+  line["height"] = report.size.height;
+  line["detections"] = std::move(detections);
   return line_of(line);
 }
 

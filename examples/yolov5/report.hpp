@@ -2,6 +2,7 @@
 #pragma once
 
 #include <opencv2/core/types.hpp>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -10,11 +11,18 @@
 
 namespace yolov5 {
 
+// A frame's place in its video, counted from the first.
+struct Moment {
+  size_t frame;
+  double seconds;
+};
+
 struct Report {
   std::string image;
   cv::Size size;
   std::span<const Detection> detections;
   std::span<const std::string> names;
+  std::optional<Moment> moment;
 };
 
 std::string to_listing(const Report& report);

@@ -7,6 +7,10 @@
 #include <new>
 #include <span>
 
+#if defined(__SANITIZE_ADDRESS__)
+#include <sanitizer/asan_interface.h>
+#endif
+
 namespace knap {
 
 inline constexpr int64_t kAlignment = 64;
@@ -20,6 +24,11 @@ class Buffer {
     // calloc leaves fresh pages untouched, so unused memory costs nothing.
     block_.reset(std::calloc(bytes + kAlignment, 1));
     if (!block_) throw std::bad_alloc();
+#if defined(__SANITIZE_ADDRESS__)
+    // The room for aligning would hide small overruns.
+    ASAN_POISON_MEMORY_REGION(block_.get(), bytes + kAlignment);
+    ASAN_UNPOISON_MEMORY_REGION(data(), bytes);
+#endif
   }
 
   std::byte* data() const {

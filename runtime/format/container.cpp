@@ -5,6 +5,7 @@
 
 #include "runtime/core/buffer.h"
 #include "runtime/core/error.h"
+#include "runtime/format/fields.h"
 
 namespace knap {
 namespace {
@@ -30,6 +31,11 @@ Header read_header(std::span<const std::byte> file) {
   require(!file.empty(), "it is empty", kGetItAgain);
   require(!text.starts_with("version https://git-lfs"),
           "it is a Git LFS pointer, not the model; run `git lfs pull`");
+  require(
+      !text.starts_with("RKNN"),
+      "it is a .rknn file from Rockchip's toolkit, which Knapper cannot read; compile the ONNX "
+      "model that it was made from, with `knapper compile MODEL.onnx -o MODEL.knap` or with its "
+      "conversion script and `from knapper.rknn import RKNN`");
   require(text.starts_with(std::string_view(kMagic.data(), kMagic.size())),
           "it is not a .knap file; make one with `knapper compile MODEL.onnx -o MODEL.knap`");
   require(file.size() >= sizeof(Header), "it is truncated", kGetItAgain);
@@ -46,6 +52,19 @@ Header read_header(std::span<const std::byte> file) {
               header.checksum == file_checksum(file),
           "it is damaged: the checksum does not match", kGetItAgain);
   return header;
+}
+
+// The verifier lets lists of 8-byte numbers be misaligned, which ARMv7 faults on. It also lets
+// tables share a list, so that a small file could unpack to any size.
+void check_lists(const uint8_t* program, uint64_t room) {
+  for_each_field(program, [&](const StoredField& field) {
+    if (!field.is_list || field.count == 0) return;
+    const uint64_t bytes = field.count * field.element_bytes;
+    const bool aligned =
+        field.type == flatbuffers::ET_SEQUENCE || (field.data - program) % field.element_bytes == 0;
+    require(aligned && bytes <= room, "its program is malformed", kGetItAgain);
+    room -= bytes;
+  });
 }
 
 }  // namespace
@@ -84,6 +103,7 @@ Container open_container(std::span<const std::byte> file) {
   const auto max_tables = static_cast<flatbuffers::uoffset_t>(header.program_bytes / 8);
   flatbuffers::Verifier verifier(program, header.program_bytes, 16, max_tables);
   require(fb::VerifyModelBuffer(verifier), "its program is malformed", kGetItAgain);
+  check_lists(program, header.program_bytes);
   Container container{{}, file.subspan(header.constants_offset)};
   fb::GetModel(program)->UnPackTo(&container.model);
   return container;

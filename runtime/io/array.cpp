@@ -1,5 +1,7 @@
 #include "runtime/io/array.h"
 
+#include <cmath>
+
 namespace knap::io {
 namespace {
 
@@ -15,6 +17,22 @@ Array cast(const Array& array, Type type) {
   return result;
 }
 
+bool keeps_values(const Array& source, const Array& result) {
+  const Type from = source.type.type;
+  const bool rounds = is_float(from) && is_float(result.type.type);
+  if (rounds && element_bytes(result.type.type) > element_bytes(from)) return true;
+  // A double does not tell all of these apart.
+  if ((from == Type::I64 || from == Type::U64) &&
+      !std::ranges::equal(cast(result, from).data.bytes(), source.data.bytes()))
+    return false;
+  const Array before = cast(source, Type::F64);
+  const Array after = cast(result, Type::F64);
+  return std::equal(before.data.as<double>(), before.data.as<double>() + source.type.shape.count(),
+                    after.data.as<double>(), [&](double a, double b) {
+                      return rounds ? std::isinf(a) == std::isinf(b) : a == b;
+                    });
+}
+
 }  // namespace
 
 std::vector<Array> arrays_for(const std::vector<std::unique_ptr<fb::PortT>>& ports) {
@@ -27,12 +45,8 @@ std::vector<Array> arrays_for(const std::vector<std::unique_ptr<fb::PortT>>& por
 Array converted(Array array, Type type) {
   if (array.type.type == type) return array;
   Array result = cast(array, type);
-  if (is_float(type) && is_float(array.type.type)) return result;
-  const Array before = cast(array, Type::F64);
-  const Array after = cast(result, Type::F64);
-  require(std::equal(before.data.as<double>(), before.data.as<double>() + array.type.shape.count(),
-                     after.data.as<double>()),
-          "its ", array.type.type, " values do not all fit ", type, "; save it as ", type);
+  require(keeps_values(array, result), "its ", array.type.type, " values do not all fit ", type,
+          "; save it as ", type);
   return result;
 }
 

@@ -2,6 +2,7 @@
 
 #include <charconv>
 #include <cstring>
+#include <optional>
 #include <string_view>
 
 #include "runtime/core/mapped_file.h"
@@ -19,33 +20,88 @@ std::string type_code(Type type) {
          std::to_string(element_bytes(type));
 }
 
-// The text between `open` and `close` in the header's entry for `key`.
-std::string_view entry(std::string_view header, std::string_view key, char open, char close) {
-  const size_t colon = header.find(':', header.find(key));
-  const size_t start = header.find(open, colon);
-  require(start != std::string_view::npos, kDamaged);
-  return header.substr(start + 1, header.find(close, start + 1) - start - 1);
-}
-
-Shape parse_shape(std::string_view text) {
-  Shape shape;
-  for (size_t at = 0; (at = text.find_first_not_of(", L", at)) != std::string_view::npos;) {
-    int64_t dim = 0;
-    const auto [end, error] = std::from_chars(text.data() + at, text.data() + text.size(), dim);
-    require(error == std::errc(), kDamaged);
-    shape.push_back(dim);
-    at = end - text.data();
-  }
-  return shape;
-}
-
 Type parse_type(std::string_view code) {
+  const bool has_order = code.size() == 3 && code.find_first_of("<>|=") == 0;
   for (const Type type : fb::EnumValuesType()) {
-    if (type != Type::None && code.size() == 3 && code.substr(1) == type_code(type)) return type;
+    if (type != Type::None && has_order && code.substr(1) == type_code(type)) return type;
   }
   fail(KNAP_ERROR_MODEL, "its element type '", code,
        "' is not a plain number; save it as float32 or an integer type");
 }
+
+// The Python dictionary in front of the elements. Its three entries come in any order.
+class Header {
+ public:
+  explicit Header(std::string_view text) : rest_(text) {
+    expect("{");
+    while (!take("}")) {
+      const std::string_view key = quoted();
+      expect(":");
+      read_value(key);
+      require(take(",") || rest_.starts_with("}"), kDamaged);
+    }
+    skip_spaces();
+    require(rest_.empty() && code && by_columns && shape, kDamaged);
+  }
+
+  std::optional<std::string_view> code;
+  std::optional<bool> by_columns;
+  std::optional<Shape> shape;
+
+ private:
+  void skip_spaces() {
+    rest_.remove_prefix(std::min(rest_.find_first_not_of(" \t\r\n"), rest_.size()));
+  }
+
+  bool take(std::string_view token) {
+    skip_spaces();
+    if (!rest_.starts_with(token)) return false;
+    rest_.remove_prefix(token.size());
+    return true;
+  }
+
+  void expect(std::string_view token) { require(take(token), kDamaged); }
+
+  std::string_view quoted() {
+    const char quote = take("'") ? '\'' : '"';
+    if (quote == '"') expect("\"");
+    const std::string_view text = rest_.substr(0, rest_.find(quote));
+    rest_.remove_prefix(text.size());
+    expect({&quote, 1});
+    return text;
+  }
+
+  Shape tuple() {
+    Shape dims;
+    expect("(");
+    while (!take(")")) {
+      int64_t dim = 0;
+      const auto [end, error] = std::from_chars(rest_.data(), rest_.data() + rest_.size(), dim);
+      require(error == std::errc(), kDamaged);
+      dims.push_back(dim);
+      rest_.remove_prefix(end - rest_.data());
+      take("L");  // from Python 2
+      require(take(",") || rest_.starts_with(")"), kDamaged);
+    }
+    return dims;
+  }
+
+  void read_value(std::string_view key) {
+    if (key == "descr") {
+      require(!take("[") && !take("("),
+              "its elements are records, not plain numbers; save one field as its own array");
+      code = quoted();
+    } else if (key == "fortran_order") {
+      by_columns = take("True");
+      if (!*by_columns) expect("False");
+    } else {
+      require(key == "shape", kDamaged);
+      shape = tuple();
+    }
+  }
+
+  std::string_view rest_;
+};
 
 }  // namespace
 
@@ -54,13 +110,15 @@ Array parse_npy(std::span<const std::byte> file) {
   require(text.starts_with(kMagic), text.empty() ? "it is empty" : "it is not a .npy file",
           "; save the array with numpy.save");
   require(text.size() > 12, kDamaged);
-  const size_t length_bytes = text[6] == 1 ? 2 : 4;
+  const int version = static_cast<uint8_t>(text[6]);
+  require(version >= 1 && version <= 3, "it is in .npy format ", version,
+          ", and only 1 to 3 are known; save it again with numpy.save");
+  const size_t length_bytes = version == 1 ? 2 : 4;
   uint32_t length = 0;
   std::memcpy(&length, text.data() + 8, length_bytes);
   require(length <= text.size() - 8 - length_bytes, kDamaged);
-  const std::string_view header = text.substr(8 + length_bytes, length);
-  const std::string_view code = entry(header, "descr", '\'', '\'');
-  const TensorType type{parse_type(code), parse_shape(entry(header, "shape", '(', ')'))};
+  const Header header(text.substr(8 + length_bytes, length));
+  const TensorType type{parse_type(*header.code), *header.shape};
   check_type(type);
   const auto payload = file.subspan(8 + length_bytes + length);
   require(std::ssize(payload) == type.bytes(), kDamaged);
@@ -68,10 +126,10 @@ Array parse_npy(std::span<const std::byte> file) {
   Array array(type);
   std::ranges::copy(payload, array.data.data());
   const int size = element_bytes(type.type);
-  for (int64_t at = 0; code[0] == '>' && at < type.bytes(); at += size) {
+  for (int64_t at = 0; header.code->starts_with('>') && at < type.bytes(); at += size) {
     std::reverse(array.data.data() + at, array.data.data() + at + size);
   }
-  if (entry(header, "fortran_order", ':', ',').find("True") == std::string_view::npos) return array;
+  if (!*header.by_columns) return array;
   View by_columns = array.view();
   for (int axis = 0; axis < type.shape.rank(); ++axis)
     by_columns.strides[axis] = type.shape.count(0, axis);

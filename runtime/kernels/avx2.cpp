@@ -5,6 +5,7 @@
 #include "runtime/kernels/portable/half.h"
 #include "runtime/kernels/portable/int8.h"
 #include "runtime/kernels/portable/product.h"
+#include "runtime/kernels/portable/winograd.h"
 
 namespace knap::kernels {
 namespace {
@@ -64,6 +65,8 @@ const Kernels kAvx2 = {
     .depthwise_i8 = {2, 1, 2, 0, stage_i8<int16_t>, tile_i8<true>},
     .conv_f32 = {1, 1, 4, 0, stage_f32, tile_f32<6, 1, false>},
     .depthwise_f32 = {1, 1, 4, 0, stage_f32, tile_f32<4, 1, true>},
+    .winograd_input = winograd_input,
+    .winograd_output = winograd_output,
     .multiply = multiply<6, 2>,
     .activate = activate,
     .quantize = quantize,

@@ -5,6 +5,7 @@
 #include "runtime/kernels/portable/half.h"
 #include "runtime/kernels/portable/int8.h"
 #include "runtime/kernels/portable/product.h"
+#include "runtime/kernels/portable/winograd.h"
 
 namespace knap::kernels {
 namespace {
@@ -295,6 +296,8 @@ const Kernels kAvx512Vnni = {
     .depthwise_i8 = {4, 1, 1, 128, stage_unsigned, by_residual<1, true>},
     .conv_f32 = {1, 2, 4, 0, stage_f32, conv_f32},
     .depthwise_f32 = {1, 1, 4, 0, stage_f32, tile_f32<kPixels, 1, true>},
+    .winograd_input = winograd_input,
+    .winograd_output = winograd_output,
     .multiply = multiply<8, 2>,
     .activate = activate,
     .quantize = quantize,

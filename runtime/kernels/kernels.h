@@ -126,12 +126,17 @@ struct Combination {
   float gain_both;
 };
 
+struct Patches;
+
 struct Kernels {
   const char* name;
   ConvKernel conv_i8;
   ConvKernel depthwise_i8;
   ConvKernel conv_f32;
   ConvKernel depthwise_f32;
+  ConvKernel conv_f16;  // FP32 in and out; `run` is null without FP16 arithmetic
+  void (*winograd_input)(const Patches& patches);
+  void (*winograd_output)(const Patches& patches);
   void (*multiply)(const Product& product);
   void (*activate)(const Activation& activation, const float* in, float* out, ptrdiff_t count);
   void (*quantize)(Quant quant, const float* in, int8_t* out, ptrdiff_t count);

@@ -3,6 +3,7 @@
 #include "runtime/kernels/portable/half.h"
 #include "runtime/kernels/portable/int8.h"
 #include "runtime/kernels/portable/product.h"
+#include "runtime/kernels/portable/winograd.h"
 
 namespace knap::kernels {
 namespace {
@@ -32,6 +33,8 @@ const Kernels kScalar = {
     .depthwise_i8 = {1, 1, 1, 0, stage_i8<int8_t>, tile_i8<true>},
     .conv_f32 = {1, 1, 4, 0, stage_f32, tile_f32<2, 1, false>},
     .depthwise_f32 = {1, 1, 4, 0, stage_f32, tile_f32<2, 1, true>},
+    .winograd_input = winograd_input,
+    .winograd_output = winograd_output,
     .multiply = multiply<2, 4>,
     .activate = activate,
     .quantize = quantize,

@@ -1,4 +1,5 @@
-// NEON with the dot product: Cortex-A76 and A55.
+// NEON with the dot product and FP16 arithmetic: Cortex-A76 and A55.
+#include "runtime/kernels/arm/conv_f16.h"
 #include "runtime/kernels/arm/neon_table.h"
 
 namespace knap::kernels {
@@ -20,7 +21,7 @@ struct DotStep {
 
 }  // namespace
 
-constinit const Kernels kSdot =
-    neon_kernels("sdot", {4, 1, 1, 0, stage_i8<int8_t>, tile_i8<DotStep>});
+constinit const Kernels kSdot = neon_kernels(
+    "sdot", {4, 1, 1, 0, stage_i8<int8_t>, tile_i8<DotStep>}, {1, 2, 2, 0, stage_f16, tile_f16});
 
 }  // namespace knap::kernels

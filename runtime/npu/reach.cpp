@@ -131,7 +131,8 @@ class TaskBounds {
     expect_cube(out, DATA_CUBE_WIDTH::WIDTH, DATA_CUBE_HEIGHT::HEIGHT, DATA_CUBE_CHANNEL::CHANNEL);
     if (const int64_t use = task_[BRDMA_CFG::BRDMA_DATA_USE]; use != 0) {
       if (use != kBiasesAlone) task_.expect(BRDMA_CFG::BRDMA_DATA_USE, kBiasBlocks);
-      touch(BS_BASE_ADDR::kOffset, round_up(out.channels, 8) * (use == kBiasesAlone ? 4 : 8));
+      const int64_t channels = surfaces(out) * kAtomBytes / element_bytes();
+      touch(BS_BASE_ADDR::kOffset, channels * (use == kBiasesAlone ? 4 : 8));
     }
     const bool reads_main = task_[FEATURE_MODE_CFG::MRDMA_DISABLE] == 0;
     const bool reads_second = task_[ERDMA_CFG::ERDMA_DISABLE] == 0;
@@ -173,9 +174,12 @@ class TaskBounds {
     touch(ppu_rdma::SRC_BASE_ADDR::kOffset,
           extent(in, task_.value(ppu_rdma::SRC_LINE_STRIDE::kOffset), surfaces(in),
                  task_.value(ppu_rdma::SRC_SURF_STRIDE::kOffset)));
+    // It is not known which of the two the writer goes by.
+    const int64_t pitch = std::max<int64_t>(task_.value(DST_SURF_STRIDE::kOffset),
+                                            task_[DATA_FORMAT::INDEX_ADD] * kAtomBytes);
     touch(DST_BASE_ADDR::kOffset,
           extent(out, (out.width + task_[OPERATION_MODE_CFG::NOTCH_ADDR]) * kAtomBytes,
-                 surfaces(out), task_.value(DST_SURF_STRIDE::kOffset)),
+                 surfaces(out), pitch),
           true);
   }
 

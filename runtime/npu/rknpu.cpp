@@ -72,44 +72,54 @@ struct File {
   int request(Request request, Argument& argument, size_t bytes = sizeof(Argument)) const {
     return node.request(number(request, bytes), &argument);
   }
+  CreateBuffer create(size_t bytes, uint32_t flags) const {
+    CreateBuffer created{0, flags | kScatteredAndCached | kLimitAlignment, bytes};
+    int result = request(kCreate, created);
+    if (result == -EINVAL || result == -ENOTTY) {
+      // Older drivers know neither that flag nor the last two fields.
+      created = {0, flags | kScatteredAndCached, bytes};
+      result = request(kCreate, created, offsetof(CreateBuffer, domain));
+    }
+    check_request(result, "allocate memory");
+    return created;
+  }
 };
 
 class RknpuBuffer final : public DeviceBuffer {
  public:
-  RknpuBuffer(const File& file, const CreateBuffer& created)
-      : file_(file), handle_(created.handle), token_(created.token) {
-    if (file.kind == RknpuNode::kMisc) own_file_.emplace(file.node.system(), handle_);
+  RknpuBuffer(const File& file, size_t bytes, uint32_t flags)
+      : file_(file), created_(file.create(bytes, flags)) {
+    if (file.kind == RknpuNode::kMisc) own_file_.emplace(file.node.system(), created_.handle);
   }
   RknpuBuffer(const RknpuBuffer&) = delete;
   RknpuBuffer& operator=(const RknpuBuffer&) = delete;
   ~RknpuBuffer() override {
     if (!bytes_.empty()) file_.node.system().unmap(bytes_);
-    DestroyBuffer request{handle_, 0, token_};
+    DestroyBuffer request{created_.handle, 0, created_.token};
     file_.request(kDestroy, request);
   }
 
-  void map(uint64_t address, size_t bytes) {
-    address_ = register_address(address, bytes);
-    MapBuffer request{handle_};
+  void map(size_t bytes) {
+    address_ = register_address(created_.address, bytes);
+    MapBuffer request{created_.handle};
     if (!own_file_) check_request(file_.request(kMap, request), "map memory");
     bytes_ = (own_file_ ? *own_file_ : file_.node).map(request.offset, bytes);
   }
 
-  uint64_t token() const { return token_; }
+  uint64_t token() const { return created_.token; }
   std::span<std::byte> bytes() const override { return bytes_; }
   uint32_t address() const override { return address_; }
   void to_device() override { sync(kSyncToDevice, bytes_.size()); }
   void to_cpu() override { sync(kSyncToCpu, bytes_.size()); }
 
   void sync(uint32_t direction, size_t bytes) const {
-    SyncBuffer request{direction, 0, token_, 0, bytes};
+    SyncBuffer request{direction, 0, created_.token, 0, bytes};
     check_request(file_.request(kSync, request), "synchronise a buffer");
   }
 
  private:
   const File& file_;
-  uint32_t handle_;
-  uint64_t token_;
+  CreateBuffer created_;
   std::optional<Node> own_file_;  // without DRM, the handle is a dma-buf descriptor
   uint32_t address_ = 0;
   std::span<std::byte> bytes_;
@@ -148,16 +158,8 @@ class Rknpu final : public Device {
  private:
   std::unique_ptr<RknpuBuffer> create(size_t wanted, uint32_t flags) const {
     const size_t bytes = whole_pages(wanted);
-    CreateBuffer request{0, flags | kScatteredAndCached | kLimitAlignment, bytes};
-    int result = file_.request(kCreate, request);
-    if (result == -EINVAL || result == -ENOTTY) {
-      // Older drivers know neither that flag nor the last two fields.
-      request = {0, flags | kScatteredAndCached, bytes};
-      result = file_.request(kCreate, request, offsetof(CreateBuffer, domain));
-    }
-    check_request(result, "allocate memory");
-    auto buffer = std::make_unique<RknpuBuffer>(file_, request);
-    buffer->map(request.address, bytes);
+    auto buffer = std::make_unique<RknpuBuffer>(file_, bytes, flags);
+    buffer->map(bytes);
     std::memset(buffer->bytes().data(), 0, bytes);
     return buffer;
   }

@@ -60,38 +60,41 @@ struct File {
 
 class RocketBuffer final : public DeviceBuffer {
  public:
-  RocketBuffer(const File& file, uint32_t handle) : file_(file), handle_(handle) {}
+  RocketBuffer(const File& file, size_t bytes)
+      : file_(file), created_{static_cast<uint32_t>(whole_pages(bytes))} {
+    check_request(file_.node.request(kCreate, &created_), "allocate memory");
+  }
   RocketBuffer(const RocketBuffer&) = delete;
   RocketBuffer& operator=(const RocketBuffer&) = delete;
   ~RocketBuffer() override {
     if (!bytes_.empty()) file_.node.system().unmap(bytes_);
-    NameBuffer request{handle_};
+    NameBuffer request{handle()};
     if (!file_.job_may_be_running) file_.node.request(kClose, &request);
   }
 
-  void map(const CreateBuffer& created) {
-    address_ = register_address(created.address, created.bytes);
-    bytes_ = file_.node.map(created.map_offset, created.bytes);
+  void map() {
+    address_ = register_address(created_.address, created_.bytes);
+    bytes_ = file_.node.map(created_.map_offset, created_.bytes);
   }
 
-  uint32_t handle() const { return handle_; }
+  uint32_t handle() const { return created_.handle; }
   std::span<std::byte> bytes() const override { return bytes_; }
   uint32_t address() const override { return address_; }
 
   void to_device() override {
-    NameBuffer request{handle_};
+    NameBuffer request{handle()};
     check_request(file_.node.request(kToDevice, &request), "flush a buffer");
   }
 
   void to_cpu() override {
-    AwaitBuffer request{handle_, 0,
+    AwaitBuffer request{handle(), 0,
                         file_.node.system().monotonic_nanoseconds() + kPatienceNanoseconds};
     check_request(file_.node.request(kToCpu, &request), "wait for a buffer");
   }
 
  private:
   const File& file_;
-  uint32_t handle_;
+  CreateBuffer created_;
   uint32_t address_ = 0;
   std::span<std::byte> bytes_;
 };
@@ -108,10 +111,8 @@ class Rocket final : public Device {
   bool can_pool() const override { return false; }
 
   std::unique_ptr<DeviceBuffer> allocate(size_t bytes) override {
-    CreateBuffer request{static_cast<uint32_t>(whole_pages(bytes))};
-    check_request(file_.node.request(kCreate, &request), "allocate memory");
-    auto buffer = std::make_unique<RocketBuffer>(file_, request.handle);
-    buffer->map(request);
+    auto buffer = std::make_unique<RocketBuffer>(file_, bytes);
+    buffer->map();
     buffer->to_cpu();
     return buffer;
   }

@@ -4,6 +4,7 @@
 #include "runtime/ops/conv_driver.h"
 #include "runtime/ops/unary.h"
 #include "runtime/ops/window.h"
+#include "runtime/ops/winograd.h"
 
 namespace knap {
 namespace {
@@ -31,10 +32,12 @@ class Conv : public Kernel {
     const Shape& w = in[1].shape;
     require_type(in[0], {Type::F32, Type::F16, Type::I8});
     require(in[0].type != Type::F16 || in.size() == 3, "it cannot add a residual in FP16");
-    require(x.rank() == 4 && w.rank() == 4 && w.count() > 0 && op.groups > 0 &&
-                w[0] % op.groups == 0 && x[1] == w[1] * op.groups && in[1].type == in[0].type &&
-                in[1].lanes == 0,
-            "weights ", in[1], " in ", op.groups, " group(s) do not fit input ", in[0]);
+    require(
+        x.rank() == 4 && w.rank() == 4 && w.count() > 0 && op.groups > 0 && w[0] % op.groups == 0 &&
+            x[1] == w[1] * op.groups &&
+            (in[1].type == in[0].type || (in[1].type == Type::F16 && in[0].type == Type::F32)) &&
+            in[1].lanes == 0,
+        "weights ", in[1], " in ", op.groups, " group(s) do not fit input ", in[0]);
     require(in[2] == TensorType{in[0].type == Type::I8 ? Type::I32 : Type::F32, {w[0]}}, "bias ",
             in[2], " does not fit weights ", in[1]);
     require_window(op.strides, 2, 1, "strides");
@@ -53,7 +56,12 @@ class Conv : public Kernel {
     return {out};
   }
 
-  Conv(const fb::ConvT& op, const Setup& setup) : driver_(op, setup, choose(op, setup)) {
+  Conv(const fb::ConvT& op, const Setup& setup) {
+    if (Winograd::suits(op, setup)) {
+      winograd_.emplace(op, setup);
+    } else {
+      driver_.emplace(op, setup, choose(op, setup));
+    }
     epilogue_.residual = static_cast<kernels::Residual>(op.residual);
     if (setup.in[0].type != Type::I8) {
       const auto activation = as_activation(op.activation);
@@ -67,9 +75,13 @@ class Conv : public Kernel {
     op.requant != nullptr ? use(*op.requant, channels) : use(*op.npu_requant, channels);
   }
 
-  int64_t scratch_bytes() const override { return driver_.scratch_bytes(); }
+  int64_t scratch_bytes() const override {
+    return driver_ ? driver_->scratch_bytes() : winograd_->scratch_bytes();
+  }
 
-  void run(const Call& call) const override { driver_.run(call, epilogue_, scales_.as<float>()); }
+  void run(const Call& call) const override {
+    driver_ ? driver_->run(call, epilogue_, scales_.as<float>()) : winograd_->run(call, epilogue_);
+  }
 
  private:
   void use(const fb::RequantT& requant, int64_t channels) {
@@ -111,10 +123,16 @@ class Conv : public Kernel {
     const bool depthwise = is_depthwise(op, setup.in[1].shape);
     if (setup.in[0].type == Type::I8)
       return depthwise ? setup.kernels.depthwise_i8 : setup.kernels.conv_i8;
+    // FP16 weights for an FP32 input allow FP16 arithmetic.
+    if (setup.in[0].type != setup.in[1].type && setup.in[0].lanes == kLanes && op.groups == 1 &&
+        setup.kernels.conv_f16.run != nullptr)
+      return setup.kernels.conv_f16;
     return depthwise ? setup.kernels.depthwise_f32 : setup.kernels.conv_f32;
   }
 
-  ConvDriver driver_;
+  // One of the two.
+  std::optional<ConvDriver> driver_;
+  std::optional<Winograd> winograd_;
   kernels::Epilogue epilogue_{};
   Buffer scales_;
   Buffer table_;

@@ -41,7 +41,7 @@ ConvDriver::ConvDriver(const fb::ConvT& op, const Setup& setup, const kernels::C
   const View& bias = setup.in[2];
   require(weights.data != nullptr && bias.data != nullptr,
           "its weights and bias must be constants");
-  require(setup.in[0].lanes == lanes_of(weights.type) ||
+  require(setup.in[0].lanes == lanes_of(setup.in[0].type) ||
               (staged_lanes_ == kPlanar && kernel.depth == 1),
           "its channel blocks have the wrong size");
   const auto axis = [&](int i) {
@@ -65,7 +65,11 @@ ConvDriver::ConvDriver(const fb::ConvT& op, const Setup& setup, const kernels::C
     pack<float, float>(steps, weights, bias);
     return;
   }
-  if (halves_) {
+  if (weights.type == Type::F16 && kernel.element_bytes == 2) {
+    pack<uint16_t, uint16_t>(steps, weights, bias);
+    return;
+  }
+  if (weights.type == Type::F16) {
     std::vector<float> widened(weights.shape.count());
     std::transform(weights.as<uint16_t>(), weights.as<uint16_t>() + widened.size(), widened.begin(),
                    half_to_float);
@@ -105,9 +109,9 @@ int64_t ConvDriver::first_input_block(int64_t panel) const {
 void ConvDriver::plan_bands(int64_t images) {
   staged_width_ = std::max(x_.span(x_.out), x_.pad + x_.in);
   const auto too_large = [&](int64_t rows) {
-    return static_cast<double>(y_.span(rows)) * static_cast<double>(staged_width_) *
-               static_cast<double>(staged_blocks_ * pixel_bytes()) >=
-           0x1p30;
+    const double surface = static_cast<double>(y_.span(rows)) * static_cast<double>(staged_width_) *
+                           static_cast<double>(pixel_bytes());
+    return (surface + 2 * kAlignment) * static_cast<double>(staged_blocks_) >= 0x1p30;
   };
   require(!too_large(1), "one row of its windows is past the limit of 1 GiB");
   const int64_t row_bytes = staged_width_ * staged_blocks_ * pixel_bytes();
@@ -202,7 +206,7 @@ void ConvDriver::pack(const std::vector<Step>& steps, const View& weights, const
       }
       packed += step_values;
     }
-    if constexpr (std::is_integral_v<Weight>) {
+    if constexpr (std::is_same_v<Weight, int8_t>) {
       bias_.as<uint32_t>()[channel] -=
           kernel_.input_offset * std::accumulate(filter, filter + group_in * taps, 0U);
     }

@@ -16,7 +16,7 @@ inline void require_window(const std::vector<int64_t>& values, size_t count, int
   require(values.size() == count, "it has ", values.size(), " ", what, " instead of ", count);
   for (const int64_t value : values) {
     require(value >= lowest && value <= kMaxWindowValue, "its ", what, " hold ", value,
-            ", outside ", lowest, "..", kMaxWindowValue);
+            ", outside the limit of ", lowest, "..", kMaxWindowValue);
   }
 }
 

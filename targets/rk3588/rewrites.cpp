@@ -29,7 +29,7 @@ void convolutions_to_fp16(Graph& whole, bool proven_only, const LayerNames& laye
   std::map<ValueId, ValueId> halves;
   ir::rewrite(whole, [&](Graph& graph, const Node& node) -> Replacement {
     if (node.as<fb::ConvT>() == nullptr || graph[node.outputs[0]].type != Type::F32 ||
-        !layers.contains(node.origin.name))
+        !layers.contains(node.origin.name) || passes::sums_integers(graph, node))
       return std::nullopt;
     ConvShape shape = shape_of(graph, node, proven_only);
     shape.in.type = Type::F16;

@@ -89,9 +89,11 @@ void Rk3588Target::lower(ir::Graph& graph) const {
   lower_int8_convolutions(graph, proven_only_);
   cpu::lower_int8_convolutions(graph);
   lower_int8_sums(graph);
-  passes::fuse_residuals(graph);
-  if (!proven_only_) split_upsampling(graph);
-  postpone_tail(graph);
+  if (optimizes) {
+    passes::fuse_residuals(graph);
+    if (!proven_only_) split_upsampling(graph);
+    postpone_tail(graph);
+  }
   passes::assign_layouts(graph);
 }
 
@@ -99,7 +101,7 @@ void Rk3588Target::lower(ir::Graph& graph) const {
 void Rk3588Target::lower_for_search(ir::Graph& graph) const { cpu::CpuTarget().lower(graph); }
 
 plan::Assembly Rk3588Target::assemble(ir::Graph& graph) const {
-  plan::Assembly assembly = plan::assemble(graph, true, overhangs_of(graph, proven_only_));
+  plan::Assembly assembly = plan::assemble(graph, optimizes, overhangs_of(graph, proven_only_));
   emit(
       assembly.model,
       [&](uint64_t offset) { return assembly.constant_at(static_cast<int64_t>(offset)); },

@@ -126,26 +126,6 @@ def test_scan_of_opset_8(work):
     check(work, model, [random(2, 2), random(2, 3, 2), random(2, 3, 2, seed=1)])
 
 
-def test_limits_on_unrolling(work):
-    assert "10000 turns" in work.refusal(counted_loop(10**12))
-    body = "w0 = Identity (x)"
-    for level in range(3):
-        body = f"""w{level + 1} = Loop (turns, yes, x) <body = b (int64 i{level}, bool c{level},
-            float[1] v{level}) => (bool c{level}, float[1] w{level}) {{ {body} }}>"""
-    model = parse(f"(float[1] x) => (float[1] w3) {{ {body} }}", turns=np.int64(5000), yes=YES)
-    assert "500000 nodes" in work.refusal(model)
-
-
-def test_limit_on_nesting(work):
-    model = parse("(bool c, float[1] x) => (float[1] y) { y = Neg (x) }")
-    graph = model.graph
-    for _ in range(70):
-        graph.node[0].op_type = "If"
-        graph = graph.node[0].attribute.add(name="then_branch", type=onnx.AttributeProto.GRAPH).g
-        graph.node.add(op_type="Neg", input=["x"], output=["y"])
-    assert "nest more than 64" in work.refusal(model)
-
-
 @pytest.mark.parametrize("fixed", [False, True])
 def test_silero_vad(data, work, fixed):
     model = data / "models" / "silero-vad.onnx"

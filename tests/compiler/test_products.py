@@ -4,7 +4,7 @@ import os
 
 import numpy as np
 import pytest
-from support.models import assert_close, parse, random
+from support.models import assert_close, parse, random, reference
 
 
 def declared(name, array):
@@ -45,3 +45,16 @@ def test_einsum(work, equation, shapes):
     node = f'y = Einsum<equation="{equation}">({", ".join(names)})'
     work.compile(parse(f"({ports}) => ({declared('y', expected)}) {{ {node} }}"))
     assert_close(work.run(inputs), [expected])
+
+
+@pytest.mark.parametrize("target", ["cpu", "rk3588"])
+@pytest.mark.parametrize("precision", ["fp16", "fp32"])
+def test_integer_convolutions_stay_exact(work, target, precision):
+    generator = np.random.default_rng(0)
+    x = generator.integers(0, 256, (1, 32, 20, 20), np.uint8)
+    model = parse(
+        "(uint8[1,32,20,20] x) => (int32[?,?,?,?] y) { y = ConvInteger(x, w) }",
+        w=generator.integers(0, 256, (16, 32, 3, 3), np.uint8),
+    )
+    work.compile(model, "--precision", precision, target=target)
+    assert_close(work.run([x]), reference(model, [x]), rtol=0, atol=0)

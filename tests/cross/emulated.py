@@ -2,12 +2,11 @@
 
 import json
 import os
-import subprocess
 import tarfile
 
 import numpy as np
 import pytest
-from support.commands import DEMO, ROOT, YOLO_FLAGS, Workspace
+from support.commands import DEMO, ROOT, YOLO_FLAGS, Workspace, output_of
 
 # Each core's architecture, and the kernels that it should choose.
 CORES = {
@@ -18,12 +17,6 @@ CORES = {
 TRIPLETS = {"aarch64": "aarch64-linux-gnu", "armv7": "arm-linux-gnueabihf"}
 EMULATORS = {"aarch64": "qemu-aarch64", "armv7": "qemu-arm"}
 LIBRARY_LIMIT = 1 << 20
-
-
-def output_of(*words, **options):
-    result = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
-    assert result.returncode == 0, result.stdout + result.stderr
-    return result.stdout
 
 
 def emulate(core, *words):
@@ -94,6 +87,13 @@ def test_fp32_model_is_close_to_the_hosts(unpacked, on_host, tmp_path, core):
     np.testing.assert_allclose(output, expected, rtol=1e-3, atol=1e-4)
 
 
+def test_fp16_arithmetic_is_used_where_the_core_has_it(unpacked, on_host, tmp_path):
+    blob, pixels, expected = on_host("cpu", "fp16")
+    output = run_model(unpacked, "cortex-a76", tmp_path, blob, pixels, "cpu")
+    np.testing.assert_allclose(output, expected, rtol=2e-2, atol=1e-2)
+    assert not np.allclose(output, expected, rtol=1e-4, atol=1e-4)
+
+
 def test_library_is_small(unpacked):
     assert (unpacked["aarch64"] / "lib/libknapper.so").stat().st_size <= LIBRARY_LIMIT
 
@@ -102,7 +102,7 @@ def test_library_is_small(unpacked):
 def test_a_c_program_builds_against_the_archive(unpacked, on_host, tmp_path, core):
     architecture = CORES[core][0]
     prefix, triplet = unpacked[architecture], TRIPLETS[architecture]
-    source = ROOT / "tests/cross/consumer"
+    source = ROOT / "tests/install/consumer"
     toolchain = ROOT / f"targets/toolchains/{architecture}.cmake"
     settings = ("--toolchain", toolchain, f"-DCMAKE_PREFIX_PATH={prefix}")
     output_of("cmake", "-GNinja", "-S", source, "-B", tmp_path, *settings)
@@ -110,6 +110,9 @@ def test_a_c_program_builds_against_the_archive(unpacked, on_host, tmp_path, cor
     environment = os.environ | {"PKG_CONFIG_LIBDIR": str(prefix / "lib/pkgconfig")}
     flags = output_of("pkgconf", "--cflags", "--libs", "--static", "knapper", env=environment)
     output_of(f"{triplet}-gcc", "-static", source / "main.c", *flags.split(), cwd=tmp_path)
-    blob = on_host("cpu", "int8")[0]
+    blob, pixels, expected = on_host("cpu", "int8")
+    np.load(pixels).tofile(tmp_path / "in")
     for program in ("runtime", "runtime_static", "a.out"):
-        assert emulate(core, "-L", f"/usr/{triplet}", tmp_path / program, blob) == "1 input\n"
+        files = blob, tmp_path / "in", tmp_path / f"{program}.out"
+        emulate(core, "-L", f"/usr/{triplet}", tmp_path / program, *files)
+        assert files[2].read_bytes() == expected.tobytes()

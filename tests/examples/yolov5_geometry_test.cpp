@@ -25,11 +25,10 @@ knap_tensor_info tensor(const Shape& shape, knap_type type = KNAP_FLOAT32,
   return {"t", type, shape.size(), extents, bytes, color, KNAP_RESIZE_STRETCH};
 }
 
-Decoder decoder_for(const std::vector<Shape>& shapes, cv::Size input,
-                    const Anchors& anchors = kDefaultAnchors) {
+Layout layout_for(const std::vector<Shape>& shapes, InputSize input, int named_classes = 0) {
   std::vector<knap_tensor_info> outputs;
   for (const Shape& shape : shapes) outputs.push_back(tensor(shape));
-  return Decoder(outputs, input, anchors);
+  return find_layout(outputs, input, named_classes);
 }
 
 InputFormat letterbox(cv::Size size, knap_color color = KNAP_COLOR_RGB) {
@@ -108,7 +107,7 @@ TEST(Yolov5Input, FloatInputIsInterpolatedPlanarRgb) {
 
 TEST(Yolov5Decode, StockRowsScoreObjectnessTimesBestClass) {
   // 3 * (4x4 + 2x2 + 1) rows, then an extra output that is ignored.
-  const Decoder decoder = decoder_for({{1, 63, 7}, {1, 3, 4, 4, 7}}, {32, 32});
+  const Layout layout = layout_for({{1, 63, 7}, {1, 3, 4, 4, 7}}, {32, 32});
   std::vector<float> rows = {
       9,   9,  4, 4, 0.4, 0.5, 0.5,  // each factor passes, but not their product
       9,   9,  4, 4, NAN, 1,   1,    //
@@ -117,8 +116,8 @@ TEST(Yolov5Decode, StockRowsScoreObjectnessTimesBestClass) {
   };
   rows.resize(63 * 7);
   const std::vector<std::vector<float>> outputs = {rows, std::vector<float>(336, 1)};
-  const auto found = decoder.decode(outputs, 0.25f);
-  EXPECT_EQ(decoder.class_count(), 2);
+  const auto found = decode(layout, outputs, {});
+  EXPECT_EQ(layout.classes, 2);
   ASSERT_EQ(found.size(), 1u);
   EXPECT_EQ(found[0].class_id, 1);
   EXPECT_FLOAT_EQ(found[0].score, 0.4f);
@@ -128,7 +127,7 @@ TEST(Yolov5Decode, StockRowsScoreObjectnessTimesBestClass) {
 // Heads of two classes for an input 96 wide and 64 high, in the order of strides 16, 32, 8.
 class Yolov5Heads : public testing::TestWithParam<std::tuple<bool, bool>> {
  protected:
-  std::vector<Detection> decode(const Anchors& anchors) {
+  std::vector<Detection> decode_with(const Anchors& anchors) {
     const auto [fields_last, logits] = GetParam();
     const auto store = [as_logit = logits](float p) {
       return as_logit ? std::log(p / (1 - p)) : p;
@@ -147,12 +146,12 @@ class Yolov5Heads : public testing::TestWithParam<std::tuple<bool, bool>> {
                                     : ((2 * 7 + field) * 4 + 1) * 6 + 4;
       outputs[0][index] = store(fields[field]);
     }
-    return decoder_for(shapes, {96, 64}, anchors).decode(outputs, 0.25f);
+    return decode(layout_for(shapes, {96, 64}), outputs, {.anchors = anchors});
   }
 };
 
 TEST_P(Yolov5Heads, DecodeWithDefaultAnchors) {
-  const auto found = decode(kDefaultAnchors);
+  const auto found = decode_with(kDefaultAnchors);
   ASSERT_EQ(found.size(), 1u);
   EXPECT_EQ(found[0].class_id, 1);
   EXPECT_NEAR(found[0].score, 0.72f, 1e-5f);
@@ -161,7 +160,7 @@ TEST_P(Yolov5Heads, DecodeWithDefaultAnchors) {
 }
 
 TEST_P(Yolov5Heads, DecodeWithOwnAnchors) {
-  const auto found = decode({1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 40, 8, 1, 1, 1, 1, 1, 1});
+  const auto found = decode_with({1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 40, 8, 1, 1, 1, 1, 1, 1});
   ASSERT_EQ(found.size(), 1u);
   expect_box(found[0].box, 75, 7, 85, 25);
 }
@@ -169,30 +168,97 @@ TEST_P(Yolov5Heads, DecodeWithOwnAnchors) {
 INSTANTIATE_TEST_SUITE_P(LayoutsAndActivations, Yolov5Heads,
                          testing::Combine(testing::Bool(), testing::Bool()));
 
-TEST(Yolov5Decode, AcceptsOtherPyramids) {
-  EXPECT_EQ(decoder_for({{1, 15120, 6}}, {640, 384}).class_count(), 1);
-  EXPECT_EQ(decoder_for({{1, 102000, 85}}, {1280, 1280}).class_count(), 80);  // down to stride 64
+TEST(Yolov8Decode, ScoresAreTheClassesOwnAndMustBeProbabilities) {
+  constexpr int kCells = 21;
+  const Layout layout = layout_for({{1, 6, kCells}}, {32, 32});
+  std::vector<std::vector<float>> outputs = {std::vector<float>(6 * kCells)};
+  const float fields[] = {20, 10, 8, 6, 0.3, 0.5};
+  for (int field = 0; field < 6; ++field) outputs[0][field * kCells + 20] = fields[field];
+  const auto found = decode(layout, outputs, {});
+  ASSERT_EQ(found.size(), 1u);
+  EXPECT_EQ(found[0].class_id, 1);
+  EXPECT_EQ(found[0].score, 0.5f);
+  expect_box(found[0].box, 16, 7, 24, 13);
+  EXPECT_EQ(decode(layout, outputs, {.classes = Classes::kEvery}).size(), 2u);
+  outputs[0].back() = 17;  // a keypoint
+  EXPECT_THAT([&] { decode(layout, outputs, {}); },
+              ThrowsMessage<std::runtime_error>(HasSubstr("the score 17")));
 }
 
-TEST(Yolov5Decode, RefusesOtherOutputs) {
+// At each of the usual three grids of a 640x640 input, an output for each of `channels`.
+std::vector<Shape> maps(const std::vector<int64_t>& channels) {
+  std::vector<Shape> shapes;
+  for (const int64_t side : {80, 40, 20}) {
+    for (const int64_t count : channels) shapes.push_back({1, count, side, side});
+  }
+  return shapes;
+}
+
+TEST(YoloLayout, ShapesDecideAndElseTheNumberOfNames) {
+  using enum BoxForm;
+  const std::tuple<std::vector<Shape>, int, BoxForm, int> cases[] = {
+      {{{1, 25200, 85}}, 0, kV5Pixels, 80}, {{{1, 25200, 84}}, 0, kV5Pixels, 79},
+      {{{1, 25500, 6}}, 0, kV5Pixels, 1},  // down to stride 64
+      {{{1, 84, 8400}}, 0, kV8Pixels, 80},  {{{1, 85, 8400}}, 0, kV8Pixels, 81},
+      {{{1, 8400, 84}}, 0, kV8Pixels, 80},  {{{1, 8400, 5}}, 0, kV8Pixels, 1},
+      {{{1, 8400, 85}}, 81, kV8Pixels, 81}, {{{1, 34000, 9}}, 5, kV8Pixels, 5},  // from stride 4
+      {{{1, 34000, 9}}, 4, kV5Pixels, 4},                                        // four anchors
+      {maps({255}), 0, kV5Raw, 80},         {maps({18}), 0, kV5Raw, 1},
+      {maps({144}), 0, kV8Raw, 80},         {maps({75}), 20, kV5Raw, 20},
+      {maps({75}), 11, kV8Raw, 11},         {maps({64, 3}), 0, kV8Raw, 3},
+      {maps({3, 64}), 0, kV8Raw, 3},        {maps({64, 1, 1}), 0, kV8Raw, 1},
+      {maps({64, 64, 1}), 0, kV8Raw, 64},
+  };
+  for (const auto& [shapes, named, form, classes] : cases) {
+    const Layout layout = layout_for(shapes, {640, 640}, named);
+    EXPECT_EQ(std::pair(layout.form, layout.classes), std::pair(form, classes))
+        << testing::PrintToString(shapes);
+  }
+  EXPECT_EQ(layout_for({{1, 15120, 6}}, {640, 384}).classes, 1);
+  // 84 cells and 84 fields: the stock order wins.
+  EXPECT_EQ(layout_for({{1, 84, 84}}, {64, 64}).heads[0].boxes.field_step, 84u);
+}
+
+TEST(YoloLayout, WhatIsUnclearAsksForNames) {
+  const std::tuple<std::vector<Shape>, int, const char*> cases[] = {
+      {{{1, 8400, 85}}, 0, "transposed YOLOv8 with 81 classes"},  // YOLOX
+      {{{1, 8400, 85}}, 80, "transposed YOLOv8 with 81 classes"},
+      {maps({75}), 0, "raw YOLOv5 with 20 classes or raw YOLOv8 with 11 classes"},
+      {maps({256}), 0, "raw YOLOv8 with 192 classes"},
+  };
+  for (const auto& each : cases) {
+    EXPECT_THAT(
+        [&] {
+          layout_for(std::get<0>(each), {640, 640}, std::get<1>(each));
+        },
+        ThrowsMessage<std::runtime_error>(HasSubstr(std::get<2>(each))));
+  }
+}
+
+TEST(YoloLayout, RefusesOtherOutputs) {
   const std::vector<std::vector<Shape>> refused = {
+      {},
       {{1, 1000}},
-      {{1, 84, 8400}},  // YOLOv8
-      {{1, 8400, 85}},  // YOLOX
+      {{1, 300, 6}},  // after NMS
+      {{1, 4, 8400}},
+      {{2, 84, 8400}},
       {{1, 25200, 5}},
-      {{1, 255, 80, 80}, {1, 255, 40, 40}},
+      {{1, 255, 80, 80}},
       {{1, 255, 80, 80}, {1, 255, 40, 40}, {1, 255, 40, 40}},
       {{1, 255, 80, 80}, {1, 255, 40, 40}, {1, 18, 20, 20}},
       {{1, 255, 80, 80}, {1, 255, 40, 40}, {1, 255, 20, 10}},
       {{1, 64, 80, 80}, {1, 128, 40, 40}, {1, 256, 20, 20}},
+      maps({4, 80}),
+      maps({64, 80, 32}),
+      maps({64, 80, 1, 32}),
   };
   for (const auto& shapes : refused) {
-    const auto attempt = [&] { decoder_for(shapes, {640, 640}); };
-    EXPECT_THAT(attempt, ThrowsMessage<std::runtime_error>(HasSubstr("are not YOLOv5's")))
+    const auto attempt = [&] { layout_for(shapes, {640, 640}); };
+    EXPECT_THAT(attempt, ThrowsMessage<std::runtime_error>(HasSubstr("are not those of YOLOv5")))
         << testing::PrintToString(shapes);
   }
   const std::vector integers = {tensor({1, 25200, 85}, KNAP_INT32)};
-  EXPECT_THROW(Decoder(integers, {640, 640}), std::runtime_error);
+  EXPECT_THROW(find_layout(integers, {640, 640}, 0), std::runtime_error);
 }
 
 TEST(Yolov5Nms, MeasuresOverlap) {

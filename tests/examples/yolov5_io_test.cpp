@@ -5,7 +5,9 @@
 #include <filesystem>
 #include <fstream>
 #include <opencv2/core.hpp>
+#include <sstream>
 
+#include "examples/yolov5/container.hpp"
 #include "examples/yolov5/draw.hpp"
 #include "examples/yolov5/files.hpp"
 #include "examples/yolov5/labels.hpp"
@@ -72,11 +74,11 @@ TEST_F(Yolov5Files, BadDestinationsNameTheFileAndTheCause) {
   EXPECT_THAT([&] { write_image(nowhere, picture); }, fails_with(nowhere + ": No such file"));
 }
 
-TEST_F(Yolov5Files, LabelsMayComeFromWindowsButMustFit) {
+TEST_F(Yolov5Files, LabelsMayComeFromWindows) {
   const std::string labels = write("labels.txt", "\xEF\xBB\xBFred fox \r\nowl\r\n\r\n");
-  EXPECT_EQ(read_labels(labels, 2), (Names{"red fox", "owl"}));
-  EXPECT_THAT([&] { read_labels(labels, 3); },
-              fails_with(labels + ": the number of names is 2, but the model needs 3"));
+  EXPECT_EQ(read_labels(labels), (Names{"red fox", "owl"}));
+  EXPECT_THAT([&] { read_labels(write("labels.txt", "\r\n")); },
+              fails_with(labels + ": it holds no names"));
 }
 
 TEST(Yolov5Labels, ParsesWhatExportersWrite) {
@@ -84,15 +86,17 @@ TEST(Yolov5Labels, ParsesWhatExportersWrite) {
             (Names{"a, b", "it's", "6' 2\""}));
   EXPECT_EQ(parse_names("['cat', 'dog']"), (Names{"cat", "dog"}));
   EXPECT_EQ(parse_names(R"({"0":"cat", "1":"dog"})"), (Names{"cat", "dog"}));
+  EXPECT_EQ(parse_names("{1: '狗', 0: 'a\\xa0b'}"), (Names{"a\u00A0b", "狗"}));
+  EXPECT_EQ(parse_names(R"(["\u732b\ud83d\ude00", "a\\u0041", "\u12"])"),
+            (Names{"猫\U0001F600", "a\\u0041", "\\u12"}));
   for (const char* text : {"", "cat", "{1: 'a'}", "{0: 'a'", "{0: 'a\\", "['a'] b", "[1]"}) {
     EXPECT_EQ(parse_names(text), Names{}) << text;
   }
 }
 
 TEST(Yolov5Labels, FallsBackToCocoThenNumbers) {
-  EXPECT_EQ(default_labels("{0: 'cat'}", 1), Names{"cat"});
-  EXPECT_EQ(default_labels("{0: 'cat'}", 2), (Names{"0", "1"}));
-  const Names coco = default_labels(nullptr, 80);
+  EXPECT_EQ(default_labels(2), (Names{"0", "1"}));
+  const Names coco = default_labels(80);
   ASSERT_EQ(coco.size(), 80u);
   EXPECT_EQ((Names{coco[0], coco[5], coco[79]}), (Names{"person", "bus", "toothbrush"}));
 }
@@ -124,6 +128,36 @@ TEST(Yolov5Draw, OutlinesBoxesAndKeepsLabelsInThePicture) {
   EXPECT_EQ(picture(130, 60), black) << "boxes are hollow";
   EXPECT_EQ(picture(79, 20), picture(130, 20)) << "a label sits on its box";
   EXPECT_EQ(picture(0, 170), picture(40, 190)) << "a label moves in from the corner";
+}
+
+TEST(Yolov5Draw, NamesThatTheFontLacksBecomeNumbers) {
+  const auto drawn = [](const std::string& name) {
+    cv::Mat picture = cv::Mat::zeros(60, 100, CV_8UC3);
+    draw_detections(picture, std::vector<Detection>{{{5, 30, 50, 50}, 0.9f, 0}}, Names{name});
+    return picture;
+  };
+  EXPECT_EQ(cv::norm(drawn("猫"), drawn("#0")), 0);
+  EXPECT_GT(cv::norm(drawn("cat"), drawn("#0")), 0);
+}
+
+TEST(Yolov5Container, FilesAreCutShortOnlyIfTheyStateTheirLength) {
+  using namespace std::string_literals;
+  const auto cut_short = [](const std::string& bytes) {
+    std::istringstream file(bytes);
+    return is_cut_short(file);
+  };
+  const std::string mp4 = "\0\0\0\14ftypisom"s, ebml = "\x1A\x45\xDF\xA3\x81x\x18\x53\x80\x67";
+  for (const std::string& whole :
+       {mp4 + "\0\0\0\12mdat12"s, mp4 + "\0\0\0\1mdat\0\0\0\0\0\0\0\22xy"s,
+        "RIFF\4\0\0\0AVI RIFF\6\0\0\0AVIXab"s, ebml + "\x40\3xyz"}) {
+    EXPECT_FALSE(cut_short(whole));
+    EXPECT_FALSE(cut_short(whole + "a camera's own trailer"));
+    EXPECT_TRUE(cut_short(whole.substr(0, whole.size() - 1)));
+  }
+  for (const std::string& open : {""s, mp4 + "\0\0\0\0mdat12"s, "RIFF\xFF\xFF\xFF\xFFxyz"s,
+                                  ebml + "\x01\xFF\xFF\xFF\xFF\xFF\xFF\xFFxyz"}) {
+    EXPECT_FALSE(cut_short(open));
+  }
 }
 
 }  // namespace

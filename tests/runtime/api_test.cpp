@@ -108,6 +108,46 @@ TEST(Blob, HeaderOffsetsAreCheckedDespiteAValidChecksum) {
   }
 }
 
+// For programs that the object API cannot write.
+std::string refusal_of(flatbuffers::FlatBufferBuilder& builder,
+                       flatbuffers::Offset<fb::Model> root) {
+  fb::FinishModelBuffer(builder, root);
+  const auto bytes =
+      static_cast<uint64_t>(round_up(sizeof(Header) + builder.GetSize(), kAlignment));
+  const Buffer blob(static_cast<int64_t>(bytes));
+  Header& header = *blob.as<Header>();
+  header = {.file_bytes = bytes, .program_bytes = builder.GetSize(), .constants_offset = bytes};
+  std::memcpy(&header + 1, builder.GetBufferPointer(), builder.GetSize());
+  header.checksum = file_checksum(blob.bytes());
+  return refusal(blob);
+}
+
+TEST(Blob, ListsMustBeAlignedAndNotShared) {
+  const auto refusal_with = [](int tensors, bool aligned) {
+    flatbuffers::FlatBufferBuilder builder;
+    builder.PushElement<int64_t>(0);
+    if (!aligned) builder.PushElement<int32_t>(0);
+    for (int half = 0; half < 2 * kMaxRank; ++half) builder.PushElement<int32_t>(0);
+    const flatbuffers::Offset<flatbuffers::Vector<int64_t>> shape = builder.PushElement(kMaxRank);
+    std::vector<flatbuffers::Offset<fb::Tensor>> list(tensors);
+    for (auto& tensor : list) tensor = fb::CreateTensor(builder, Type::U8, shape);
+    return refusal_of(builder, fb::CreateModel(builder, 0, 0, 0, 0, 0, builder.CreateVector(list)));
+  };
+  EXPECT_EQ(refusal_with(1, true), "");
+  EXPECT_THAT(refusal_with(1, false), HasSubstr("malformed"));
+  EXPECT_THAT(refusal_with(20, true), HasSubstr("malformed"));
+}
+
+TEST(Blob, AnOperatorWithoutATypeIsRefused) {
+  for (const fb::Op type : {fb::Op::NONE, static_cast<fb::Op>(200)}) {
+    flatbuffers::FlatBufferBuilder builder;
+    const auto step = fb::CreateStep(builder, 0, type, fb::CreateSelect(builder).Union());
+    const auto steps = builder.CreateVector(&step, 1);
+    EXPECT_THAT(refusal_of(builder, fb::CreateModel(builder, 0, 0, 0, 0, 0, 0, steps)),
+                HasSubstr("unknown"));
+  }
+}
+
 std::string refusal_after(FunctionRef<void(fb::ModelT&)> change) {
   plan::Assembly assembly = small_assembly();
   change(assembly.model);
@@ -202,6 +242,10 @@ TEST(CApi, RefusesNullsAndWrongIndices) {
   const knap_tensor_info* info = nullptr;
   const knap_options unset{};
   const knap_options too_many{sizeof too_many, kMaxThreads + 1};
+  const knap_options no_device{sizeof no_device, 1, KNAP_DEVICE_CPU + 1};
+  const knapper::Instance running(model);
+  const int64_t* shape = nullptr;
+  size_t rank = 0;
   const std::vector statuses = {knap_model_load_file(nullptr, &loaded),
                                 knap_model_load_file("a.knap", nullptr),
                                 knap_model_load_memory(nullptr, 1, &loaded),
@@ -214,11 +258,21 @@ TEST(CApi, RefusesNullsAndWrongIndices) {
                                 knap_instance_create(model.get(), nullptr, nullptr),
                                 knap_instance_create(model.get(), &unset, &instance),
                                 knap_instance_create(model.get(), &too_many, &instance),
+                                knap_instance_create(model.get(), &no_device, &instance),
+                                knap_instance_output_shape(nullptr, 0, &shape, &rank),
+                                knap_instance_output_shape(running.get(), 1, &shape, &rank),
+                                knap_instance_output_shape(running.get(), 0, nullptr, &rank),
+                                knap_instance_output_shape(running.get(), 0, &shape, nullptr),
                                 knap_run(nullptr, nullptr, 0, nullptr, 0)};
   EXPECT_THAT(statuses, testing::Each(KNAP_ERROR_ARGUMENT));
   EXPECT_THAT(knap_last_error(), HasSubstr("'instance' is null"));
   EXPECT_EQ(knap_model_input_count(nullptr), 0);
   EXPECT_EQ(knap_model_metadata(model.get(), nullptr), nullptr);
+  EXPECT_EQ(knap_model_output_count(nullptr), 0);
+  EXPECT_EQ(knap_instance_device(nullptr), nullptr);
+  EXPECT_EQ(knap_instance_warning(nullptr, 0), nullptr);
+  EXPECT_EQ(knap_instance_warning(running.get(), SIZE_MAX), nullptr);
+  EXPECT_EQ(knap_model_load_memory("", SIZE_MAX, &loaded), KNAP_ERROR_MEMORY);
   knap_model_free(nullptr);
   knap_instance_free(nullptr);
 }
@@ -259,6 +313,7 @@ TEST(CApi, ReportsTheRealShapeOfABoundedOutput) {
   EXPECT_THROW(instance.output_shape(1), knapper::Error);
   real = {3, 1};
   EXPECT_THROW(run(), knapper::Error);
+  EXPECT_THAT(instance.output_shape(0), ElementsAre(2, 2));
 }
 
 TEST(CApi, ARunAllocatesNothing) {

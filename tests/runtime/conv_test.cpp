@@ -6,7 +6,7 @@
 namespace knap::test {
 namespace {
 
-enum class Kind : uint8_t { kPointwise, kDense, kGrouped, kDepthwise, kLarge };
+enum class Kind : uint8_t { kPointwise, kDense, kGrouped, kDepthwise, kLarge, kThreeByThree };
 
 struct Problem {
   fb::ConvT op = plain_conv();
@@ -25,6 +25,14 @@ Problem random_problem(Random& random, Kind kind, int seed) {
     out = op.groups * random.pick<int64_t>({2, 5, 16, 21});
   }
   if (kind == Kind::kDepthwise) op.groups = in = out = random.pick<int64_t>({2, 15, 16, 17, 50});
+  if (kind == Kind::kThreeByThree) {  // in FP32, what Winograd's method takes
+    problem.x = {random.integer(1, 2), random.pick<int64_t>({16, 19, 33}), random.integer(16, 29),
+                 random.integer(16, 29)};
+    problem.w = {random.pick<int64_t>({16, 20, 49}), problem.x[1], 3, 3};
+    op.pads = random.integers<int64_t>(4, 0, 2);
+    problem.out = reference_conv_shape(op, problem.x, problem.w);
+    return problem;
+  }
   problem.x = {random.integer(1, 2), in};
   problem.w = {out, in / op.groups};
   for (int axis = 0; axis < 2; ++axis) {
@@ -109,7 +117,7 @@ void check_int8(const Problem& problem, const std::vector<int8_t>& x, const std:
 
 class Convolution : public testing::TestWithParam<Kind> {
  protected:
-  static int seeds() { return GetParam() == Kind::kLarge ? 6 : 48; }
+  static int seeds() { return GetParam() >= Kind::kLarge ? 6 : 48; }
 };
 
 TEST_P(Convolution, Int8MatchesBitForBit) {
@@ -170,20 +178,23 @@ TEST_P(Convolution, Fp32MatchesToTolerance) {
       expected[i] = static_cast<float>(reference_function(op.activation, sum + before) + after);
     }
     const ir::Graph graph = graph_of(problem, w, bias);
+    const double tolerance = GetParam() == Kind::kThreeByThree ? 1e-4 : 3e-5;
     for (const RunOptions& options : every_variant()) {
-      EXPECT_TRUE(all_close(run_on<float, float>(graph, {x, residual}, options), expected, 3e-5))
+      EXPECT_TRUE(
+          all_close(run_on<float, float>(graph, {x, residual}, options), expected, tolerance))
           << "seed " << seed << ", " << to_text(options);
     }
   }
 }
 
 std::string kind_name(const testing::TestParamInfo<Kind>& kind) {
-  return std::array{"Pointwise", "Dense", "Grouped", "Depthwise", "Large"}[kind.index];
+  return std::array{
+      "Pointwise", "Dense", "Grouped", "Depthwise", "Large", "ThreeByThree"}[kind.index];
 }
 
 INSTANTIATE_TEST_SUITE_P(Kinds, Convolution,
                          testing::Values(Kind::kPointwise, Kind::kDense, Kind::kGrouped,
-                                         Kind::kDepthwise, Kind::kLarge),
+                                         Kind::kDepthwise, Kind::kLarge, Kind::kThreeByThree),
                          kind_name);
 
 }  // namespace

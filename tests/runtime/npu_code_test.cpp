@@ -79,6 +79,7 @@ TEST_F(NpuCode, StridesAndNotchesCount) {
   for (const uint16_t offset : {ppu_rdma::SRC_LINE_STRIDE::kOffset,
                                 ppu_rdma::SRC_SURF_STRIDE::kOffset, ppu::DST_SURF_STRIDE::kOffset})
     expect_refused("pool", "outside", offset, kFar);
+  expect_refused("pool", "outside", ppu::DATA_FORMAT::kOffset, kFar);
   expect_refused("add", "outside", dpu::DATA_CUBE_NOTCH_ADDR::kOffset, 0x1fff1fff);
   expect_refused("pool", "outside", ppu::OPERATION_MODE_CFG::kOffset, 0x1fff0011);
   expect_refused("conv", "backwards", cna::DMA_CON2::kOffset, 0x0fff0000);

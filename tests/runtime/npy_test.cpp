@@ -48,6 +48,33 @@ TEST(Npy, RefusesWhatIsDamagedOrNoNumber) {
     EXPECT_THROW(parse(npy("|u1", shape, "")), Error) << shape;
 }
 
+TEST(Npy, ReadsItsHeaderAsPythonWould) {
+  const auto with_header = [](const std::string& header, char version = 1) {
+    return parse("\x93NUMPY"s + version + '\0' + static_cast<char>(header.size()) + '\0' + header +
+                 "\1\3\2\4");
+  };
+  EXPECT_THAT(
+      values_of<uint8_t>(with_header(R"({"shape":(2L,2L) , "descr":"|u1","fortran_order":True})")),
+      ElementsAre(1, 2, 3, 4));
+  for (const char* header : {"{'descr': '|u1', 'fortran_order': 1, 'shape': (2, 2)}",
+                             "{'descr': '|u1', 'fortran_order': False, 'shape': (2 2)}",
+                             "{'descr': '|u1', 'fortran_order': False, 'shape': (2, 2), 'a': 1}",
+                             "{'descr': '|u1', 'shape': (2, 2)}"})
+    EXPECT_THAT([&] { with_header(header); }, fails_with("damaged")) << header;
+  EXPECT_THAT([&] { with_header("{'descr': [('<f4', '>i4')], 'fortran_order': False}"); },
+              fails_with("records"));
+  EXPECT_THAT([] { parse(npy("!f4", "()", "abcd")); }, fails_with("'!f4'"));
+  EXPECT_THAT([&] { with_header("{}", 4); }, fails_with("format 4"));
+}
+
+TEST(Npy, AConversionNeitherOverflowsNorDropsLowBits) {
+  EXPECT_THAT([] { io::converted(array_of<float>({1}, {70000}), Type::F16); },
+              fails_with("do not all fit float16"));
+  EXPECT_NO_THROW(io::converted(array_of<float>({3}, {INFINITY, NAN, 1e-30F}), Type::F16));
+  EXPECT_THAT([] { io::converted(array_of<int64_t>({1}, {(int64_t{1} << 53) + 1}), Type::F64); },
+              fails_with("do not all fit float64"));
+}
+
 TEST(Npy, ReadsBackWhatItWrote) {
   const TemporaryFolder folder;
   const std::vector<float> values = Random(1).reals(24);

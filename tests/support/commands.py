@@ -22,6 +22,13 @@ def command(name, *arguments, status=0, **options):
     return result
 
 
+def output_of(*words, **options):
+    """What some other program prints. It has to succeed."""
+    result = subprocess.run(list(map(str, words)), capture_output=True, text=True, **options)
+    assert result.returncode == 0, result.stdout + result.stderr
+    return result.stdout
+
+
 class Workspace:
     """A scratch folder with one model in it at a time."""
 

@@ -58,6 +58,7 @@ int FakeKernel::new_file(const std::string& driver) {
 }
 
 int FakeKernel::open(const std::string& path) {
+  const FailingAllocation never;
   const Lock lock(mutex_);
   ++open_count;
   if (path == node_) return permitted ? new_file(driver_) : -EACCES;
@@ -65,6 +66,7 @@ int FakeKernel::open(const std::string& path) {
 }
 
 void FakeKernel::close(int fd) {
+  const FailingAllocation never;
   const Lock lock(mutex_);
   if (is_busy(fd)) misuse("a file to close under a running job");
   if (find_memory([&](const Memory& memory) { return memory.map_file == fd; }) != nullptr)
@@ -73,6 +75,7 @@ void FakeKernel::close(int fd) {
 }
 
 int FakeKernel::ioctl(int fd, uint32_t request, void* argument) {
+  const FailingAllocation never;
   Lock lock(mutex_);
   const int64_t before = allocation_count();
   int result = 0;
@@ -100,6 +103,7 @@ int FakeKernel::answer(Lock& lock, int fd, uint32_t request, void* argument) {
 }
 
 std::byte* FakeKernel::map(int fd, uint64_t offset, size_t bytes) {
+  const FailingAllocation never;
   const Lock lock(mutex_);
   if (mappings_++ == failing_mapping) return nullptr;
   Memory* memory = find_memory([&](const Memory& each) {
@@ -114,6 +118,7 @@ std::byte* FakeKernel::map(int fd, uint64_t offset, size_t bytes) {
 }
 
 void FakeKernel::unmap(std::span<std::byte> bytes) {
+  const FailingAllocation never;
   const Lock lock(mutex_);
   Memory* memory = find_memory([&](const Memory& each) {
     return each.mapped && each.cpu.data() == bytes.data() && each.cpu.size() == bytes.size();

@@ -46,6 +46,7 @@ class FakeKernel : public npu::System {
   std::set<int> cores_used;
   int64_t own_heap_calls = 0;
 
+  size_t files_and_buffers() const { return files_.size() + memory_.size(); }
   npu::Policy policy(bool required, bool check);
 
   std::vector<std::string> names_in(const std::string& folder) override;

@@ -121,5 +121,5 @@ def test_nothing_to_score_is_refused(blob, tmp_path):
     assert "no pictures" in refusal("--eval", tmp_path)
     shutil.copy(DEMO / "scene.jpg", tmp_path)
     assert "none of its pictures has a labelled object" in refusal("--eval", tmp_path)
-    assert "IMAGE or --eval" in refusal(status=2)
+    assert "SOURCE or --eval" in refusal(status=2)
     assert "excludes" in refusal(DEMO / "scene.jpg", "--eval", tmp_path, status=2)

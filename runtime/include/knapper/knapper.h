@@ -132,7 +132,8 @@ KNAP_API const char* knap_instance_device(const knap_instance* instance);
 KNAP_API const char* knap_instance_warning(const knap_instance* instance, size_t index);
 
 /* Runs once on the caller's buffers, given in the model's order. Each has exactly its tensor's
- * bytes and is aligned for its element type. An output overlaps no other buffer. */
+ * bytes and is aligned for its element type. An output overlaps no other buffer. A call while
+ * another thread runs the same instance is refused. */
 KNAP_API knap_status knap_run(knap_instance* instance, const knap_input* inputs, size_t input_count,
                               const knap_output* outputs, size_t output_count);
 

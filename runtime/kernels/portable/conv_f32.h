@@ -19,21 +19,26 @@ inline void add_into(float* out, const float* a, const float* b, int count) {
   for (int i = 0; i < count; i += kWidth) store(out + i, load<Floats>(a + i) + load<Floats>(b + i));
 }
 
-// Finishes `pixels` pixels of one block, from sums that are still in the first-level cache.
-inline void store_f32(const Tile& tile, float* sums, int block, int first, int pixels) {
-  const ptrdiff_t offset = block * tile.block_stride + first * ptrdiff_t{kBlock * sizeof(float)};
-  auto* out = reinterpret_cast<float*>(tile.output + offset);
-  const int count = pixels * kBlock;
-  const Epilogue& epilogue = *tile.epilogue;
-  if (epilogue.residual == Residual::kNone) return activate(epilogue.activation, sums, out, count);
-  const auto* residual = reinterpret_cast<const float*>(tile.residual + offset);
-  if (epilogue.residual == Residual::kBefore) {
-    add_into(sums, sums, residual, count);
-    activate(epilogue.activation, sums, out, count);
+// Finishes sums that are still in the first-level cache, into `out` from `start` on.
+inline void finish_f32(const Epilogue& epilogue, float* sums, const float* residual, float* out,
+                       ptrdiff_t start, int count) {
+  if (epilogue.residual == Residual::kNone) {
+    activate(epilogue.activation, sums, out + start, count);
+  } else if (epilogue.residual == Residual::kBefore) {
+    add_into(sums, sums, residual + start, count);
+    activate(epilogue.activation, sums, out + start, count);
   } else {
     activate(epilogue.activation, sums, sums, count);
-    add_into(out, sums, residual, count);
+    add_into(out + start, sums, residual + start, count);
   }
+}
+
+// `pixels` pixels of one block.
+inline void store_f32(const Tile& tile, float* sums, int block, int first, int pixels) {
+  finish_f32(*tile.epilogue, sums, reinterpret_cast<const float*>(tile.residual),
+             reinterpret_cast<float*>(tile.output),
+             block * tile.block_stride / ptrdiff_t{sizeof(float)} + ptrdiff_t{first} * kBlock,
+             pixels * kBlock);
 }
 
 template <int Pixels, int Blocks, bool Depthwise>

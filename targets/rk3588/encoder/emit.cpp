@@ -53,15 +53,20 @@ void emit(fb::ModelT& model, FunctionRef<const std::byte*(uint64_t)> constant_at
     return operand_of(tensor,
                       tensor.space == fb::Space::Constant ? constant_at(tensor.offset) : nullptr);
   };
+  // Far above any real model, and low enough that encoding takes seconds.
+  constexpr size_t kMaxTasks = 65536;
+  size_t tasks = 0;
   std::vector<Work> work;
   for (const auto& step : model.steps) {
     Layer layer{step->op, {}, operand(step->outputs[0]), proven_only};
     for (const uint32_t input : step->inputs) layer.in.push_back(operand(input));
     work.push_back(work_of(layer));
     try {
-      step->npu = std::make_unique<fb::NpuCodeT>(encode(layer));
       need(model.arena_bytes <= INT32_MAX,
            "the model's working memory is too large for the NPU's 32-bit addresses");
+      need(tasks < kMaxTasks, "the layers before it reach the limit of ", kMaxTasks, " NPU tasks");
+      step->npu = std::make_unique<fb::NpuCodeT>(encode(layer));
+      tasks += step->npu->tasks.size();
     } catch (const Unsupported& reason) {
       step->npu = nullptr;
       step->cpu_reason = reason.what();

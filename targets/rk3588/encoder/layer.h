@@ -20,6 +20,11 @@ void need(bool holds, const Parts&... reason) {
   if (!holds) throw Unsupported(join_text(reason...));
 }
 
+inline void need_tasks(size_t count) {
+  constexpr size_t kMaxTasks = 4095;
+  need(count <= kMaxTasks, "it needs more than the ", kMaxTasks, " tasks of one NPU job");
+}
+
 struct Operand : View {
   bool in_arena = true;
   int64_t offset = 0;  // into the arena

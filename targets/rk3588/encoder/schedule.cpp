@@ -61,6 +61,7 @@ int64_t kernels_per_task(const ConvProblem& problem) {
 std::vector<Span> cut_axis(const Axis& axis, int64_t max_in, int64_t max_out) {
   std::vector<Span> spans;
   for (int64_t first = 0; first < axis.out; first += spans.back().out_count) {
+    need_tasks(spans.size() + 1);
     const int64_t start = first * axis.stride - axis.pad;
     const int64_t in_first = std::max<int64_t>(start, 0);
     int64_t count = std::min(axis.out - first, max_out);
@@ -96,6 +97,7 @@ std::vector<ConvTile> schedule(const ConvProblem& problem) {
       const int64_t notch = problem.out_row_atoms - x.out_count;
       const bool single_rows = notch > kMaxNotch || (problem.has_residual && notch > 0);
       for (const Span& rows : cut_axis(y, max_rows, single_rows ? 1 : kMaxRows)) {
+        need_tasks(tiles.size() + 1);
         const int64_t data_banks = ceil_div(rows.in_count * row_entries, kBankEntries);
         tiles.push_back({rows, x, first_kernel, kernels, buffer.atoms() * lanes_of(problem.type),
                          row_entries, data_banks, kBanks - data_banks});

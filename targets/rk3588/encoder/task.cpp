@@ -59,9 +59,7 @@ void Task::point(Field field, Address address) {
 }
 
 void Task::append_to(fb::NpuCodeT& code) const {
-  constexpr size_t kMaxTasks = 4095;
-  need(code.tasks.size() < kMaxTasks, "it needs more than the ", kMaxTasks,
-       " tasks of one NPU job");
+  need_tasks(code.tasks.size() + 1);
   const std::vector<uint16_t> order = write_order(blocks_);
   for (const uint16_t offset : order) {
     if (const auto address = addresses_.find(offset); address != addresses_.end()) {

@@ -61,7 +61,7 @@ void apply_operation(Task& task, const Dpu& unit, int64_t y, Row& row) {
       operand =
           saturate<int32_t>(round_to_even(product, ew.shift) + (ew.adds_first ? 0 : ew.offset));
     }
-    value = saturate<int32_t>(combine(ew.operation, value, operand));
+    value = saturate<int32_t>(combine<int64_t>(ew.operation, saturate<int32_t>(value), operand));
   });
   if (lost != 0) task.doubt("the EW converter rounds, by an unknown rule");
 }

@@ -42,11 +42,12 @@ int8_t convert(Task& task, const InputConverter& converter, int8_t byte) {
 
 // Several kernels at once share the loads of the window.
 void dot_products(const int16_t* window, const int16_t* kernels, int64_t size, int64_t* sums) {
-  std::array<int32_t, kKernelsAtOnce> dots{};
+  // Unsigned, so that a sum past 32 bits wraps as the CPU's does.
+  std::array<uint32_t, kKernelsAtOnce> dots{};
   for (int64_t i = 0; i < size; ++i) {
     for (int64_t k = 0; k < kKernelsAtOnce; ++k) dots[k] += window[i] * kernels[k * size + i];
   }
-  std::ranges::copy(dots, sums);
+  for (const uint32_t dot : dots) *sums++ = static_cast<int32_t>(dot);
 }
 
 // The chip sums a run of products exactly, and rounds once. Inlined, this is not vectorised.

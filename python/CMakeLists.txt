@@ -1,0 +1,25 @@
+# The extension, and the install component `python`: what a wheel holds beside python/knapper.
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+  OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN knapper native.cpp)
+target_link_libraries(_native PRIVATE Knapper::runtime_static)
+target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
+# Our warning flags are not nanobind's.
+target_compile_options(nanobind-static PRIVATE -w)
+
+include(GNUInstallDirs)
+set(in_wheel COMPONENT python EXCLUDE_FROM_ALL)
+install(TARGETS _native DESTINATION knapper ${in_wheel})
+foreach(command knapper knapper-run knapper-yolov5)
+  if(TARGET ${command})
+    install(TARGETS ${command} DESTINATION knapper/bin ${in_wheel})
+  endif()
+endforeach()
+if(TARGET knapper-yolov5)
+  # Under its SONAME, as a wheel cannot hold links.
+  install(PROGRAMS $<TARGET_FILE:knapper_shared> DESTINATION knapper/${CMAKE_INSTALL_LIBDIR}
+    RENAME $<TARGET_SONAME_FILE_NAME:knapper_shared> ${in_wheel})
+endif()

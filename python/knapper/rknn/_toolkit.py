@@ -1,0 +1,223 @@
+"""The class that converts models."""
+
+import math
+import os
+import uuid
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from .. import _commands
+from .._commands import StrPath
+from .._errors import Error, warn
+from ._conversion import Conversion, Source, inspect
+from ._runtime import TARGETS, Runtime, warn_of_unknown, with_status
+
+_TIMED_RUNS = 10
+
+
+def _refused(name: str, way_out: str) -> Callable[..., int]:
+    def method(self: Runtime, *args: object, **kwargs: object) -> None:
+        raise Error(f"Knapper does not have this; {way_out}")
+
+    method.__name__ = name
+    return with_status(method)
+
+
+def _only_onnx(name: str, how: str) -> Callable[..., int]:
+    return _refused(name, f"it reads only ONNX, so convert the model{how} and call load_onnx")
+
+
+_MIXED = "use build(auto_hybrid=True), or `knapper compile` with --layer-precision or --max-error"
+
+
+class RKNN(Runtime):
+    """Converts an ONNX model, and runs the result on this machine."""
+
+    def __init__(
+        self, verbose: bool | str | None = False, verbose_file: StrPath | None = None
+    ) -> None:
+        super().__init__(verbose, verbose_file)
+        self._configs: dict[str, Any] = {}
+        self._source: Source | None = None
+        self._conversion: Conversion | None = None
+        self._by_layer = False
+
+    def config(
+        self,
+        mean_values: Any = None,
+        std_values: Any = None,
+        *,
+        target_platform: str | None = None,
+        **options: Any,
+    ) -> None:
+        """`build` checks the options, and warns of each that it does not honour."""
+        if target_platform is not None and str(target_platform).lower() not in TARGETS:
+            raise Error(
+                f"there is no back end for {target_platform!r}; use target_platform='cpu', which "
+                "runs on any board, or 'rk3588'"
+            )
+        named = {"mean_values": mean_values, "std_values": std_values}
+        self._configs = {**named, "target_platform": target_platform, **options}
+
+    @with_status
+    def load_onnx(
+        self,
+        model: StrPath,
+        inputs: Sequence[str] | None = None,
+        input_size_list: Sequence[Sequence[int]] | None = None,
+        input_initial_val: Sequence[ArrayLike | None] | None = None,
+        outputs: Sequence[str] | None = None,
+    ) -> None:
+        self._forget()
+        self._source = None
+        self._source = Source(model, inputs, input_size_list, input_initial_val, outputs)
+
+    @with_status
+    def build(
+        self,
+        do_quantization: bool = True,
+        dataset: StrPath | None = None,
+        rknn_batch_size: int | None = None,
+        auto_hybrid: bool = False,
+        **options: object,
+    ) -> None:
+        self._forget()
+        warn_of_unknown("build", options)
+        if self._source is None:
+            raise Error("there is no model; load_onnx must succeed first")
+        if do_quantization and dataset is None and not self._source.is_quantized:
+            raise Error("give a dataset that lists calibration files, or do_quantization=False")
+        conversion = Conversion(self._source, self._configs, self.rknn_log.logger.info)
+        try:
+            conversion.build(dataset if do_quantization else None, rknn_batch_size, auto_hybrid)
+        except BaseException:
+            conversion.remove()
+            raise
+        self._conversion, self._file = conversion, conversion.file
+
+    @with_status
+    def export_rknn(self, export_path: StrPath, **options: object) -> None:
+        """Writes Knapper's own format, which the vendor's runtime cannot load."""
+        warn_of_unknown("export_rknn", options)
+        content = self._compiled().read_bytes()
+        path = Path(export_path).resolve()
+        # A program that has the old file mapped keeps it, and a failure loses nothing.
+        partial = path.with_name(f".knapper-{uuid.uuid4().hex}.tmp")
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            partial.write_bytes(content)
+            partial.replace(path)
+        except OSError as error:
+            raise Error(f"{os.fsdecode(export_path)}: cannot write it ({error.strerror})") from None
+        finally:
+            if partial.exists():
+                partial.unlink()
+
+    @with_status
+    def init_runtime(
+        self,
+        target: str | None = None,
+        device_id: str | None = None,
+        perf_debug: bool = False,
+        eval_mem: bool = False,
+        *,
+        core_mask: int | None = Runtime.NPU_CORE_AUTO,
+        fallback_prior_device: str = "cpu",
+        **options: object,
+    ) -> None:
+        """Without a target, the CPU computes what the NPU would. With one, this machine's NPU runs."""
+        if device_id is not None:
+            warn("device_id is not honoured: the model runs on this machine, not over adb")
+        if fallback_prior_device != "cpu":
+            warn("fallback_prior_device is not honoured: what the NPU cannot do runs on the CPU")
+        self._by_layer = perf_debug
+        self._start("auto" if target else "cpu", target, core_mask, options)
+
+    @with_status
+    def accuracy_analysis(
+        self,
+        inputs: Sequence[StrPath],
+        output_dir: StrPath = "./snapshot",
+        target: str | None = None,
+        device_id: str | None = None,
+    ) -> None:
+        """Prints each layer's error on one sample, and writes error_analysis.txt and .html."""
+        if self._conversion is None or self._file != self._conversion.file:
+            raise Error(
+                "it compares with the ONNX model, so load_onnx and build must succeed first"
+            )
+        if target is not None or device_id is not None:
+            warn(
+                "accuracy_analysis: target and device_id are not honoured; it computes the NPU's arithmetic on this machine"
+            )
+        folder = Path(output_dir)
+        folder.mkdir(parents=True, exist_ok=True)
+        files = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
+        table = self._conversion.analyze(files, folder / "error_analysis.html")
+        table += "Knapper reports relative RMS errors, not cosines, and writes no layer's values.\n"
+        (folder / "error_analysis.txt").write_text(table, "utf-8")
+        print(table, end="")
+
+    def eval_perf(self, is_print: bool = True, fix_freq: bool = True) -> str:
+        """The time on this machine, and the compiler's estimate for the NPU. Clocks stay as they are."""
+        device = "cpu" if self._running().device == "cpu" else "auto"
+        words = [str(self._compiled()), f"--bench={_TIMED_RUNS}", f"--device={device}"]
+        text = _commands.run("knapper-run", words + ["--profile"] * bool(self._by_layer))
+        if _commands.is_installed("knapper") and (
+            time := inspect(self._compiled())["estimated_npu_ms"]
+        ):
+            text += (
+                f"estimate, not measured: {time:.3f} ms on one RK3588 NPU core at 1 GHz; the CPU's "
+                "layers come on top\n"
+            )
+        if is_print:
+            print(text, end="")
+        return text
+
+    def eval_memory(self, is_print: bool = True) -> dict[str, int]:
+        """Bytes as the compiler planned them. Other memory is the inputs and outputs."""
+        model, report = self._running(), inspect(self._compiled())
+        ports = (*model.inputs, *model.outputs)
+        sizes = {
+            "weight_memory": report["weight_bytes"],
+            "internal_memory": report["arena_bytes"],
+            "other_memory": sum(port.dtype.itemsize * math.prod(port.shape) for port in ports),
+        }
+        sizes["total_memory"] = sum(sizes.values())
+        if is_print:
+            print("Memory as planned, not measured; packed copies of the weights come on top:")
+            for name, size in sizes.items():
+                print(f"  {name:<16}{size:>12} bytes")
+        return sizes
+
+    def list_devices(self) -> tuple[list[str], list[str]]:
+        warn("list_devices finds nothing: Knapper runs on this machine, not over adb or ntb")
+        return [], []
+
+    def release(self) -> None:
+        self._forget()
+        self._source = None
+        super().release()
+
+    def _forget(self) -> None:
+        if self._conversion is not None:
+            self._conversion.remove()
+        self._conversion = self._file = self._model = None
+
+    load_pytorch = _only_onnx("load_pytorch", " with torch.onnx.export")
+    load_tensorflow = _only_onnx("load_tensorflow", " with tf2onnx")
+    load_tflite = _only_onnx("load_tflite", " with tf2onnx")
+    load_caffe = _only_onnx("load_caffe", "")
+    load_darknet = _only_onnx("load_darknet", "")
+    hybrid_quantization_step1 = _refused("hybrid_quantization_step1", _MIXED)
+    hybrid_quantization_step2 = _refused("hybrid_quantization_step2", _MIXED)
+    export_encrypted_rknn_model = _refused(
+        "export_encrypted_rknn_model", "encrypt the file yourself, and give knapper.load its bytes"
+    )
+    reg_custom_op = _refused(
+        "reg_custom_op", "cut the graph before the operator with load_onnx's outputs"
+    )
+    codegen = _refused("codegen", "knapper/knapper.h runs a model from C in a few lines")

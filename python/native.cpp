@@ -1,0 +1,109 @@
+// The C API for Python. Types, shapes and locking are left to knapper/_model.py.
+#include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/vector.h>
+
+#include <cstring>
+
+#include "knapper/knapper.hpp"
+
+namespace nb = nanobind;
+
+namespace {
+
+using Input = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+using Output = nb::ndarray<nb::c_contig, nb::device::cpu>;
+
+// Names and paths need not be valid UTF-8.
+nb::object text(const char* bytes) {
+  if (bytes == nullptr) return nb::none();
+  PyObject* decoded =
+      PyUnicode_DecodeUTF8(bytes, static_cast<Py_ssize_t>(std::strlen(bytes)), "replace");
+  if (decoded == nullptr) throw nb::python_error();
+  return nb::steal(decoded);
+}
+
+void raise_in_python(const std::exception_ptr& thrown, void* error_class) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const knapper::Error& error) {
+    auto* type = static_cast<PyObject*>(error_class);
+    if (error.status() == KNAP_ERROR_ARGUMENT) type = PyExc_ValueError;
+    if (error.status() == KNAP_ERROR_MEMORY) type = PyExc_MemoryError;
+    PyErr_SetObject(type, text(error.what()).ptr());
+  }
+}
+
+template <auto Count, auto Info>
+nb::list describe(const knapper::Model& model) {
+  nb::list tensors;
+  for (size_t i = 0; i < (model.*Count)(); ++i) {
+    const knap_tensor_info& info = (model.*Info)(i);
+    tensors.append(nb::make_tuple(text(info.name), static_cast<int>(info.type),
+                                  std::vector<int64_t>(info.shape, info.shape + info.rank),
+                                  static_cast<int>(info.color), static_cast<int>(info.resize)));
+  }
+  return tensors;
+}
+
+knapper::Model from_file(const nb::bytes& path) {
+  const std::string name = path.c_str();
+  const nb::gil_scoped_release unlocked;
+  return knapper::Model::from_file(name);
+}
+
+knapper::Model from_memory(const Input& bytes) {
+  const nb::gil_scoped_release unlocked;
+  return knapper::Model::from_memory(bytes.size() > 0 ? bytes.data() : "", bytes.nbytes());
+}
+
+knapper::Instance instantiate(const knapper::Model& model, uint32_t threads, uint32_t device,
+                              bool skip_npu_check) {
+  knap_options options = KNAP_OPTIONS_INIT;
+  options.threads = threads;
+  options.device = device;
+  options.skip_npu_check = skip_npu_check ? 1 : 0;
+  const nb::gil_scoped_release unlocked;
+  return knapper::Instance(model, options);
+}
+
+// Gives the outputs' real shapes.
+std::vector<std::vector<int64_t>> run(knapper::Instance& instance, const std::vector<Input>& inputs,
+                                      const std::vector<Output>& outputs) {
+  const nb::gil_scoped_release unlocked;
+  std::vector<knap_input> in;
+  std::vector<knap_output> out;
+  for (const Input& array : inputs) in.push_back({array.data(), array.nbytes()});
+  for (const Output& array : outputs) out.push_back({array.data(), array.nbytes()});
+  instance.run(in, out);
+  std::vector<std::vector<int64_t>> shapes;
+  for (size_t i = 0; i < out.size(); ++i) shapes.push_back(instance.output_shape(i));
+  return shapes;
+}
+
+}  // namespace
+
+NB_MODULE(_native, module) {
+  using knapper::Instance;
+  using knapper::Model;
+  nb::object error_class = nb::module_::import_("knapper._errors").attr("Error");
+  nb::register_exception_translator(raise_in_python, error_class.release().ptr());
+  // Models that a daemon thread holds at exit are no fault of ours.
+  nb::set_leak_warnings(false);
+
+  module.def("version", knap_version);
+  nb::class_<Model>(module, "Model")
+      .def_static("from_file", from_file)
+      .def_static("from_memory", from_memory)
+      .def("inputs", describe<&Model::input_count, &Model::input>)
+      .def("outputs", describe<&Model::output_count, &Model::output>)
+      .def("metadata",
+           [](const Model& model, const char* key) { return text(model.metadata(key)); })
+      .def("instantiate", instantiate);
+  nb::class_<Instance>(module, "Instance")
+      .def("run", run, nb::arg("inputs").noconvert(), nb::arg("outputs").noconvert())
+      .def("device", [](const Instance& instance) { return knap_instance_device(instance.get()); })
+      .def("warning", [](const Instance& instance, size_t index) {
+        return text(knap_instance_warning(instance.get(), index));
+      });
+}

@@ -1,0 +1,230 @@
+// Running out of memory or threads gives an error, and long use costs no more of anything.
+#include <malloc.h>
+#include <pthread.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "compiler/plan/assemble.h"
+#include "knapper/knapper.hpp"
+#include "tests/support/allocations.h"
+#include "tests/support/checks.h"
+#include "tests/support/fake_kernel.h"
+#include "tests/support/graphs.h"
+#include "tests/support/npu_model.h"
+
+namespace knap::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr knap_options kThreeThreads{sizeof(knap_options), 3, KNAP_DEVICE_CPU};
+
+// It has nearly every operator, and NPU code.
+std::string large_blob() {
+  return fs::path(__FILE__).parent_path() / "../compatibility/0.1/rk3588.knap";
+}
+
+struct Usage {
+  int64_t blocks, heap_bytes, descriptors, mapped_blobs;
+
+  static Usage now() {
+    Usage usage{};
+    usage.descriptors = std::distance(fs::directory_iterator("/proc/self/fd"), {});
+    {
+      std::ifstream maps("/proc/self/maps");
+      for (std::string line; std::getline(maps, line);)
+        usage.mapped_blobs += line.ends_with(".knap");
+    }
+    usage.blocks = live_allocations();
+    usage.heap_bytes = static_cast<int64_t>(mallinfo2().uordblks + mallinfo2().hblkhd);
+    return usage;
+  }
+};
+
+// Repeats `work` until it returns false. The first round may fill caches.
+void expect_no_growth(FunctionRef<bool(int round)> work) {
+  // The C library counts the freed blocks that it keeps at hand as used.
+  constexpr int64_t kKeptBytes = 128 << 10;
+  work(0);
+  const Usage before = Usage::now();
+  for (int round = 1; work(round) && !testing::Test::HasFailure();) ++round;
+  const Usage after = Usage::now();
+  EXPECT_EQ(after.blocks, before.blocks);
+  EXPECT_LT(after.heap_bytes, before.heap_bytes + kKeptBytes);
+  EXPECT_EQ(after.descriptors, before.descriptors);
+  EXPECT_EQ(after.mapped_blobs, before.mapped_blobs);
+}
+
+// Zeroed buffers for a model.
+struct Frame {
+  explicit Frame(const fb::ModelT& model)
+      : in(io::arrays_for(model.inputs)), out(io::arrays_for(model.outputs)) {
+    for (const io::Array& a : in) inputs.push_back({a.data.data(), a.data.bytes().size()});
+    for (const io::Array& a : out) outputs.push_back({a.data.data(), a.data.bytes().size()});
+  }
+  knap_status run(knap_instance* instance) const {
+    return knap_run(instance, inputs.data(), inputs.size(), outputs.data(), outputs.size());
+  }
+
+  std::vector<io::Array> in, out;
+  std::vector<knap_input> inputs;
+  std::vector<knap_output> outputs;
+};
+
+knap_status load_run_and_free(const char* path, const Frame* frame) {
+  knap_model* model = nullptr;
+  knap_instance* instance = nullptr;
+  knap_status status = knap_model_load_file(path, &model);
+  if (status == KNAP_OK) status = knap_instance_create(model, &kThreeThreads, &instance);
+  if (status == KNAP_OK && frame != nullptr) status = frame->run(instance);
+  knap_model_free(model);
+  knap_instance_free(instance);
+  return status;
+}
+
+TEST(FailedAllocation, EachOneInLoadCreateAndRunIsAnError) {
+  const std::string path = large_blob();
+  const Frame frame(Program::from_file(path)->model());
+  int rounds = 0;
+  expect_no_growth([&](int index) {
+    rounds = index;
+    const FailingAllocation failing(index, index % 2 == 0);
+    const knap_status status = load_run_and_free(path.c_str(), &frame);
+    const FailingAllocation never;
+    // The C++ library may swallow one while it reads the cores' speeds.
+    if (status != KNAP_OK) {
+      EXPECT_TRUE(failing.has_struck());
+      EXPECT_EQ(status, KNAP_ERROR_MEMORY) << index << ": " << knap_last_error();
+    }
+    return failing.has_struck();
+  });
+  EXPECT_GT(rounds, 500);
+}
+
+TEST(FailedAllocation, WhileAWorkerReportsBadInputLeavesTheInstanceUsable) {
+  ir::Graph graph;
+  const auto indices = graph.add_input({"indices"}, {Type::I64, {5000}});
+  graph.add_output({"y", graph.add(fb::GatherT{}, {ir::constant<float>(graph, {7, 8}), indices})});
+  const Buffer blob = plan::write_blob(plan::assemble(graph, false));
+  const knapper::Instance instance(knapper::Model::from_memory(blob.data(), blob.size()),
+                                   kThreeThreads);
+  const Frame frame(Program::from_memory(blob.bytes())->model());
+  std::fill_n(frame.in[0].data.as<int64_t>(), 5000, 2);
+  const auto run_failing = [&](int64_t index) {
+    const FailingAllocation failing(index, true);
+    return frame.run(instance.get());
+  };
+  EXPECT_EQ(run_failing(0), KNAP_ERROR_MEMORY);
+  EXPECT_EQ(run_failing(1000), KNAP_ERROR_INPUT);
+  std::fill_n(frame.in[0].data.as<int64_t>(), 5000, 1);
+  EXPECT_EQ(run_failing(0), KNAP_OK);
+  EXPECT_THAT(values_of<float>(frame.out[0]), testing::Each(8));
+}
+
+TEST(FailedThread, IsAnError) {
+  pthread_attr_t usual;
+  pthread_attr_t impossible;
+  pthread_getattr_default_np(&usual);
+  pthread_attr_init(&impossible);
+  pthread_attr_setstacksize(&impossible, SIZE_MAX / 4);
+  pthread_setattr_default_np(&impossible);
+  const knap_status status = load_run_and_free(large_blob().c_str(), nullptr);
+  pthread_setattr_default_np(&usual);
+  EXPECT_EQ(status, KNAP_ERROR_MEMORY);
+  EXPECT_THAT(knap_last_error(), testing::HasSubstr("could not start a thread"));
+}
+
+TEST(LongUse, AThousandLoadsLeaveNothingBehind) {
+  const std::string path = large_blob();
+  expect_no_growth([&](int round) {
+    EXPECT_EQ(load_run_and_free(path.c_str(), nullptr), KNAP_OK);
+    return round < 1000;
+  });
+}
+
+// From the input through one NPU layer to the output, so that a run is quick.
+std::shared_ptr<const Program> one_npu_layer() {
+  NpuModel small;
+  auto& steps = small.model.steps;
+  std::erase_if(steps, [](const auto& step) { return step->npu && step->name != "add"; });
+  steps[1]->inputs = {steps[0]->outputs[0], steps[0]->outputs[0]};
+  steps[2]->inputs = steps[1]->outputs;
+  return small.load();
+}
+
+TEST(LongUse, AHundredThousandRunsLeaveNothingBehind) {
+  ir::Graph graph;
+  Random random(1);
+  graph.add_output(
+      {"y", add_conv(graph, random, graph.add_input({"x"}, {Type::F32, {1, 2, 4, 4}}), 40)});
+  const Buffer blob = blob_of(graph);
+  const knapper::Instance instance(knapper::Model::from_memory(blob.data(), blob.size()),
+                                   kThreeThreads);
+  const Frame frame(Program::from_memory(blob.bytes())->model());
+  expect_no_growth([&](int round) {
+    EXPECT_EQ(frame.run(instance.get()), KNAP_OK);
+    return round < 100'000;
+  });
+}
+
+class NpuResources : public testing::TestWithParam<Driver> {
+ protected:
+  void run_many_times(int runs) const {
+    Executor executor(program, 1, kernel->policy(true, false));
+    const size_t held = kernel->files_and_buffers();
+    expect_no_growth([&](int round) {
+      executor.run(frame.inputs, frame.outputs);
+      return round < runs;
+    });
+    EXPECT_EQ(kernel->jobs, runs + 1);
+    EXPECT_EQ(kernel->files_and_buffers(), held);
+  }
+
+  std::unique_ptr<FakeKernel> kernel = make_fake_kernel(GetParam());
+  std::shared_ptr<const Program> program = one_npu_layer();
+  Frame frame{program->model()};
+};
+
+TEST_P(NpuResources, AreGivenBackAfterEachFailedAllocation) {
+  const npu::Policy policy = kernel->policy(false, true);
+  int failures = 0;
+  expect_no_growth([&](int index) {
+    const FailingAllocation failing(index, true);
+    try {
+      Executor executor(program, 1, policy);
+      // A time-out moves the run to the CPU, which allocates.
+      kernel->fault = [](int, size_t) { return Fault::kTimeOut; };
+      executor.run(frame.inputs, frame.outputs);
+    } catch (const std::bad_alloc&) {
+      ++failures;
+    }
+    const FailingAllocation never;
+    kernel->fault = [](int, size_t) { return Fault::kNone; };
+    EXPECT_EQ(kernel->files_and_buffers(), 0U) << index;
+    return failing.has_struck();
+  });
+  EXPECT_GT(failures, 30);
+}
+
+TEST_P(NpuResources, DoNotGrowOverAThousandInstances) {
+  expect_no_growth([&](int round) {
+    Executor(program, 1, kernel->policy(true, false)).run(frame.inputs, frame.outputs);
+    EXPECT_EQ(kernel->files_and_buffers(), 0U);
+    return round < 1000;
+  });
+}
+
+TEST_P(NpuResources, DoNotGrowOverAThousandRuns) { run_many_times(1000); }
+
+// Every run is simulated, which takes too long for each change.
+TEST_P(NpuResources, DISABLED_DoNotGrowOverAHundredThousandRuns) { run_many_times(100'000); }
+
+INSTANTIATE_TEST_SUITE_P(On, NpuResources,
+                         testing::Values(Driver::kRocket, Driver::kRknpu, Driver::kRknpuWithoutDrm),
+                         [](const testing::TestParamInfo<Driver>& driver) {
+                           return std::array{"Rocket", "Rknpu", "RknpuWithoutDrm"}[driver.index];
+                         });
+
+}  // namespace
+}  // namespace knap::test
