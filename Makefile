@@ -4,6 +4,7 @@ CMAKE_FLAGS ?=
 BUILD := build/$(PRESET)
 VENV := build/venv
 ARCHITECTURES ?= aarch64 armv7
+WITH_TESTS := -DKNAPPER_TESTS=ON -DKNAPPER_PYTHON=ON "-DPython_EXECUTABLE=$(CURDIR)/$(VENV)/bin/python"
 
 # `make demo MODEL=yolov5n.onnx IMAGES=pictures` reaches the script through the environment.
 export MODEL IMAGES
@@ -18,10 +19,10 @@ build:
 
 test:
 	@scripts/install-packages build test package
-	cmake --preset $(PRESET) -DKNAPPER_TESTS=ON $(CMAKE_FLAGS)
+	@scripts/make-venv $(VENV) tests/requirements.txt
+	cmake --preset $(PRESET) $(WITH_TESTS) $(CMAKE_FLAGS)
 	cmake --build $(BUILD)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc)
-	@scripts/make-venv $(VENV) tests/requirements.txt
 	$(VENV)/bin/python -m pytest --numprocesses $$(nproc)
 
 # A .deb and an archive, in the build folder.
@@ -74,9 +75,9 @@ demo:
 lint:
 	@scripts/install-packages build test cross lint
 	set -e; for preset in $(ARCHITECTURES); do cmake --preset $$preset $(CMAKE_FLAGS); done
-	cmake --preset release -DKNAPPER_TESTS=ON $(CMAKE_FLAGS)
-	cmake --build build/release --target knapper_objects
 	@scripts/make-venv $(VENV) tests/requirements.txt
+	cmake --preset release $(WITH_TESTS) $(CMAKE_FLAGS)
+	cmake --build build/release --target knapper_objects
 	scripts/lint
 
 format:

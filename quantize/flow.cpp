@@ -13,8 +13,8 @@ namespace {
 
 constexpr size_t kTrialSamples = 4;
 
-Calibration data_for(const ir::Graph& graph, const Options& options) {
-  return {ordered_samples(options.calibration, graph, options.image), options.image};
+Calibration data_for(const ir::Graph& graph, const Options& options, Log& log) {
+  return {ordered_samples(options.calibration, graph, options.image, log), options.image};
 }
 
 void report(const std::vector<OutputError>& errors, const Trial& trial,
@@ -85,7 +85,7 @@ LayerPrecisions quantize(ir::Graph& graph, const Target& target, const FlowOptio
   Calibration data;
   std::optional<Trial> trial;
   if (!options.calibration.calibration.empty()) {
-    data = data_for(graph, options.calibration);
+    data = data_for(graph, options.calibration, log);
     trial.emplace(graph, data, kTrialSamples);
   }
 
@@ -121,8 +121,8 @@ LayerPrecisions float_precisions(const ir::Graph& graph, const Target& target, P
   if (layers_in(layers, Precision::kFp16).empty()) {
     log.note("--calibration is not used, as every layer is FP32");
   } else {
-    avoid_overflow(layers, overflowing_layers(graph, data_for(graph, options.calibration), log),
-                   log);
+    avoid_overflow(layers,
+                   overflowing_layers(graph, data_for(graph, options.calibration, log), log), log);
   }
   return layers;
 }

@@ -101,7 +101,8 @@ Analysis analyze(CompileOptions options, size_t samples, Log& log) {
   CompilerLog compiler_log(log);
   const auto program = Program::from_memory(compile(options, compiler_log).blob.bytes());
   const quantize::Calibration data{
-      spread(quantize::ordered_samples(options.calibration, reference, options.image), samples),
+      spread(quantize::ordered_samples(options.calibration, reference, options.image, log),
+             samples),
       options.image};
   auto outputs = quantize::Trial(reference, data, samples).errors(lowered);
   auto errors = quantize::measure_errors(reference, std::move(lowered), data, log);

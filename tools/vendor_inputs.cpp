@@ -62,6 +62,22 @@ std::set<std::string> needed_tensors(const onnx::GraphProto& graph, Names pendin
   return needed;
 }
 
+// The importer would warn of each node in front of a cut.
+void remove_readers(onnx::GraphProto& graph, std::set<std::string> gone) {
+  google::protobuf::RepeatedPtrField<onnx::NodeProto> kept;
+  for (onnx::NodeProto& node : *graph.mutable_node()) {
+    const auto is_gone = [&](const std::string& name) {
+      return !name.empty() && gone.contains(name);
+    };
+    if (std::ranges::any_of(node.input(), is_gone)) {
+      gone.insert(node.output().begin(), node.output().end());
+    } else {
+      kept.Add(std::move(node));
+    }
+  }
+  graph.mutable_node()->Swap(&kept);
+}
+
 }  // namespace
 
 Names onnx_input_names(const std::string& path) {
@@ -89,12 +105,15 @@ std::string onnx_with_inputs(const std::string& path, const Names& names,
     inputs.push_back(kept ? kept.mapped() : cut_at(graph, name));
   }
   const std::set<std::string> needed = needed_tensors(graph, options.outputs);
+  std::set<std::string> dropped;
   for (const auto& [name, input] : old) {
     const bool is_constant = options.input_values.contains(name);
     require(is_constant || !needed.contains(name), "the outputs also depend on '", name,
             "'; add it to inputs");
     if (is_constant) inputs.push_back(input);
+    if (!is_constant) dropped.insert(name);
   }
+  remove_readers(graph, dropped);
   graph.clear_input();
   for (const onnx::ValueInfoProto& input : inputs) *graph.add_input() = input;
   return file.model->SerializeAsString();

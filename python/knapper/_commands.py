@@ -69,7 +69,7 @@ def run(
 
 
 def _is_remark(line: str) -> bool:
-    return re.match(r"note: |[\w ]+ \[#+\] \d+/\d+$", line) is not None
+    return re.match(r"note: |[\w' ]+ \[#+\] \d+/\d+$", line) is not None
 
 
 def _report(name: str, lines: list[str], status: int) -> None:

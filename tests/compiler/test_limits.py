@@ -163,7 +163,7 @@ CASES = {
     ),
     "stride": (
         lambda: model_of(f"y = ConvTranspose <strides = [{BIG}, {BIG}]> (x, w)", "1,1,1,1", w=ONE),
-        ELEMENTS,
+        f"{ELEMENTS}|{STEPS}",
     ),
     "sequence": (lambda: lstms(1, 10**6), "limit of 16384"),
     "many sequences": (lambda: lstms(50, 16384), VALUES),

@@ -1,6 +1,7 @@
 """Scripts written for the vendor's toolkits, against ONNX Runtime."""
 
 import os
+import warnings
 from pathlib import Path
 
 import cv2
@@ -39,7 +40,6 @@ def layers_of(rknn, work):
     return {(layer["precision"], layer["device"]) for layer in work.inspect()["layers"]}
 
 
-@pytest.mark.filterwarnings("ignore:.*CPU")
 def test_a_detector_is_converted_and_then_run_on_the_board(vendor):
     pictures = sorted((DEMO / "calibration").glob("*.jpg"))[:10]
     Path("dataset.txt").write_text("".join(f"{os.path.relpath(path)}\n" for path in pictures))
@@ -59,7 +59,9 @@ def test_a_detector_is_converted_and_then_run_on_the_board(vendor):
 
     lite = vendor.RKNNLite()
     assert lite.load_rknn("./model/shapes.rknn") == 0
-    assert lite.init_runtime(core_mask=vendor.RKNNLite.NPU_CORE_AUTO) == 0
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", ".*runs on the CPU")
+        assert lite.init_runtime(core_mask=vendor.RKNNLite.NPU_CORE_AUTO) == 0
     np.testing.assert_array_equal(lite.inference(inputs=[picture])[0], on_the_pc)
     lite.release()
     expected = reference(str(DEMO / "shapes.onnx"), [planar(picture, 0, 255)])[0]

@@ -188,6 +188,8 @@ class NpuResources : public testing::TestWithParam<Driver> {
 
 TEST_P(NpuResources, AreGivenBackAfterEachFailedAllocation) {
   const npu::Policy policy = kernel->policy(false, true);
+  // Builds the tables that are made once.
+  Executor(program, 1, policy).run(frame.inputs, frame.outputs);
   int failures = 0;
   expect_no_growth([&](int index) {
     const FailingAllocation failing(index, true);
@@ -220,11 +222,13 @@ TEST_P(NpuResources, DoNotGrowOverAThousandRuns) { run_many_times(1000); }
 // Every run is simulated, which takes too long for each change.
 TEST_P(NpuResources, DISABLED_DoNotGrowOverAHundredThousandRuns) { run_many_times(100'000); }
 
+std::string driver_name(const testing::TestParamInfo<Driver>& driver) {
+  return std::array{"Rocket", "Rknpu", "RknpuWithoutDrm"}[driver.index];
+}
+
 INSTANTIATE_TEST_SUITE_P(On, NpuResources,
                          testing::Values(Driver::kRocket, Driver::kRknpu, Driver::kRknpuWithoutDrm),
-                         [](const testing::TestParamInfo<Driver>& driver) {
-                           return std::array{"Rocket", "Rknpu", "RknpuWithoutDrm"}[driver.index];
-                         });
+                         driver_name);
 
 }  // namespace
 }  // namespace knap::test

@@ -69,6 +69,7 @@ void FakeKernel::close(int fd) {
   const FailingAllocation never;
   const Lock lock(mutex_);
   if (is_busy(fd)) misuse("a file to close under a running job");
+  forget_file(fd);
   if (find_memory([&](const Memory& memory) { return memory.map_file == fd; }) != nullptr)
     misuse("a file to close before its buffers");
   if (files_.erase(fd) == 0) misuse("a file to close that is not open");

@@ -79,6 +79,7 @@ class FakeKernel : public npu::System {
 
   virtual int driver_request(Lock& lock, int fd, uint32_t request, void* argument) = 0;
   virtual bool is_busy(int /*fd*/) const { return false; }
+  virtual void forget_file(int /*fd*/) {}
 
   template <class T>
   static T get(const void* base, size_t offset) {

@@ -37,6 +37,8 @@ class FakeRocket final : public FakeKernel {
 
   bool is_busy(int fd) const override { return queued_.contains(fd); }
 
+  void forget_file(int fd) override { next_address_.erase(fd); }
+
   Memory* by_handle(int fd, uint32_t handle) {
     return find_memory(
         [&](const Memory& each) { return each.file == fd && each.handle == handle; });

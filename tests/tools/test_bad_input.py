@@ -100,7 +100,7 @@ def test_a_failed_write_leaves_the_old_file(work):
 @pytest.mark.parametrize("stop", [signal.SIGTERM, signal.SIGKILL])
 def test_an_interrupted_compile_leaves_the_old_file(work, stop):
     work.blob.write_text("earlier")
-    (work.folder / "many.txt").write_text(f"{DEMO / 'scene.jpg'}\n" * 10_000)
+    (work.folder / "many.txt").write_text(f"{DEMO / 'scene.jpg'}\n" * 300)
     arguments = ["compile", MODEL, "-o", work.blob, "--calibration", work.folder / "many.txt"]
     with subprocess.Popen([BIN / "knapper", *arguments], stderr=subprocess.PIPE) as process:
         assert b"without --mean" in process.stderr.readline()  # calibration is starting

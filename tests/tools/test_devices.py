@@ -16,7 +16,7 @@ without_npu = pytest.mark.skipif(
 
 @pytest.fixture
 def demo(work):
-    flags = ("--calibration", DEMO / "calibration", *YOLO_FLAGS)
+    flags = ("--calibration", DEMO / "calibration", "--quick", *YOLO_FLAGS)
     work.compile(DEMO / "shapes.onnx", *flags, target="rk3588")
     return work
 

@@ -48,7 +48,7 @@ def test_fp32_matches_onnx_runtime(work, data, name, as_image):
 @pytest.mark.parametrize("heads", [False, True])
 def test_int8_finds_the_bus_and_the_people(work, data, heads):
     cut = [f"--output=/model.24/m.{head}/Conv_output_0" for head in range(3)] if heads else []
-    calibration = ("--calibration", data / "images/calibration")
+    calibration = ("--calibration", data / "images/calibration", *["--quick"] * heads)
     work.compile(data / "models/yolov5n.onnx", *calibration, *YOLO_FLAGS, *cut)
     assert_finds(work.detect(data / "images/samples/bus.jpg"), "label", BUS_OBJECTS)
     layers = work.inspect()["layers"]

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import resource
 import shutil
 import signal
@@ -34,6 +35,7 @@ def search(blob, *arguments, **options):
 
 def refusal(blob, *arguments, **options):
     lines, message = search(blob, *arguments, status=1, **options)
+    message = re.sub(r"^\d+ frame.*FPS.*\n", "", message)
     assert message.startswith("error: ") and message.count("\n") == 1, message
     return lines, message
 
@@ -57,7 +59,9 @@ def read_video(path):
 
 
 def leftmost_centre(line):
-    return min(hit["box"][0] + hit["box"][2] for hit in line["detections"]) / 2
+    """Of the objects that have not wrapped around from the right edge."""
+    centres = [(hit["box"][0] + hit["box"][2]) / 2 for hit in line["detections"]]
+    return min(centre for centre in centres if centre > STEP * FRAMES)
 
 
 @pytest.mark.parametrize(

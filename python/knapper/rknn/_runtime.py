@@ -3,6 +3,7 @@
 import functools
 import logging
 import os
+import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
@@ -47,6 +48,13 @@ def warn_of_unknown(method: str, options: Mapping[str, object]) -> None:
             warn(f"{method}: {name} is not honoured")
 
 
+class _ToStderr(logging.Handler):
+    """Follows sys.stderr when it is redirected, which a StreamHandler does not."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(self.format(record), file=sys.stderr)
+
+
 class Runtime:
     NPU_CORE_AUTO = 0
     NPU_CORE_0 = 1
@@ -60,9 +68,10 @@ class Runtime:
         self, verbose: bool | str | None = False, verbose_file: StrPath | None = None
     ) -> None:
         logger = logging.Logger("knapper.rknn", logging.INFO if verbose else logging.WARNING)
-        logger.addHandler(logging.StreamHandler())
+        logger.addHandler(_ToStderr())
         if verbose_file:
-            logger.addHandler(logging.FileHandler(verbose_file, "w", "utf-8"))
+            Path(verbose_file).write_bytes(b"")
+            logger.addHandler(logging.FileHandler(verbose_file, "a", "utf-8", delay=True))
         self.rknn_log = SimpleNamespace(logger=logger)
         self._file: Path | None = None
         self._model: Model | None = None
@@ -100,8 +109,9 @@ class Runtime:
 
     def release(self) -> None:
         self._file = self._model = None
+        # A file in append mode opens again with the next message.
         for handler in self.rknn_log.logger.handlers:
-            handler.flush()
+            handler.close()
 
     def _compiled(self) -> Path:
         if self._file is None:
