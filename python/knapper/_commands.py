@@ -26,9 +26,9 @@ def is_installed(name: str) -> bool:
 def program(name: str) -> Path:
     if not is_installed(name):
         raise Error(
-            f"this is a runtime-only build of Knapper, without the `{name}` command: it runs models "
-            "but cannot compile them. Compile on a PC and copy the file here, or install again "
-            "without KNAPPER_RUNTIME_ONLY"
+            f"this is a runtime-only build of Knapper, without the `{name}` command: it runs "
+            "models but cannot compile them. Compile on a PC and copy the file here, or install "
+            "again without KNAPPER_RUNTIME_ONLY"
         )
     return _FOLDER / name
 

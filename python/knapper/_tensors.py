@@ -1,12 +1,12 @@
 """A model's inputs and outputs, and arrays that fit them."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-Array = NDArray[Any]
+Array: TypeAlias = NDArray[Any]
 Color = Literal["rgb", "bgr", "gray"]
 Resize = Literal["stretch", "letterbox"]
 

@@ -17,8 +17,7 @@ int64_t WeightLayout::group_size(Type type, bool depthwise) {
 }
 
 WeightLayout::WeightLayout(fb::NpuWeights form, const TensorType& weights, const fb::ConvT& conv)
-    : form_(form),
-      weights_(weights),
+    : weights_(weights),
       group_(group_size(weights.type, form == fb::NpuWeights::Depthwise)),
       row_shift_(form == fb::NpuWeights::RowPairs ? conv.strides.at(0) : 0) {
   const Shape& shape = weights.shape;

@@ -23,7 +23,6 @@ class WeightLayout {
  private:
   int64_t index(int64_t kernel, int64_t channel, int64_t row, int64_t column) const;
 
-  fb::NpuWeights form_;
   TensorType weights_;
   int64_t group_;
   int64_t row_shift_;  // between the two halves of a row pair

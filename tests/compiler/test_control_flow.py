@@ -1,7 +1,6 @@
 """If, Loop and Scan, compiled and simplified."""
 
 import numpy as np
-import onnx
 import pytest
 from support.commands import command
 from support.importing import check, operators, simplify

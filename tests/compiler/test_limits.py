@@ -1,5 +1,6 @@
 """Small files past each limit in docs/models.md. The refusal names the node and the limit."""
 
+import itertools
 import json
 import os
 import re
@@ -63,10 +64,7 @@ def functions(depth, calls, leaf=None):
     model = model_of(f"y = F{depth} (x)")
     names = ["x", *(f"t{i}" for i in range(calls - 1)), "y"]
     for level in range(depth + 1):
-        nodes = [
-            helper.make_node(f"F{level - 1}", [a], [b])
-            for a, b in zip(names, names[1:], strict=False)
-        ]
+        nodes = [helper.make_node(f"F{level - 1}", [a], [b]) for a, b in itertools.pairwise(names)]
         body = nodes if level else [leaf or helper.make_node("Neg", ["x"], ["y"])]
         model.functions.add(name=f"F{level}", input=["x"], output=["y"], node=body)
     return model

@@ -27,6 +27,7 @@ class Mutator {
         constants_(container.constants.begin(), container.constants.end()),
         random_(random) {
     require(!model_.steps.empty() && !model_.tensors.empty(), "nothing to change");
+    for (const auto& step : model_.steps) require(step->op.value != nullptr, "cannot be packed");
   }
 
   void mutate() {

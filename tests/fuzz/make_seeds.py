@@ -1,4 +1,4 @@
-"""Writes seeds for the blob, .npy and simulator fuzzers: `python -m fuzz.make_seeds DIR` in tests/."""
+"""Seeds for the blob, .npy and simulator fuzzers: `python -m fuzz.make_seeds DIR` in tests/."""
 
 import itertools
 import json
@@ -74,6 +74,9 @@ def network_blobs(work):
             work.compile(model, *flags, *precision, target=target)
             yield
     work.compile(networks.network(8))
+    yield
+    expand = "(float[3,1] x) => (float[2,3,4] y) { y = Expand(x, size) }"
+    work.compile(parse(expand, size=np.int64([2, 3, 4])), "--no-optimize")
     yield
 
 

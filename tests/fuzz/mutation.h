@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "runtime/core/error.h"
 #include "targets/rk3588/simulator/register_table.h"
 #include "tests/support/random.h"
 
@@ -14,6 +15,7 @@ namespace knap::test {
 
 template <class List>
 auto& any_of(List& list, Random& random) {
+  require(std::size(list) > 0, "nothing to choose from");
   return list[random.integer(0, std::ssize(list) - 1)];
 }
 

@@ -1,5 +1,7 @@
 #include "tests/fuzz/onnx_mutator.h"
 
+#include <google/protobuf/reflection.h>
+
 #include <cmath>
 #include <cstring>
 #include <map>

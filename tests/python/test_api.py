@@ -60,7 +60,8 @@ def test_arrays_of_any_layout(pair):
 
 
 def test_every_element_type_and_odd_shapes(knapper, compiled):
-    types = "float uint8 int8 uint16 int16 int32 int64 bool float16 double uint32 uint64".split()
+    types = ["bool", "float16", "float", "double"]
+    types += [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
     ports = [f"{name}[2]" for name in types] + ["float", "float[0,3]"]
     inputs, outputs = (", ".join(f"{p} {v}{i}" for i, p in enumerate(ports)) for v in "xy")
     body = " ".join(f"y{i} = Identity(x{i})" for i in range(len(ports)))

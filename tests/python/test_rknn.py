@@ -183,7 +183,8 @@ def test_load_onnx_cuts_both_ends(convert):
 
 def test_inputs_are_reordered_and_made_constant(convert):
     model = parse(
-        "(float[2] a, float[2] b, int64[2] size) => (float[N,M] y) { d = Sub(a, b) y = Reshape(d, size) }"
+        "(float[2] a, float[2] b, int64[2] size) => (float[N,M] y)"
+        "{ d = Sub(a, b) y = Reshape(d, size) }"
     )
     load = {
         "inputs": ["b", "size", "a"],

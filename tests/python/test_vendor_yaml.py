@@ -152,7 +152,8 @@ def test_a_cut_names_what_it_still_needs(work, config):
 )
 def test_inputs_that_keep_their_type_are_normalised_by_channel(work, config, port, mean, axis):
     model = parse(f"({port} x) => ({port} y) {{ y = Neg(x) }}")
-    text = f"models: {{model_file_path: my model.onnx, configs: {{mean_values: {mean}, std_values: 4}}}}"
+    configs = f"{{mean_values: {mean}, std_values: 4}}"
+    text = f"models: {{model_file_path: my model.onnx, configs: {configs}}}"
     work.compile(config(text=text, model=model))
     (info,) = work.inspect()["inputs"]
     x = random(*info["shape"]).astype(info["type"])

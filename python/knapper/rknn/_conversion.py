@@ -94,7 +94,7 @@ class Conversion:
         self._temporary = tempfile.TemporaryDirectory(prefix="knapper-")
         self._folder = Path(self._temporary.name)
         self._source, self._configs, self._show = source, dict(configs), show
-        self._subgraphs = dict(source.subgraphs)
+        self._subgraphs: dict[str, object] = dict(source.subgraphs)
         self._settings = self._folder / "settings.yml"
         self._ranges = self._folder / "ranges.yaml"
         self._flags = input_value_flags(source.values, self._folder)

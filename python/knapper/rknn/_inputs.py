@@ -76,7 +76,7 @@ def _rounded(pixels: Array, info: TensorInfo) -> Array:
     if np.array_equal(rounded, pixels):
         return rounded.astype(np.uint8)
     # Normalised values are small, and usually negative in places.
-    if not (-_OVERSHOOT <= low and high <= 255 + _OVERSHOOT and high > max(8, -2 * low)):
+    if not (low >= -_OVERSHOOT and high <= 255 + _OVERSHOOT and high > max(8, -2 * low)):
         raise ValueError(
             f"input '{info.name}' takes pixels of 0..255 and normalises them itself, but these "
             f"floats run from {low:.4g} to {high:.4g}. Pass the pixels; or convert the model "

@@ -128,7 +128,7 @@ class RKNN(Runtime):
         fallback_prior_device: str = "cpu",
         **options: object,
     ) -> None:
-        """Without a target, the CPU computes what the NPU would. With one, this machine's NPU runs."""
+        """Without a target, the CPU computes what the NPU would. With one, the local NPU runs."""
         if device_id is not None:
             warn("device_id is not honoured: the model runs on this machine, not over adb")
         if fallback_prior_device != "cpu":
@@ -151,7 +151,8 @@ class RKNN(Runtime):
             )
         if target is not None or device_id is not None:
             warn(
-                "accuracy_analysis: target and device_id are not honoured; it computes the NPU's arithmetic on this machine"
+                "accuracy_analysis: target and device_id are not honoured; it computes the NPU's "
+                "arithmetic on this machine"
             )
         folder = Path(output_dir)
         folder.mkdir(parents=True, exist_ok=True)
@@ -162,7 +163,7 @@ class RKNN(Runtime):
         print(table, end="")
 
     def eval_perf(self, is_print: bool = True, fix_freq: bool = True) -> str:
-        """The time on this machine, and the compiler's estimate for the NPU. Clocks stay as they are."""
+        """The time on this machine, and the estimate for the NPU. Sets no clock."""
         device = "cpu" if self._running().device == "cpu" else "auto"
         words = [str(self._compiled()), f"--bench={_TIMED_RUNS}", f"--device={device}"]
         text = _commands.run("knapper-run", words + ["--profile"] * bool(self._by_layer))
