@@ -121,7 +121,7 @@ Descriptor file_in_memory(std::string_view bytes) {
 
 Conversion::Conversion(CompileOptions flags, const FlagGiven& given, Log& log)
     : options_(std::move(flags)) {
-  const std::string path = options_.model;
+  std::string path = options_.model;
   if (!is_vendor_config(path)) return;
   in_context([&] { return path; }, [&] { apply(read_vendor_config(path, log), given); });
   warn_of_unscaled_pixels(options_.image, log);

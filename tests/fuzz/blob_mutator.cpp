@@ -102,7 +102,10 @@ class Mutator {
     pack(model_, builder);
     std::vector<StoredField> fields;
     for_each_field(builder.GetBufferPointer(), [&](const StoredField& field) {
-      if (field.type < flatbuffers::ET_STRING && field.count > 0) fields.push_back(field);
+      // Under another union type a table's lists could be misaligned, which only the loader checks.
+      if (field.type > flatbuffers::ET_UTYPE && field.type < flatbuffers::ET_STRING &&
+          field.count > 0)
+        fields.push_back(field);
     });
     const StoredField field = any_of(fields, random_);
     auto* first = const_cast<uint8_t*>(field.data);
