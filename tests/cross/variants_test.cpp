@@ -179,6 +179,18 @@ TEST(Variants, Fp32ConvolutionIsClose) {
   });
 }
 
+TEST(Variants, WinogradIsClose) {
+  for_seeds(3, [](Random& random) {
+    Layer layer{.x = {1, 17, random.integer(15, 19), random.integer(15, 19)}, .w = {19, 17, 3, 3}};
+    layer.op.groups = 1;
+    layer.op.strides = layer.op.dilations = {1, 1};
+    layer.op.pads = {1, 1, 1, 1};
+    layer.op.residual = static_cast<fb::Residual>(random.integer(0, 2));
+    check_layer<float>(
+        layer, [&](int64_t count) { return random.reals(count, -0.5F, 0.5F); }, random.reals(19));
+  });
+}
+
 TEST(Variants, ProductIsClose) {
   for_seeds(12, [](Random& random) {
     const auto rows = static_cast<ptrdiff_t>(random.integer(1, 14));
