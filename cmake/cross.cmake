@@ -16,10 +16,6 @@ function(knapper_precompile target)
 endfunction()
 
 knapper_precompile(knapper_objects)
-file(GLOB load_time_sources runtime/c_api.cpp runtime/program.cpp runtime/format/*.cpp
-  runtime/npu/*.cpp)
-set_property(SOURCE ${load_time_sources} DIRECTORY runtime
-  APPEND PROPERTY COMPILE_OPTIONS ${light_optimisation})
 
 if(KNAPPER_TOOLS)
   foreach(target knapper_io knapper_simulator knapper_encoder knapper_console knapper_devices

@@ -33,6 +33,8 @@ endif()
 set_property(SOURCE ${kernels} ops/binary.cpp ops/pool.cpp ops/quantized.cpp ops/unary.cpp
   ops/winograd.cpp
   APPEND PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math)
+# Each of these names things as its own kernel driver does.
+set_property(SOURCE npu/rknpu.cpp npu/rocket.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(knapper_objects OBJECT ${sources} ${kernels} kernels/dispatch.cpp ${schema_header})
 target_include_directories(knapper_objects PUBLIC include)

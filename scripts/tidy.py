@@ -42,17 +42,26 @@ def read_kernel_flags(preset: str) -> dict[Path, list[str]]:
     return {
         source: [*flags, f"--target={CROSS_TARGETS[preset]}"]
         for source, flags in read_flags(build).items()
-        if source.is_relative_to(ROOT / "runtime/kernels")
+        if members(source)[0].is_relative_to(ROOT / "runtime/kernels")
     }
+
+
+@functools.cache
+def members(source: Path) -> list[Path]:
+    """The sources that a unit of cmake/unity.cmake joins, or else the source itself."""
+    if source.parent.name != "Unity":
+        return [source]
+    return [Path(name).resolve() for name in re.findall(r'#include "(.+)"', source.read_text())]
 
 
 def source_for(path: Path, sources: list[Path]) -> Path | None:
     """A header is checked through its own source, or else through one that includes it."""
+    units = {member: source for source in sources for member in members(source)}
     for candidate in (path, path.with_suffix(".cpp")):
-        if candidate in sources:
-            return candidate
+        if candidate in units:
+            return units[candidate]
     include = f'{path.parent.name}/{path.name}"'
-    return next((source for source in sources if include in source.read_text()), None)
+    return next((unit for member, unit in units.items() if include in member.read_text()), None)
 
 
 def included_files(source: Path, flags: list[str]) -> list[Path]:
@@ -129,8 +138,9 @@ def main(paths: list[Path]) -> int:
     if not SCHEMA.exists():
         sys.exit("clang-tidy needs a configured build; run `make lint` once")
     builds = {"host": read_flags(BUILD)} | {name: read_kernel_flags(name) for name in CROSS_TARGETS}
+    built = {member for flags in builds.values() for source in flags for member in members(source)}
     for path in paths:
-        if path.suffix == ".cpp" and not any(path in flags for flags in builds.values()):
+        if path.suffix == ".cpp" and path not in built:
             print(f"{path.relative_to(ROOT)} is in no build, so not checked", file=sys.stderr)
     passed = [check_build(name, flags, paths) for name, flags in builds.items()]
     return 0 if all(passed) else 1

@@ -7,7 +7,7 @@ namespace {
 using fb::UnaryKind;
 
 template <UnaryKind Kind>
-Values function(const SourceNode& node) {
+Values activation(const SourceNode& node) {
   return {Term(node, 0).apply(Kind)};
 }
 
@@ -97,21 +97,21 @@ Operators activation_operators() {
       {"Elu", elu},
       {"Gelu", gelu},
       {"HardSigmoid", hard_sigmoid},
-      {"HardSwish", function<UnaryKind::HardSwish>},
+      {"HardSwish", activation<UnaryKind::HardSwish>},
       {"LeakyRelu", leaky_relu},
-      {"Mish", function<UnaryKind::Mish>},
+      {"Mish", activation<UnaryKind::Mish>},
       {"PRelu", prelu},
       {"Selu", selu},
       {"Shrink", shrink},
-      {"Sigmoid", function<UnaryKind::Sigmoid>},
-      {"Softplus", function<UnaryKind::Softplus>},
+      {"Sigmoid", activation<UnaryKind::Sigmoid>},
+      {"Softplus", activation<UnaryKind::Softplus>},
       {"Softsign", softsign},
       {"Swish", swish},
-      {"Tanh", function<UnaryKind::Tanh>},
+      {"Tanh", activation<UnaryKind::Tanh>},
       {"ThresholdedRelu", thresholded_relu},
       {"com.microsoft.BiasGelu", after_bias<UnaryKind::Gelu>},
       {"com.microsoft.FastGelu", after_bias<UnaryKind::GeluTanh>},
-      {"com.microsoft.Gelu", function<UnaryKind::Gelu>},
+      {"com.microsoft.Gelu", activation<UnaryKind::Gelu>},
       {"com.microsoft.QuickGelu", quick_gelu},
   };
 }

@@ -5,7 +5,7 @@ namespace knap::ops {
 namespace {
 
 // One character for each axis. Those that "..." stands for are digits, counted from its end.
-struct Term {
+struct Factor {
   ValueId value;
   std::string axes;
 };
@@ -30,21 +30,21 @@ class Einsum {
  public:
   explicit Einsum(ir::Graph& graph) : graph_(graph) {}
 
-  Shape sizes(const Term& term, const std::string& axes) const {
+  Shape sizes(const Factor& term, const std::string& axes) const {
     Shape shape;
     for (const char axis : axes)
       shape.push_back(graph_[term.value].shape[static_cast<int64_t>(term.axes.find(axis))]);
     return shape;
   }
 
-  ValueId ordered(const Term& term, const std::string& axes) const {
+  ValueId ordered(const Factor& term, const std::string& axes) const {
     Shape order;
     for (const char axis : axes) order.push_back(static_cast<int64_t>(term.axes.find(axis)));
     return ir::transpose(graph_, term.value, order);
   }
 
   // An axis named twice takes the diagonal.
-  Term without_repeats(Term term) const {
+  Factor without_repeats(Factor term) const {
     for (size_t first = 0; first < term.axes.size(); ++first) {
       const size_t second = term.axes.find(term.axes[first], first + 1);
       if (second == std::string::npos) continue;
@@ -69,7 +69,7 @@ class Einsum {
     return term;
   }
 
-  Term keeping(const Term& term, const std::string& wanted) const {
+  Factor keeping(const Factor& term, const std::string& wanted) const {
     Integers summed;
     for (size_t axis = 0; axis < term.axes.size(); ++axis) {
       if (!holds(wanted, term.axes[axis])) summed.push_back(static_cast<int64_t>(axis));
@@ -80,7 +80,7 @@ class Einsum {
             kept};
   }
 
-  Term multiplied(Term a, Term b, const std::string& wanted) const {
+  Factor multiplied(Factor a, Factor b, const std::string& wanted) const {
     a = keeping(a, wanted + b.axes);
     b = keeping(b, wanted + a.axes);
     const std::string batch =
@@ -89,7 +89,7 @@ class Einsum {
     const std::string rows = those(a.axes, [&](char axis) { return !holds(b.axes, axis); });
     const std::string columns = those(b.axes, [&](char axis) { return !holds(a.axes, axis); });
     const Shape depth = broadcast(sizes(a, inner), sizes(b, inner));
-    const auto as_matrices = [&](const Term& term, const std::string& first,
+    const auto as_matrices = [&](const Factor& term, const std::string& first,
                                  const std::string& second, bool inner_first) {
       const Shape left = inner_first ? depth : sizes(term, first);
       const Shape right = inner_first ? sizes(term, second) : depth;
@@ -138,7 +138,7 @@ Values einsum(const SourceNode& node) {
   const std::string sources = equation.substr(0, arrow);
   malformed(std::ranges::count(sources, ',') + 1 != static_cast<int64_t>(node.input_count()));
   const Einsum steps(node.graph);
-  std::vector<Term> terms;
+  std::vector<Factor> terms;
   std::string all;
   int64_t broadcast_axes = 0;
   for (size_t start = 0; terms.size() < node.input_count();) {
@@ -159,7 +159,7 @@ Values einsum(const SourceNode& node) {
   malformed(!std::ranges::all_of(result, [&](char axis) {
     return holds(all, axis) && std::ranges::count(result, axis) == 1;
   }));
-  Term total = terms[0];
+  Factor total = terms[0];
   for (size_t next = 1; next < terms.size(); ++next) {
     std::string wanted = result;
     for (size_t later = next + 1; later < terms.size(); ++later) wanted += terms[later].axes;

@@ -35,18 +35,18 @@ ValueId real_bias(const SourceNode& node, size_t index) {
                     {ir::binary(graph, BinaryKind::Mul, scales(1), scales(4))});
 }
 
-Values conv(const SourceNode& node) {
+Values qlinear_conv(const SourceNode& node) {
   const auto bias = node.has_input(8) ? std::optional(real_bias(node, 8)) : std::nullopt;
   const ValueId x = real_input(node, 0);
   return quantized(node, convolve(node, x, real_input(node, 3), bias), 6);
 }
 
-Values mat_mul(const SourceNode& node) {
+Values qlinear_mat_mul(const SourceNode& node) {
   const ValueId a = real_input(node, 0, -2);
   return quantized(node, multiply_matrices(node.graph, a, real_input(node, 3, -1)), 6);
 }
 
-Values gemm(const SourceNode& node) {
+Values qlinear_gemm(const SourceNode& node) {
   ir::Graph& graph = node.graph;
   const ValueId a = real_input(node, 0);
   ValueId result =
@@ -60,18 +60,18 @@ Values gemm(const SourceNode& node) {
 }
 
 template <BinaryKind Kind>
-Values pair(const SourceNode& node) {
+Values qlinear_pair(const SourceNode& node) {
   const ValueId a = real_input(node, 0);
   return quantized(node, ir::binary(node.graph, Kind, a, real_input(node, 3)), 6);
 }
 
 template <UnaryKind Kind>
-Values function(const SourceNode& node) {
+Values qlinear_function(const SourceNode& node) {
   return quantized(node,
                    ir::unary(node.graph, real_input(node, 0), Kind, node.real("alpha", 0.01F)), 3);
 }
 
-Values concat(const SourceNode& node) {
+Values qlinear_concat(const SourceNode& node) {
   Values parts;
   for (size_t index = 2; index < node.input_count(); index += 3)
     parts.push_back(real_input(node, index));
@@ -81,7 +81,7 @@ Values concat(const SourceNode& node) {
       2);
 }
 
-Values average_pool(const SourceNode& node) {
+Values qlinear_average_pool(const SourceNode& node) {
   require(
       node.integer("channels_last", 0) == 0,
       "channels_last is not supported; quantise the model without hardware-specific optimisation");
@@ -100,7 +100,7 @@ Values average_pool(const SourceNode& node) {
   return quantized(node, node.graph.add(op, {real_input(node, 0)}), 3);
 }
 
-Values softmax(const SourceNode& node) {
+Values qlinear_softmax(const SourceNode& node) {
   const Shape& shape = node.shape(0);
   const int axis = normalize_axis(node.integer("axis", -1), shape.rank());
   const int end = node.integer("opset") < 13 ? shape.rank() : axis + 1;
@@ -161,17 +161,17 @@ Operators qlinear_operators() {
   return {
       {"ConvInteger", conv_integer},
       {"MatMulInteger", mat_mul_integer},
-      {"QLinearConv", conv},
-      {"QLinearMatMul", mat_mul},
-      {"com.microsoft.QGemm", gemm},
-      {"com.microsoft.QLinearAdd", pair<BinaryKind::Add>},
-      {"com.microsoft.QLinearAveragePool", average_pool, "channels first"},
-      {"com.microsoft.QLinearConcat", concat},
-      {"com.microsoft.QLinearGlobalAveragePool", average_pool, "channels first"},
-      {"com.microsoft.QLinearLeakyRelu", function<UnaryKind::LeakyRelu>},
-      {"com.microsoft.QLinearMul", pair<BinaryKind::Mul>},
-      {"com.microsoft.QLinearSigmoid", function<UnaryKind::Sigmoid>},
-      {"com.microsoft.QLinearSoftmax", softmax},
+      {"QLinearConv", qlinear_conv},
+      {"QLinearMatMul", qlinear_mat_mul},
+      {"com.microsoft.QGemm", qlinear_gemm},
+      {"com.microsoft.QLinearAdd", qlinear_pair<BinaryKind::Add>},
+      {"com.microsoft.QLinearAveragePool", qlinear_average_pool, "channels first"},
+      {"com.microsoft.QLinearConcat", qlinear_concat},
+      {"com.microsoft.QLinearGlobalAveragePool", qlinear_average_pool, "channels first"},
+      {"com.microsoft.QLinearLeakyRelu", qlinear_function<UnaryKind::LeakyRelu>},
+      {"com.microsoft.QLinearMul", qlinear_pair<BinaryKind::Mul>},
+      {"com.microsoft.QLinearSigmoid", qlinear_function<UnaryKind::Sigmoid>},
+      {"com.microsoft.QLinearSoftmax", qlinear_softmax},
   };
 }
 

@@ -19,7 +19,7 @@ Replacement per_channel(Graph& graph, ValueId operand, int64_t channels) {
   return graph[spread].is_constant() ? Replacement(spread) : std::nullopt;
 }
 
-Replacement fold(Graph& graph, const Node& node) {
+Replacement folded_into_conv(Graph& graph, const Node& node) {
   const auto* binary = node.as<fb::BinaryT>();
   if (binary == nullptr || binary->kind > BinaryKind::Div) return std::nullopt;
   const bool scales = binary->kind == BinaryKind::Mul || binary->kind == BinaryKind::Div;
@@ -45,6 +45,6 @@ Replacement fold(Graph& graph, const Node& node) {
 
 }  // namespace
 
-void fold_into_conv(Graph& graph) { ir::rewrite(graph, &fold); }
+void fold_into_conv(Graph& graph) { ir::rewrite(graph, &folded_into_conv); }
 
 }  // namespace knap::passes

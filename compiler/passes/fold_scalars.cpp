@@ -23,7 +23,7 @@ ValueId affine(Graph& graph, ValueId x, float gain, float offset) {
   return ir::unary(graph, x, UnaryKind::Affine, gain, offset);
 }
 
-Replacement fold(Graph& graph, const Node& node) {
+Replacement with_scalars_folded(Graph& graph, const Node& node) {
   const auto* binary = node.as<fb::BinaryT>();
   if (binary == nullptr) return std::nullopt;
   for (const int side : {1, 0}) {
@@ -60,6 +60,6 @@ Replacement fold(Graph& graph, const Node& node) {
 
 }  // namespace
 
-void fold_scalars(Graph& graph) { ir::rewrite(graph, &fold); }
+void fold_scalars(Graph& graph) { ir::rewrite(graph, &with_scalars_folded); }
 
 }  // namespace knap::passes

@@ -4,7 +4,7 @@
 namespace knap::passes {
 namespace {
 
-Replacement fuse(Graph& graph, const Node& node) {
+Replacement with_activation_fused(Graph& graph, const Node& node) {
   const auto* unary = node.as<fb::UnaryT>();
   const Node* conv = private_conv(graph, node.inputs[0]);
   if (unary == nullptr || conv == nullptr || !as_activation(unary->function)) return std::nullopt;
@@ -16,6 +16,6 @@ Replacement fuse(Graph& graph, const Node& node) {
 
 }  // namespace
 
-void fuse_activations(Graph& graph) { ir::rewrite(graph, &fuse); }
+void fuse_activations(Graph& graph) { ir::rewrite(graph, &with_activation_fused); }
 
 }  // namespace knap::passes

@@ -16,7 +16,7 @@ std::optional<int32_t> corner_of(const Graph& graph, ValueId part, ValueId sourc
   return 2 * slice->starts[2] + slice->starts[3];
 }
 
-Replacement fuse(Graph& graph, const Node& node) {
+Replacement with_focus_fused(Graph& graph, const Node& node) {
   const auto* conv = node.as<fb::ConvT>();
   const auto* concat = graph.produced_by<fb::ConcatT>(node.inputs[0]);
   if (conv == nullptr || concat == nullptr || concat->axis != 1 || conv->groups != 1 ||
@@ -51,6 +51,6 @@ Replacement fuse(Graph& graph, const Node& node) {
 
 }  // namespace
 
-void fuse_focus(Graph& graph) { ir::rewrite(graph, &fuse); }
+void fuse_focus(Graph& graph) { ir::rewrite(graph, &with_focus_fused); }
 
 }  // namespace knap::passes

@@ -17,7 +17,7 @@ std::optional<std::pair<int64_t, int64_t>> padding_of(const std::vector<int32_t>
   return after >= 0 ? std::optional(std::pair(before, after)) : std::nullopt;
 }
 
-Replacement fuse(Graph& graph, const Node& node) {
+Replacement with_padding_fused(Graph& graph, const Node& node) {
   const auto* remap = graph.produced_by<fb::RemapT>(node.inputs[0]);
   if (node.as<fb::ConvT>() == nullptr || remap == nullptr || remap->fill != 0 ||
       !remap->axes[0]->source.empty() || !remap->axes[1]->source.empty()) {
@@ -39,6 +39,6 @@ Replacement fuse(Graph& graph, const Node& node) {
 
 }  // namespace
 
-void fuse_padding(Graph& graph) { ir::rewrite(graph, &fuse); }
+void fuse_padding(Graph& graph) { ir::rewrite(graph, &with_padding_fused); }
 
 }  // namespace knap::passes

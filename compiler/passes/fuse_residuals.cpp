@@ -3,7 +3,7 @@
 namespace knap::passes {
 namespace {
 
-Replacement fuse(Graph& graph, const Node& node) {
+Replacement with_residual_fused(Graph& graph, const Node& node) {
   if (!is_binary(&node, fb::BinaryKind::Add) ||
       graph[node.inputs[0]].shape != graph[node.inputs[1]].shape)
     return std::nullopt;
@@ -23,7 +23,7 @@ Replacement fuse(Graph& graph, const Node& node) {
 }  // namespace
 
 void fuse_residuals(Graph& graph) {
-  ir::rewrite(graph, &fuse);
+  ir::rewrite(graph, &with_residual_fused);
   fuse_activations(graph);
 }
 

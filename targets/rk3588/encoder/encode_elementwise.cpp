@@ -10,7 +10,6 @@ namespace {
 
 using namespace npu;
 
-constexpr int64_t kMaxSide = 8176;
 
 struct Piece {
   int64_t offset;  // bytes

@@ -9,8 +9,6 @@ using namespace npu;
 
 constexpr int64_t kMaxKernel = 8;
 constexpr int64_t kMaxOutWidth = 64;
-constexpr int64_t kMaxSide = 8176;
-constexpr int64_t kMaxNotch = 8191;
 
 // Overlapping windows hang the PPU on a wider tile.
 int64_t max_in_width(const fb::PoolT& op) {

@@ -9,6 +9,10 @@
 
 namespace knap::rk3588 {
 
+// What one task can hold: a cube's side, and the atoms that it skips after each row.
+inline constexpr int64_t kMaxSide = 8176;
+inline constexpr int64_t kMaxNotch = 8191;
+
 // The NPU cannot run a layer. The message is the reason that users see.
 class Unsupported : public std::runtime_error {
  public:

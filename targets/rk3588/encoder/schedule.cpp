@@ -11,7 +11,6 @@ constexpr int64_t kBankEntries = 512;
 constexpr int64_t kMinStreamingBanks = 3;
 constexpr int64_t kMaxWidth = 2047;
 constexpr int64_t kMaxRows = 1022;
-constexpr int64_t kMaxNotch = 8191;
 constexpr int64_t kMaxKernels = 2048;
 constexpr int64_t kComfortableRows = 16;
 
