@@ -79,6 +79,7 @@ def prepared_for_onnxruntime(model: ZooModel, path: Path) -> onnx.ModelProto:
     stored = {entry.name for entry in source.graph.initializer}
     for port in [port for port in source.graph.input if port.name in stored]:
         source.graph.input.remove(port)
+    del source.opset_import[1:]  # A repeated entry stops its quantiser.
     if source.opset_import[0].version < 13:
         source = onnx.version_converter.convert_version(source, 13)
     source.ir_version = max(source.ir_version, 7)

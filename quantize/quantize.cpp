@@ -2,9 +2,11 @@
 
 #include "compiler/passes/match.h"
 #include "quantize/equalize.h"
+#include "quantize/parts.h"
 #include "quantize/refine.h"
 #include "quantize/region.h"
 #include "quantize/rewrite.h"
+#include "quantize/score_biases.h"
 #include "quantize/tune.h"
 
 namespace knap::quantize {
@@ -20,6 +22,7 @@ void prepare(ir::Graph& graph) {
     if (curve != fb::UnaryKind::Sigmoid && curve != fb::UnaryKind::Exp) return std::nullopt;
     return passes::unfused(edited, node);
   });
+  slice_before_functions(graph);
 }
 
 Plan make_plan(ir::Graph& graph, const Calibration& data, const Target& target,
@@ -28,8 +31,10 @@ Plan make_plan(ir::Graph& graph, const Calibration& data, const Target& target,
   if (!options.quick) plan.gains = choose_gains(graph, data, log);
   equalize(graph, plan.gains);
   const bool weighs = !options.quick && options.ranges == RangeMethod::kMse;
-  Statistics seen = calibrate(graph, Region(graph).measured(), data, log,
-                              weighs ? channel_importance(graph) : Importance{});
+  std::vector<ir::ValueId> measured = Region(graph).measured();
+  std::ranges::copy(part_values(graph), std::back_inserter(measured));
+  Statistics seen =
+      calibrate(graph, measured, data, log, weighs ? channel_importance(graph) : Importance{});
   for (const auto& [value, histogram] : seen) {
     plan.ranges[value] = choose_range(histogram, useful_range(graph, value),
                                       options.quick ? RangeMethod::kMinMax : options.ranges);
@@ -38,6 +43,7 @@ Plan make_plan(ir::Graph& graph, const Calibration& data, const Target& target,
   // The biases depend on the ranges, so the weights are tuned again after a change.
   if (weighs && refine_ranges(graph, seen, data, target, plan, log))
     plan.weights = tune_weights(graph, plan, data, log);
+  correct_score_biases(graph, data, target, plan, log);
   if (statistics != nullptr) *statistics = std::move(seen);
   return plan;
 }

@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "compiler/text.h"
-#include "quantize/region.h"
+#include "quantize/parts.h"
 #include "runtime/core/mapped_file.h"
 #include "runtime/io/write_file.h"
 
@@ -108,9 +108,9 @@ YAML::Node parse(const std::string& path) {
 std::string weights_path_for(const std::string& ranges_path) { return ranges_path + ".weights"; }
 
 RangesFile::RangesFile(const ir::Graph& graph)
-    : tensors_(Region(graph).measured()), layers_(layer_names(graph)) {
+    : tensors_(Region(graph).measured()), parts_(part_values(graph)), layers_(layer_names(graph)) {
+  tensors_.insert(tensors_.end(), parts_.begin(), parts_.end());
   Checksum sum;
-
   std::map<ir::ValueId, size_t> places;
   for (const ir::NodeId id : graph.order()) {
     const ir::Node& node = graph[id];
@@ -158,6 +158,7 @@ void RangesFile::write(const std::string& path, const Plan& plan,
   text += "\n# [low, high], after any gains\nranges:\n";
   std::string gains = "\n# What equalisation multiplies each channel by\ngains:\n";
   for (size_t i = 0; i < tensors_.size(); ++i) {
+    if (!plan.ranges.contains(tensors_[i])) continue;
     const Range range = plan.ranges.at(tensors_[i]);
     // An empty tensor has no extremes.
     text += line(tensor_labels_[i],
@@ -193,8 +194,8 @@ LayerPrecisions RangesFile::read(const std::string& path, Plan& plan) const {
     plan.ranges[tensors_[i]] = {ends[0], ends[1]};
   });
   for (size_t i = 0; i < tensors_.size(); ++i) {
-    require(plan.ranges.contains(tensors_[i]), "tensor '", tensor_labels_[i],
-            "' has no range; add it under `ranges`");
+    require(plan.ranges.contains(tensors_[i]) || std::ranges::count(parts_, tensors_[i]) > 0,
+            "tensor '", tensor_labels_[i], "' has no range; add it under `ranges`");
   }
   for_entries(root["gains"], "tensor", tensor_labels_, [&](size_t i, const YAML::Node& value) {
     plan.gains[tensors_[i]] = numbers_in(value);

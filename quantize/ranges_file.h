@@ -18,6 +18,7 @@ class RangesFile {
   std::string fingerprint_;
   // In running order. The labels are the names as the file has them: unique, and valid text.
   std::vector<ir::ValueId> tensors_;
+  std::vector<ir::ValueId> parts_;  // those of the tensors whose range may be left out
   std::vector<std::string> tensor_labels_, layers_, layer_labels_;
   std::vector<WeightSlot> slots_;
 };

@@ -5,7 +5,7 @@
 #include "compiler/ir/tables.h"
 #include "compiler/passes/match.h"
 #include "quantize/adopt.h"
-#include "quantize/region.h"
+#include "quantize/parts.h"
 #include "quantize/weights.h"
 
 namespace knap::quantize {
@@ -15,10 +15,15 @@ using ir::Node;
 using ir::Quant;
 using ir::ValueId;
 
+// A layer's multipliers on the NPU share one shift, so scales too far apart would cost precision.
+constexpr float kMaxPartRatio = 16;
+
 class Int8Rewriter {
  public:
   Int8Rewriter(const ir::Graph& source, const Region& region, const Plan& plan)
-      : source_(source), region_(region), plan_(plan), to_(source), graph_(to_.graph) {}
+      : source_(source), region_(region), plan_(plan), to_(source), graph_(to_.graph) {
+    if (!plan.ranges.empty()) parts_ = find_parts(source);
+  }
 
   ir::Graph run() {
     for (const ir::NodeId id : source_.order()) {
@@ -156,6 +161,7 @@ class Int8Rewriter {
     const ValueId x = to_(node.inputs[0]);
     fb::OpUnion op = node.op;
     if (only_moves(node)) {
+      if (mixed_.contains(node.inputs[0])) return view_of_parts(node);
       if (auto* remap = op.AsRemap())
         remap->fill = static_cast<uint8_t>(graph_[x].quant.single().zero());
       return with_quant(graph_.add_node(op, {x})[0], graph_[x].quant);
@@ -198,17 +204,52 @@ class Int8Rewriter {
     op.pad_value = static_cast<int8_t>(std::nearbyint(graph_[x].quant.zero(0)));
     const ir::Value& weights = source_[node.inputs[1]];
     const auto tuned = plan_.weights.find(node.outputs[0]);
-    const QuantizedWeights result =
-        tuned == plan_.weights.end()
-            ? quantize_weights(weights.shape, weights.elements<float>(),
-                               source_[node.inputs[2]].elements<float>(), op.groups,
-                               graph_[x].quant)
-            : quantize_weights(weights.shape, tuned->second.weights, tuned->second.bias, op.groups,
-                               graph_[x].quant);
+    const bool is_tuned = tuned != plan_.weights.end();
+    const std::span<const float> given =
+        is_tuned ? std::span(tuned->second.bias) : source_[node.inputs[2]].elements<float>();
+    std::vector<float> bias(given.begin(), given.end());
+    // Targets round all channels as the first, so the others' differences go into bias and units.
+    const Quant quant = result_quant(node.outputs[0]);
+    for (int64_t c = 0; c < std::ssize(bias); ++c)
+      bias[c] += (quant.zero(c) - quant.zero(0)) * quant.scale(c);
+    QuantizedWeights result = quantize_weights(
+        weights.shape, is_tuned ? std::span(tuned->second.weights) : weights.elements<float>(),
+        bias, op.groups, graph_[x].quant);
+    for (int64_t c = 0; c < std::ssize(result.units); ++c)
+      result.units[c] *= quant.scale(0) / quant.scale(c);
     const ValueId bytes =
         with_quant(ir::constant(graph_, weights.shape, result.weights), {result.units, {0}});
-    return with_quant(graph_.add(op, {x, bytes, ir::constant(graph_, result.bias)}),
-                      Quant::from(quant_of(node.outputs[0])));
+    return with_quant(graph_.add(op, {x, bytes, ir::constant(graph_, result.bias)}), quant);
+  }
+
+  // For each channel, if the result has parts and all of them have a range.
+  Quant result_quant(ValueId result) {
+    const auto parts = parts_.find(result);
+    const auto has_range = [&](ValueId part) { return plan_.ranges.contains(part); };
+    if (parts == parts_.end() || !std::ranges::all_of(parts->second.values, has_range))
+      return Quant::from(quant_of(result));
+    const std::vector<ValueId>& values = parts->second.values;
+    float coarsest = 0;
+    for (const ValueId part : values) coarsest = std::max(coarsest, quant_of(part).scale());
+    for (const ValueId part : values) {
+      const fb::Quant own = quant_of(part);
+      part_quants_[part] = {std::max(own.scale(), coarsest / kMaxPartRatio), own.zero()};
+    }
+    Quant quant;
+    for (const size_t part : parts->second.of_channel) {
+      quant.scales.push_back(part_quants_[values[part]].scale());
+      quant.zeros.push_back(static_cast<float>(part_quants_[values[part]].zero()));
+    }
+    mixed_.insert(result);
+    return quant;
+  }
+
+  ValueId view_of_parts(const Node& node) {
+    const ValueId view = graph_.add_node(node.op, {to_(node.inputs[0])})[0];
+    if (part_quants_.contains(node.outputs[0]))
+      return with_quant(view, Quant::from(part_quants_[node.outputs[0]]));
+    mixed_.insert(node.outputs[0]);
+    return view;
   }
 
   ValueId concatenation(const Node& node) {
@@ -237,6 +278,9 @@ class Int8Rewriter {
   // By source value.
   std::map<ValueId, Deferred> deferred_;
   std::map<ValueId, ValueId> converted_, rounded_;
+  std::map<ValueId, Parts> parts_;
+  std::map<ValueId, fb::Quant> part_quants_;
+  std::set<ValueId> mixed_;  // which hold several parts
 };
 
 }  // namespace

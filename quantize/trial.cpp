@@ -9,10 +9,6 @@
 namespace knap::quantize {
 namespace {
 
-Executor executor_for(ir::Graph& lowered) {
-  return Executor(Program::from_memory(plan::write_blob(plan::assemble(lowered)).bytes()), 0);
-}
-
 std::vector<io::Array> outputs_for(Executor& executor, const std::vector<io::Array>& inputs) {
   std::vector<io::Array> outputs = io::arrays_for(executor.program().model().outputs);
   io::run(executor, inputs, outputs);
@@ -27,6 +23,10 @@ std::span<const float> floats_in(const io::Array& array) {
 }
 
 }  // namespace
+
+Executor executor_for(ir::Graph& lowered) {
+  return Executor(Program::from_memory(plan::write_blob(plan::assemble(lowered)).bytes()), 0);
+}
 
 Trial::Trial(ir::Graph original, const Calibration& data, size_t samples) {
   passes::assign_layouts(original);

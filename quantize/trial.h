@@ -12,6 +12,8 @@ struct OutputError {
   double error = 0;
 };
 
+Executor executor_for(ir::Graph& lowered);
+
 class Trial {
  public:
   // Takes at most `samples` of the data, evenly spread.

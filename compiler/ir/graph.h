@@ -25,7 +25,8 @@ using Counterparts = std::unordered_map<ValueId, ValueId>;
 using Data = std::shared_ptr<const std::byte>;
 
 // real = (q - zero) * scale, with one entry, or one for each channel.
-// On INT8 weights `scales` is, for each output channel, the real value of one count of the sum.
+// On INT8 weights `scales` is, for each output channel, the real value of one count of the sum,
+// as if every channel of the result had the first one's scale.
 struct Quant {
   std::vector<float> scales;
   std::vector<float> zeros;  // whole numbers, except on an image

@@ -10,7 +10,6 @@ namespace {
 
 using namespace npu;
 
-
 struct Piece {
   int64_t offset;  // bytes
   Cube cube;
