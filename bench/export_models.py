@@ -73,6 +73,7 @@ MODELS: dict[str, Callable[[Path], None]] = {
 if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
+    Path(sys.argv[1]).mkdir(parents=True, exist_ok=True)
     for wanted in sys.argv[2:] or MODELS:
         torch.manual_seed(0)
         MODELS[wanted](Path(sys.argv[1]) / f"{wanted}.onnx")

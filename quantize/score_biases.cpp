@@ -16,6 +16,9 @@ using ir::ValueId;
 // A score is on its function's steep part only where something is found. A channel that is there
 // most of the time, as a box's size is, would be fitted to the background, which nobody reads.
 constexpr double kMaxSteepShare = 0.25;
+// Past this RMS error of a score, finds are lost and not shifted, and a bias would only raise the
+// background.
+constexpr double kMaxScoreError = 0.1;
 
 // The results of convolutions without an activation, on which no other convolution depends.
 std::vector<ValueId> last_results(const ir::Graph& graph) {
@@ -64,7 +67,7 @@ class Drift {
         ir::evaluate(function_behind(graph, result), ir::real_values(quant_));
     // The two ends stay 0, as no bias mends a clipped value.
     for (size_t i = 1; i + 1 < levels.size(); ++i) {
-      const float slope = (levels[i + 1] - levels[i - 1]) / quant_.scale();
+      const float slope = (levels[i + 1] - levels[i - 1]) / (2 * quant_.scale());
       weights_[i] = std::isfinite(slope * slope) ? slope * slope : 0;
     }
   }
@@ -76,14 +79,17 @@ class Drift {
     for (int64_t plane = 0; plane < shape_.count(0, 2); ++plane) {
       double error = 0;
       double weight = 0;
+      double energy = 0;
       for (int64_t i = plane * pixels; i < (plane + 1) * pixels; ++i) {
         const float level = std::min(std::max(0.F, exact[i] * per_step + origin), 255.F);
         const float share = weights_[static_cast<size_t>(level)];
         error += share * (exact[i] - actual[i]);
         weight += share;
+        energy += share * (exact[i] - actual[i]) * (exact[i] - actual[i]);
       }
       Sums& sums = channels_[plane % shape_[1]];
       sums.values += static_cast<double>(pixels);
+      sums.energy += energy;
       sums.error += error;
       sums.weight += weight;
       sums.error_squares += error * error;
@@ -97,8 +103,11 @@ class Drift {
     const Sums& sums = channels_[channel];
     const double mean = sums.error / sums.weight;
     const double samples = sums.weight * sums.weight / sums.weight_squares;
-    const double steep_share = sums.weight / (sums.values * std::ranges::max(weights_));
-    if (!std::isnormal(mean) || samples < 2 || steep_share > kMaxSteepShare) return 0;
+    const double steepest = std::ranges::max(weights_);
+    if (!std::isnormal(mean) || samples < 2 ||
+        sums.weight > kMaxSteepShare * sums.values * steepest ||
+        std::sqrt(sums.energy / sums.weight * steepest) > kMaxScoreError)
+      return 0;
     const double scatter =
         sums.error_squares - 2 * mean * sums.products + mean * mean * sums.weight_squares;
     const double chance = scatter / (sums.weight * sums.weight) * samples / (samples - 1);
@@ -107,7 +116,8 @@ class Drift {
 
  private:
   struct Sums {
-    double values = 0, error = 0, weight = 0, error_squares = 0, products = 0, weight_squares = 0;
+    double values = 0, error = 0, energy = 0, weight = 0;
+    double error_squares = 0, products = 0, weight_squares = 0;
   };
 
   Shape shape_;

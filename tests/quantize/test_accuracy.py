@@ -93,7 +93,7 @@ def test_scores_lose_the_bias_that_earlier_layers_give_them(work):
         return [x]
 
     pick = np.eye(256, dtype=np.float32)[1:, :, None, None]
-    mix = np.full((1, 255, 1, 1), 0.1, np.float32)
+    mix = np.full((1, 255, 1, 1), 0.04, np.float32)
     samples = work.calibration([sample(seed) for seed in range(1, 9)])
     shifts = {}
     for last, logit in (("Identity", lambda y: y), ("Sigmoid", lambda y: np.log(y / (1 - y)))):
@@ -102,7 +102,7 @@ def test_scores_lose_the_bias_that_earlier_layers_give_them(work):
                 a = Conv(x, pick)  r = Abs(a)  b = Conv(r, mix, bias)  y = {last}(b) }}""",
             pick=pick,
             mix=mix,
-            bias=np.float32([-24]),
+            bias=np.float32([-11.5]),
         )
         work.compile(model, *samples, "--ranges", "minmax")
         error = logit(work.run(sample(0))[0]) - logit(reference(model, sample(0))[0])
