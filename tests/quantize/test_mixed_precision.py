@@ -32,8 +32,8 @@ def chain(gain=1.0):
 
 
 def boxes_and_scores():
-    """`head` has both kinds under one scale, which leaves the logits less than one step."""
-    head = random(8, 16, 1, 1, seed=1) * np.repeat(np.float32([300, 0.5]), 4)[:, None, None, None]
+    """`head` has both kinds, too far apart for its scales: the logits get less than one step."""
+    head = random(8, 16, 1, 1, seed=1) * np.repeat(np.float32([5e3, 0.5]), 4)[:, None, None, None]
     return named(
         parse(
             """(float[1,16,8,8] x) => (float[?,?,?,?] y) {

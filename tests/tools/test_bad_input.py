@@ -103,6 +103,6 @@ def test_an_interrupted_compile_leaves_the_old_file(work, stop):
     (work.folder / "many.txt").write_text(f"{DEMO / 'scene.jpg'}\n" * 300)
     arguments = ["compile", MODEL, "-o", work.blob, "--calibration", work.folder / "many.txt"]
     with subprocess.Popen([BIN / "knapper", *arguments], stderr=subprocess.PIPE) as process:
-        assert b"without --mean" in process.stderr.readline()  # calibration is starting
+        assert any(b"without --mean" in line for line in process.stderr)  # calibration is starting
         process.send_signal(stop)
     assert process.returncode == -stop and work.blob.read_text() == "earlier"
