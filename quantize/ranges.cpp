@@ -125,23 +125,30 @@ Range choose_range(const Histogram& histogram, Range useful, RangeMethod method,
   return best;
 }
 
-Range useful_range(const ir::Graph& graph, ir::ValueId value) {
-  Range all{ir::kInfinity, -ir::kInfinity};
+std::vector<fb::Function> functions_behind(const ir::Graph& graph, ir::ValueId value) {
+  std::vector<fb::Function> functions;
   for (std::vector<ir::ValueId> pending{value}; !pending.empty();) {
     const ir::Value& next = graph[pending.back()];
     pending.pop_back();
-    if (next.output_uses > 0) return {};
+    if (next.output_uses > 0) functions.emplace_back();
     for (const ir::NodeId id : next.readers) {
       const ir::Node& reader = graph[id];
       if (op_def(reader.op).view != nullptr) {
         pending.push_back(reader.outputs[0]);
         continue;
       }
-      const Range useful = reader.as<fb::UnaryT>() != nullptr
-                               ? useful_range(reader.as<fb::UnaryT>()->function)
-                               : Range{};
-      all = {std::min(all.low, useful.low), std::max(all.high, useful.high)};
+      const auto* unary = reader.as<fb::UnaryT>();
+      functions.push_back(unary != nullptr ? unary->function : fb::Function{});
     }
+  }
+  return functions;
+}
+
+Range useful_range(const ir::Graph& graph, ir::ValueId value) {
+  Range all{ir::kInfinity, -ir::kInfinity};
+  for (const fb::Function& function : functions_behind(graph, value)) {
+    const Range useful = useful_range(function);
+    all = {std::min(all.low, useful.low), std::max(all.high, useful.high)};
   }
   return all;
 }

@@ -29,6 +29,10 @@ inline constexpr double kClippingWeight = 4;
 Range choose_range(const Histogram& histogram, Range useful, RangeMethod method = RangeMethod::kMse,
                    double clipping_weight = kClippingWeight);
 
+// What the value's readers apply, through any views. An output, or a reader that is no function of
+// one value, counts as the identity.
+std::vector<fb::Function> functions_behind(const ir::Graph& graph, ir::ValueId value);
+
 // Outside this range the value's readers give the same result whatever it holds.
 Range useful_range(const ir::Graph& graph, ir::ValueId value);
 

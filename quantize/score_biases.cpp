@@ -39,23 +39,9 @@ std::vector<ValueId> last_results(const ir::Graph& graph) {
 
 // The function that all readers apply, through any views, or else the identity.
 fb::Function function_behind(const ir::Graph& graph, ValueId value) {
-  std::optional<fb::Function> common;
-  for (std::vector<ValueId> pending{value}; !pending.empty();) {
-    const ir::Value& next = graph[pending.back()];
-    pending.pop_back();
-    if (next.output_uses > 0) return {};
-    for (const ir::NodeId id : next.readers) {
-      const ir::Node& reader = graph[id];
-      if (op_def(reader.op).view != nullptr) {
-        pending.push_back(reader.outputs[0]);
-        continue;
-      }
-      const auto* unary = reader.as<fb::UnaryT>();
-      if (unary == nullptr || (common && common->kind() != unary->function.kind())) return {};
-      common = unary->function;
-    }
-  }
-  return common.value_or(fb::Function{});
+  const std::vector<fb::Function> all = functions_behind(graph, value);
+  const auto is_alike = [&](const fb::Function& one) { return one.kind() == all.back().kind(); };
+  return !all.empty() && std::ranges::all_of(all, is_alike) ? all.back() : fb::Function{};
 }
 
 // One layer's weighted mean error, for each channel.
