@@ -8,6 +8,7 @@
 #include "compiler/passes/match.h"
 #include "targets/rk3588/conv_shape.h"
 #include "targets/rk3588/encoder/lut.h"
+#include "targets/rk3588/multipliers.h"
 
 namespace knap::rk3588 {
 namespace {
@@ -16,22 +17,15 @@ using fb::UnaryKind;
 using ir::Graph;
 using ir::Node;
 using passes::Replacement;
-using Requant = std::unique_ptr<fb::NpuRequantT>;
 
-constexpr int kMaxShift = 40;
 // Between BS and the output converter, an output step is about this many counts.
 constexpr double kCountsPerStep = 1024;
 
-// The shift that makes `gain` a multiplier of 15 bits. Negative if it is too large for that.
-int shift_for(double gain) {
-  int exponent = 0;
-  const double fraction = std::frexp(gain, &exponent);
-  return std::min(15 - exponent - (std::nearbyint(fraction * 32768) == 32768 ? 1 : 0), kMaxShift);
-}
-
-int16_t multiplier(double gain, int shift) {
-  return static_cast<int16_t>(std::nearbyint(std::ldexp(gain, shift)));
-}
+// All but the multipliers: what becomes of counts whose real value is `count`.
+struct Stages {
+  double count;
+  fb::NpuRequantT requant;
+};
 
 std::optional<fb::NpuScale> output_scale(double count, fb::Quant to) {
   const int shift = shift_for(count / to.scale());
@@ -39,18 +33,30 @@ std::optional<fb::NpuScale> output_scale(double count, fb::Quant to) {
   return fb::NpuScale(multiplier(count / to.scale(), shift), shift, static_cast<int8_t>(to.zero()));
 }
 
-// From sums to counts whose real value is `count`. Null if the multipliers cannot express that.
-Requant counting_in(double count, const std::vector<float>& units,
-                    std::optional<fb::NpuScale> output) {
-  const int shift = shift_for(std::ranges::max(units) / count);
-  if (shift < 0 || !output) return nullptr;
-  auto requant = std::make_unique<fb::NpuRequantT>();
-  for (const float unit : units) requant->multipliers.push_back(multiplier(unit / count, shift));
-  requant->shift = shift;
-  requant->low = INT32_MIN;
-  requant->high = INT32_MAX;
-  requant->output = *output;
-  return requant;
+std::optional<Stages> counting_in(double count, std::optional<fb::NpuScale> output) {
+  if (!output) return std::nullopt;
+  Stages stages{count, {}};
+  stages.requant.low = INT32_MIN;
+  stages.requant.high = INT32_MAX;
+  stages.requant.output = *output;
+  return stages;
+}
+
+// Adds the convolution with this arithmetic, unless the multipliers cannot express it.
+Replacement add_lowered(Graph& graph, const Node& conv, Stages stages, fb::Quant to,
+                        std::optional<ir::ValueId> residual = std::nullopt) {
+  std::optional<Scaling> scaling = scale_to_counts(graph, conv, stages.count, to.scale());
+  if (!scaling) return std::nullopt;
+  stages.requant.multipliers = std::move(scaling->multipliers);
+  stages.requant.shift = scaling->shift;
+  fb::ConvT op = *conv.as<fb::ConvT>();
+  op.npu_requant = std::make_unique<fb::NpuRequantT>(std::move(stages.requant));
+  std::vector inputs{conv.inputs[0], scaling->weights, scaling->bias};
+  if (residual) {
+    op.residual = fb::Residual::BeforeActivation;
+    inputs.push_back(*residual);
+  }
+  return passes::add_conv(graph, conv, op, inputs);
 }
 
 // A function at the LUT's 1026 inputs, `step` apart.
@@ -62,8 +68,7 @@ std::vector<float> at_lut_inputs(const fb::Function& function, float step) {
 
 // SiLU and its kin are 0 below -8 and x above 8, so one table in real units serves every layer, and
 // a whole network runs as one job without reloading it.
-Requant with_shared_lut(const std::vector<float>& units, const fb::Function& function,
-                        fb::Quant to) {
+std::optional<Stages> with_shared_lut(const fb::Function& function, fb::Quant to) {
   constexpr float kStep = 8.F / kLutSteps;
   constexpr float kCountsPerOne = 4096;
   fb::NpuLutT lut{.slope = static_cast<int16_t>(kCountsPerOne * kStep / 32)};
@@ -71,22 +76,21 @@ Requant with_shared_lut(const std::vector<float>& units, const fb::Function& fun
     lut.entries.push_back(
         static_cast<int16_t>(std::min(std::nearbyint(value * kCountsPerOne), 32767.F)));
   }
-  Requant requant = counting_in(kStep, units, output_scale(1 / kCountsPerOne, to));
-  return requant != nullptr && add_lut(*requant, std::move(lut)) ? std::move(requant) : nullptr;
+  auto stages = counting_in(kStep, output_scale(1 / kCountsPerOne, to));
+  return stages && add_lut(stages->requant, std::move(lut)) ? stages : std::nullopt;
 }
 
-Requant with_own_lut(const std::vector<float>& units, const fb::Function& function, fb::Quant to,
-                     float reach) {
+std::optional<Stages> with_own_lut(const fb::Function& function, fb::Quant to, float reach) {
   const float step = reach / kLutSteps;
   fb::NpuLutT lut;
   for (const int8_t byte : ir::quantized(at_lut_inputs(function, step), to))
     lut.entries.push_back(static_cast<int16_t>(128 * byte));
-  Requant requant = counting_in(step, units, output_scale(1, {128, 0}));
-  if (requant != nullptr) add_lut(*requant, std::move(lut));
-  return requant;
+  auto stages = counting_in(step, output_scale(1, {128, 0}));
+  if (stages) add_lut(stages->requant, std::move(lut));
+  return stages;
 }
 
-Requant requant_for(const std::vector<float>& units, const fb::Function& function, fb::Quant to) {
+std::optional<Stages> stages_for(const fb::Function& function, fb::Quant to) {
   const UnaryKind kind = function.kind();
   const bool is_linear =
       kind == UnaryKind::Identity ||
@@ -94,20 +98,20 @@ Requant requant_for(const std::vector<float>& units, const fb::Function& functio
        ir::quantized({function.alpha(), function.beta()}, to) == std::vector<int8_t>{-128, 127});
   if (is_linear || is_relu(function)) {
     const double count = to.scale() / kCountsPerStep;
-    Requant requant = counting_in(count, units, output_scale(count, to));
-    if (is_linear || requant == nullptr) return requant;
-    requant->low = 0;
-    requant->high =
+    auto stages = counting_in(count, output_scale(count, to));
+    if (is_linear || !stages) return stages;
+    stages->requant.low = 0;
+    stages->requant.high =
         static_cast<int32_t>(std::min<double>(std::nearbyint(function.beta() / count), INT32_MAX));
-    return requant;
+    return stages;
   }
   const auto [low, high] = ir::active_range(function, to);
   const float reach = std::max(-low, high);
   const bool shares =
       (kind == UnaryKind::Silu || kind == UnaryKind::HardSwish || kind == UnaryKind::Gelu) &&
       reach > 2;
-  Requant shared = shares ? with_shared_lut(units, function, to) : nullptr;
-  return shared != nullptr ? std::move(shared) : with_own_lut(units, function, to, reach);
+  const auto shared = shares ? with_shared_lut(function, to) : std::nullopt;
+  return shared ? shared : with_own_lut(function, to, reach);
 }
 
 bool can_lower(const Graph& graph, const Node* node, bool proven_only) {
@@ -140,16 +144,12 @@ Replacement fuse_sum(Graph& graph, const Node& node) {
     const double count = residual.scale() / gain;
     if (count < sum->to.scale() / (kCountsPerStep * kCountsPerStep))
       continue;  // the counts could overflow
-    fb::ConvT op = *conv->as<fb::ConvT>();
-    op.residual = fb::Residual::BeforeActivation;
-    op.npu_requant =
-        counting_in(count, graph[conv->inputs[1]].quant.scales, output_scale(count, sum->to));
-    if (op.npu_requant == nullptr) continue;
-    op.npu_requant->residual_zero = static_cast<int8_t>(residual.zero());
-    op.npu_requant->residual_gain = static_cast<int16_t>(gain);
-    return passes::add_conv(
-        graph, *conv, op,
-        {conv->inputs[0], conv->inputs[1], conv->inputs[2], node.inputs[1 - side]});
+    auto stages = counting_in(count, output_scale(count, sum->to));
+    if (!stages) continue;
+    stages->requant.residual_zero = static_cast<int8_t>(residual.zero());
+    stages->requant.residual_gain = static_cast<int16_t>(gain);
+    if (const auto fused = add_lowered(graph, *conv, *stages, sum->to, node.inputs[1 - side]))
+      return fused;
   }
   return std::nullopt;
 }
@@ -175,11 +175,9 @@ void lower_int8_convolutions(Graph& graph, bool proven_only) {
   if (!proven_only) ir::rewrite(graph, &fuse_sum);
   ir::rewrite(graph, [&](Graph& edited, const Node& node) -> Replacement {
     if (!can_lower(edited, &node, proven_only)) return std::nullopt;
-    fb::ConvT op = *node.as<fb::ConvT>();
-    op.npu_requant = requant_for(edited[node.inputs[1]].quant.scales, op.activation,
-                                 edited[node.outputs[0]].quant.single());
-    return op.npu_requant == nullptr ? std::nullopt
-                                     : Replacement(edited.add(std::move(op), node.inputs));
+    const fb::Quant to = edited[node.outputs[0]].quant.single();
+    const auto stages = stages_for(node.as<fb::ConvT>()->activation, to);
+    return stages ? add_lowered(edited, node, *stages, to) : std::nullopt;
   });
 }
 
