@@ -6,6 +6,8 @@
 #include <string_view>
 #include <tuple>
 
+#include "runtime/core/printable.h"
+
 namespace knap {
 namespace {
 
@@ -35,6 +37,12 @@ std::string shell_word(const std::string& text) {
            std::string_view("_-./:=,+@").find(static_cast<char>(c)) != std::string_view::npos;
   };
   if (!text.empty() && std::ranges::all_of(text, plain)) return text;
+  if (printable(text) != text) {
+    std::string escaped;
+    for (const char c : text)
+      escaped += c == '\'' || c == '\\' ? std::string{'\\', c} : std::string{c};
+    return "$'" + printable(escaped) + "'";
+  }
   std::string quoted = "'";
   for (const char c : text) quoted += c == '\'' ? "'\\''" : std::string(1, c);
   return quoted + "'";

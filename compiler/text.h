@@ -6,7 +6,8 @@
 
 namespace knap {
 
-// As one word of a shell command, quoted if it needs to be.
+// As one word of a shell command, quoted if it needs to be. What cannot be printed takes Bash's
+// $'\xNN', so the word can still be pasted.
 std::string shell_word(const std::string& text);
 
 std::string joined(const std::vector<std::string>& parts, const std::string& separator);

@@ -44,11 +44,9 @@ constexpr double kChartWidth = 1200, kChartHeight = 130, kAxisWidth = 60;
 
 std::string escaped(const std::string& text) {
   std::string safe;
-  for (const char c : text) {
+  for (const char c : printable(text)) {
     if (std::string_view("&<>\"'").find(c) != std::string_view::npos) {
       safe += fmt::format("&#{};", static_cast<int>(c));
-    } else if (static_cast<unsigned char>(c) < ' ') {
-      safe += fmt::format("\\x{:02x}", static_cast<int>(c));
     } else {
       safe += c;
     }

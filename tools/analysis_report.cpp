@@ -43,20 +43,20 @@ std::string error_text(double error) {
 
 std::string analysis_table(const Analysis& analysis) {
   std::string text = fmt::format("{} for {}: RMS error relative to float, on {} sample(s)\n",
-                                 analysis.model, analysis.target, analysis.samples);
+                                 printable(analysis.model), analysis.target, analysis.samples);
   for (const auto& [part, error] : analysis.outputs)
-    text += fmt::format("  {}: {}\n", part, error_text(error));
+    text += fmt::format("  {}: {}\n", printable(part), error_text(error));
   const auto shown = std::span(analysis.layers).first(std::min(kRowsShown, analysis.layers.size()));
   size_t name_width = 5, operation_width = 9;
   for (const AnalyzedLayer& layer : shown) {
-    name_width = std::max(name_width, layer.error.name.size());
+    name_width = std::max(name_width, printable(layer.error.name).size());
     operation_width = std::max(operation_width, layer.step.operation.size());
   }
   const auto add_row = [&](const std::string& own, const std::string& accumulated,
                            const Layer& step, const std::string& mend) {
     text += fmt::format("{:>8} {:>11}  {:<7} {:<6} {:<{}}  {:<{}}  {}", own, accumulated,
-                        step.precision, step.device, step.operation, operation_width, step.name,
-                        name_width, mend);
+                        step.precision, step.device, step.operation, operation_width,
+                        printable(step.name), name_width, mend);
     text.erase(text.find_last_not_of(' ') + 1) += '\n';
   };
   text += '\n';

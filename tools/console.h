@@ -10,8 +10,10 @@ namespace knap::tools {
 inline constexpr int kFailed = 1;
 inline constexpr int kWrongUsage = 2;
 
-// Control characters become \xNN, so that a name from a file cannot steer the terminal.
+// Line breaks stay, so the caller passes names through printable(). Other control characters become
+// \xNN here in any case. Throws if the text can't be written.
 void print_result(const std::string& text);
+// As one printable line. A message that can't be written is dropped.
 void print_message(const std::string& text);
 
 // Runs a command, and turns a failure into one message and an exit status.

@@ -6,6 +6,7 @@
 #include <cstdio>
 #include <utility>
 
+#include "runtime/core/printable.h"
 #include "tools/console.h"
 
 namespace knap::tools {
@@ -28,8 +29,11 @@ void ConsoleLog::progress(const std::string& task, size_t done, size_t total) {
   constexpr size_t kWidth = 32;
   const bool on_terminal = isatty(STDERR_FILENO) != 0;
   if (!on_terminal && done < total) return;
-  fmt::print(stderr, "{}{} [{:<{}}] {}/{}", on_terminal ? "\r" : "", task,
-             std::string(kWidth * done / total, '#'), kWidth, done, total);
+  // Not fmt::print, which throws: the work goes on if nobody can be told of it.
+  const std::string bar =
+      fmt::format("{}{} [{:<{}}] {}/{}", on_terminal ? "\r" : "", printable(task),
+                  std::string(kWidth * done / total, '#'), kWidth, done, total);
+  std::fputs(bar.c_str(), stderr);
   bar_open_ = true;
   if (done == total) end_bar();
 }

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "runtime/core/printable.h"
 #include "tools/json.h"
 
 namespace knap::tools {
@@ -12,7 +13,8 @@ using Ports = std::vector<import::Summary::Port>;
 std::string port_lines(const char* kind, const Ports& ports) {
   std::string text;
   for (const auto& port : ports)
-    text += fmt::format("{:<12}{}  {}  {}\n", kind, port.name, port.type, port.shape);
+    text += fmt::format("{:<12}{}  {}  {}\n", kind, printable(port.name), port.type,
+                        printable(port.shape));
   return text;
 }
 
@@ -28,15 +30,17 @@ Json ports_json(const Ports& ports) {
 std::string onnx_report(const import::Summary& summary) {
   std::string text = fmt::format("IR version  {}\n", summary.ir_version);
   for (const auto& [domain, version] : summary.opsets)
-    text += fmt::format("opset       {} {}\n", domain, version);
-  if (!summary.producer.empty()) text += fmt::format("producer    {}\n", summary.producer);
+    text += fmt::format("opset       {} {}\n", printable(domain), version);
+  if (!summary.producer.empty())
+    text += fmt::format("producer    {}\n", printable(summary.producer));
   text += port_lines("input", summary.inputs) + port_lines("output", summary.outputs);
   text += "\nOperators:\n";
   for (const auto& [name, count] : summary.operators)
-    text += fmt::format("{:>8}  {}\n", count, name);
+    text += fmt::format("{:>8}  {}\n", count, printable(name));
   text += summary.unsupported.empty() ? "\nEvery operator is supported.\n" : "\nUnsupported:\n";
   for (const auto& node : summary.unsupported)
-    text += fmt::format("  node '{}' ({}), opset {}\n", node.name, node.operation, node.opset);
+    text += fmt::format("  node '{}' ({}), opset {}\n", printable(node.name),
+                        printable(node.operation), node.opset);
   if (!summary.problem.empty())
     text += fmt::format("\nWithout flags, compiling stops: {}\n", summary.problem);
   return text;

@@ -70,7 +70,8 @@ std::string placement_text(const std::vector<Layer>& layers) {
   for (const auto& [reason, group] : left) {
     const std::string others =
         group.size() > 1 ? fmt::format(" and {} more", group.size() - 1) : "";
-    text += fmt::format("  on CPU   '{}'{}: {}\n", group[0].name, others, reason);
+    text +=
+        fmt::format("  on CPU   '{}'{}: {}\n", printable(group[0].name), others, printable(reason));
   }
   return text;
 }
@@ -108,7 +109,7 @@ std::vector<Layer> layers_of(const Program& program) {
 }
 
 std::string describe_port(const fb::PortT& port) {
-  std::string text = join_text("'", port.name, "' ", port_type(port));
+  std::string text = join_text("'", printable(port.name), "' ", port_type(port));
   if (port.color == fb::Color::None) return text;
   return fmt::format("{} ({} image, {})", text, lower_case(fb::EnumNameColor(port.color)),
                      lower_case(fb::EnumNameFit(port.fit)));
@@ -122,7 +123,7 @@ std::string size_text(int64_t bytes) {
 
 std::string summary(const Program& program) {
   const fb::ModelT& model = program.model();
-  std::string text = fmt::format("  target   {}\n", model.target);
+  std::string text = fmt::format("  target   {}\n", printable(model.target));
   for (const auto& port : model.inputs)
     text += fmt::format("  input    {}\n", describe_port(*port));
   for (const auto& port : model.outputs)
@@ -152,7 +153,8 @@ std::string layer_table(const Program& program) {
         kRow, layer.operation, layer.precision, layer.device, to_text(layer.shape),
         layer.macs > 0 ? fmt::format("{:.1f}", share(layer.macs, 1'000'000)) : "",
         layer.device == "npu" ? fmt::format("{:.0f}", layer.estimated_us) : "",
-        layer.cpu_reason.empty() ? layer.name : layer.name + " (" + layer.cpu_reason + ")");
+        printable(layer.cpu_reason.empty() ? layer.name
+                                           : layer.name + " (" + layer.cpu_reason + ")"));
   }
   return text;
 }

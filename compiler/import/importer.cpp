@@ -56,21 +56,23 @@ class Importer {
     for (const std::string& name : options_.outputs) {
       if (scope_.declares(name)) continue;
       const std::string similar = scope_.suggestions(name);
-      unknown += join_text("\n  '", name,
-                           "': ", similar.empty() ? "no similar name" : "similar to " + similar);
+      unknown += join_text(
+          "\n  '", printable(name),
+          "': ", similar.empty() ? "no similar name" : "similar to " + printable(similar));
     }
     if (unknown.empty()) return;
-    fail(KNAP_ERROR_MODEL,
-         "--output names tensors that are not in this graph (names change between exporter "
-         "versions):",
-         unknown, "\nLeave --output out to compile the whole graph.", cut_advice());
+    throw Error(Error::Lines{join_text(
+        "--output names tensors that are not in this graph (names change between exporter "
+        "versions):",
+        unknown, "\nLeave --output out to compile the whole graph.", cut_advice())});
   }
 
   std::string cut_advice() const {
     Options cut = options_;
     cut.outputs = cut_points(source_);
     if (cut.outputs.empty() || cut.outputs == options_.outputs) return "";
-    std::vector<std::string> lines = cut.outputs;
+    std::vector<std::string> lines(cut.outputs.size());
+    std::ranges::transform(cut.outputs, lines.begin(), printable);
     try {
       Log quiet;
       Translator trial(file_, quiet);
@@ -91,12 +93,14 @@ class Importer {
   [[noreturn]] void refuse(const std::vector<UnsupportedNode>& nodes) const {
     std::string unsupported;
     for (const auto& [node, in_branch] : nodes) {
-      unsupported += join_text("\n  ", describe(*node), ", ", node->domain(),
-                               node->domain().empty() ? "" : " ", "opset ", opset_of(file_, *node));
+      unsupported += "\n  " + printable(join_text(describe(*node), ", ", node->domain(),
+                                                  node->domain().empty() ? "" : " ", "opset ",
+                                                  opset_of(file_, *node)));
     }
-    fail(KNAP_ERROR_MODEL, "these operators are not supported:", unsupported,
-         "\nExport the model without them, or cut the graph before them with --output.",
-         cut_advice());
+    throw Error(Error::Lines{
+        join_text("these operators are not supported:", unsupported,
+                  "\nExport the model without them, or cut the graph before them with --output.",
+                  cut_advice())});
   }
 
   // Floating-point values were computed in FP32, whatever the model's own type.

@@ -38,15 +38,15 @@ std::string dump(const Graph& graph) {
   };
   std::string text;
   for (const Port& port : graph.inputs())
-    text += join_text("input ", define(port.value), "  # ", port.name, "\n");
+    text += join_text("input ", define(port.value), "  # ", printable(port.name), "\n");
   for (const NodeId id : graph.order()) {
     const Node& node = graph[id];
     text += list(node.outputs, define);
     text += join_text(" = ", fb::EnumNameOp(node.op.type), "(", list(node.inputs, use), ") ",
-                      attribute_text(node.op), "  # ", node.origin.name, "\n");
+                      attribute_text(node.op), "  # ", printable(node.origin.name), "\n");
   }
   for (const Port& port : graph.outputs())
-    text += join_text("output ", use(port.value), "  # ", port.name, "\n");
+    text += join_text("output ", use(port.value), "  # ", printable(port.name), "\n");
   return text;
 }
 

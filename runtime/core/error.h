@@ -7,13 +7,22 @@
 #include <string_view>
 
 #include "knapper/knapper.h"
+#include "runtime/core/printable.h"
 
 namespace knap {
 
 class Error : public std::runtime_error {
  public:
+  // A message whose line breaks are meant. The names in it have been through printable().
+  struct Lines {
+    std::string text;
+  };
+
+  // The message becomes one printable line, whatever the names in it hold.
   explicit Error(const std::string& message, knap_status status = KNAP_ERROR_MODEL)
-      : std::runtime_error(message), status_(status) {}
+      : Error(Lines{printable(message)}, status) {}
+  explicit Error(const Lines& message, knap_status status = KNAP_ERROR_MODEL)
+      : std::runtime_error(message.text), status_(status) {}
   knap_status status() const { return status_; }
 
  private:
@@ -48,7 +57,7 @@ decltype(auto) in_context(const Context& context, const Body& body) {
   try {
     return body();
   } catch (const Error& error) {
-    throw Error(context() + ": " + error.what(), error.status());
+    throw Error(Error::Lines{printable(context()) + ": " + error.what()}, error.status());
   }
 }
 
