@@ -334,7 +334,7 @@ class Rewriter {
 }  // namespace
 
 NodeCounts simplify_onnx(const std::string& path, const std::string& output,
-                         const import::Options& options, Log& log) {
+                         const import::Options& options, Log& log, io::FileGuard files) {
   return in_context([&] { return path; },
                     [&] {
                       import::OnnxFile file = import::read_onnx_file(path);
@@ -350,7 +350,7 @@ NodeCounts simplify_onnx(const std::string& path, const std::string& output,
                       *model.mutable_metadata_props() = file.model->metadata_props();
                       Rewriter rewriter(translator, trace);
                       rewriter.rewrite(options, *model.mutable_graph());
-                      write_onnx(model, rewriter.constants, file.opsets, output);
+                      write_onnx(model, rewriter.constants, file.opsets, output, files);
                       return NodeCounts{before, model.graph().node_size()};
                     });
 }

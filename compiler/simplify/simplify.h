@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/import/importer.h"
+#include "runtime/io/file_guard.h"
 
 namespace knap::simplify {
 
@@ -10,8 +11,9 @@ struct NodeCounts {
   int after = 0;
 };
 
-// The counts are the main graph's. Errors name the file.
+// The counts are the main graph's. Errors name the file. If the weights need a file of their own,
+// it is claimed from `files`.
 NodeCounts simplify_onnx(const std::string& path, const std::string& output,
-                         const import::Options& options, Log& log);
+                         const import::Options& options, Log& log, io::FileGuard files = {});
 
 }  // namespace knap::simplify

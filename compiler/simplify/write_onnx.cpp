@@ -1,8 +1,8 @@
 #include "compiler/simplify/write_onnx.h"
 
+#include <array>
 #include <climits>
 #include <filesystem>
-#include <fstream>
 #include <unordered_set>
 
 #include "compiler/import/scope.h"
@@ -65,11 +65,19 @@ void set_type(const import::StoredTensor& tensor, onnx::TensorProto& target) {
   for (const int64_t dim : tensor.type.shape) target.add_dims(dim);
 }
 
-void store_outside(const import::StoredTensor& tensor, onnx::TensorProto& target,
-                   std::ofstream& file, const std::string& location) {
+struct DataFile {
+  std::vector<std::span<const std::byte>> parts;
+  int64_t size = 0;
+};
+
+void store_outside(const import::StoredTensor& tensor, onnx::TensorProto& target, DataFile& file,
+                   const std::string& location) {
+  static constexpr std::array<std::byte, kPageBytes> kPadding{};
   set_type(tensor, target);
-  const int64_t offset = round_up(file.tellp(), kPageBytes);
-  file.seekp(offset).write(reinterpret_cast<const char*>(tensor.data.get()), tensor.type.bytes());
+  const int64_t offset = round_up(file.size, kPageBytes);
+  file.parts.emplace_back(kPadding.data(), offset - file.size);
+  file.parts.emplace_back(tensor.data.get(), tensor.type.bytes());
+  file.size = offset + tensor.type.bytes();
   target.set_data_location(onnx::TensorProto::EXTERNAL);
   const auto add = [&](const char* key, const std::string& value) {
     auto& entry = *target.add_external_data();
@@ -93,14 +101,12 @@ void list_as_input(const onnx::TensorProto& tensor, onnx::GraphProto& graph) {
 
 void add_initializers(onnx::ModelProto& model,
                       const std::map<std::string, import::StoredTensor>& tensors,
-                      const std::string& data_path) {
+                      const std::string& data_path, io::FileGuard& files) {
   auto bytes = static_cast<int64_t>(model.ByteSizeLong());
   for (const auto& [name, tensor] : tensors) bytes += tensor.type.bytes();
-  // Under another name at first, as the weights may be mapped from the file that this replaces.
-  const std::string partial = data_path + ".partial";
   const bool outside = bytes > kMaxFileBytes;
-  std::ofstream file;
-  if (outside) file.open(partial, std::ios::binary);
+  if (outside) files.claim(data_path, "-o");
+  DataFile file;
   for (const auto& [name, tensor] : tensors) {
     onnx::TensorProto& target = *model.mutable_graph()->add_initializer();
     target.set_name(name);
@@ -109,13 +115,7 @@ void add_initializers(onnx::ModelProto& model,
         : store(tensor, target);
     if (model.ir_version() < 4) list_as_input(target, *model.mutable_graph());
   }
-  if (!outside) return;
-  file.close();
-  std::error_code error;
-  if (file) std::filesystem::rename(partial, data_path, error);
-  if (file && !error) return;
-  std::filesystem::remove(partial, error);
-  fail(KNAP_ERROR_FILE, data_path, ": cannot write it; check the folder and its free space");
+  if (outside) io::write_file(data_path, file.parts);
 }
 
 }  // namespace
@@ -127,7 +127,8 @@ void store(const import::StoredTensor& tensor, onnx::TensorProto& target) {
 }
 
 void write_onnx(onnx::ModelProto& model, const Constants& constants,
-                const std::map<std::string, int64_t>& opsets, const std::string& path) {
+                const std::map<std::string, int64_t>& opsets, const std::string& path,
+                io::FileGuard& files) {
   Uses uses;
   drop_dead_nodes(*model.mutable_graph(), uses);
   for (const std::string& domain : uses.domains) {
@@ -140,7 +141,7 @@ void write_onnx(onnx::ModelProto& model, const Constants& constants,
   for (const auto& [name, read] : constants) {
     if (uses.names.contains(name)) tensors[name] = read();
   }
-  add_initializers(model, tensors, path + ".data");
+  add_initializers(model, tensors, path + ".data", files);
   std::string bytes;
   require(
       model.ByteSizeLong() <= INT_MAX && model.SerializeToString(&bytes),

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "compiler/import/tensors.h"
+#include "runtime/io/file_guard.h"
 
 namespace knap::simplify {
 
@@ -13,8 +14,9 @@ using Constants = std::unordered_map<std::string, std::function<import::StoredTe
 void store(const import::StoredTensor& tensor, onnx::TensorProto& target);
 
 // Drops dead nodes, adds the constants as initializers, and chooses the opsets and the IR version.
-// Weights that one file cannot hold go to `path` + ".data".
+// Weights that one file cannot hold go to `path` + ".data", which is claimed from `files`.
 void write_onnx(onnx::ModelProto& model, const Constants& constants,
-                const std::map<std::string, int64_t>& opsets, const std::string& path);
+                const std::map<std::string, int64_t>& opsets, const std::string& path,
+                io::FileGuard& files);
 
 }  // namespace knap::simplify

@@ -10,6 +10,7 @@
 
 #include "runtime/core/descriptor.h"
 #include "runtime/core/error.h"
+#include "runtime/io/temporary_file.h"
 
 namespace knap::io {
 namespace {
@@ -23,7 +24,7 @@ namespace fs = std::filesystem;
            : "choose a file in a folder that exists and is writable");
 }
 
-// Holds off Ctrl-C and the like, which would leave the temporary file behind.
+// Holds off Ctrl-C and the like, which could leave a temporary file behind.
 class Uninterrupted {
  public:
   Uninterrupted() {
@@ -38,7 +39,7 @@ class Uninterrupted {
   sigset_t before_;
 };
 
-bool write_parts(int fd, std::initializer_list<std::span<const std::byte>> parts) {
+bool write_parts(int fd, const std::vector<std::span<const std::byte>>& parts) {
   for (std::span<const std::byte> rest : parts) {
     while (!rest.empty()) {
       const ssize_t written = write(fd, rest.data(), rest.size());
@@ -49,24 +50,37 @@ bool write_parts(int fd, std::initializer_list<std::span<const std::byte>> parts
   return true;
 }
 
-// Behind any links, so that a link stays one.
-fs::path real_path(const std::string& path) {
-  std::error_code error;
-  const fs::path real = fs::weakly_canonical(fs::absolute(path, error), error);
-  return error ? fs::path(path) : real;
+fs::path behind_links(const fs::path& path, int& links_left) {
+  fs::path real;
+  for (const fs::path& part : path) {
+    if (part.empty() || part == ".") continue;
+    real = part == ".." ? real.parent_path() : real / part;
+    std::error_code no_link;
+    const fs::path link = fs::read_symlink(real, no_link);
+    if (!no_link && --links_left >= 0) real = behind_links(real.parent_path() / link, links_left);
+  }
+  return real;
 }
 
 }  // namespace
+
+std::string destination_of(const std::string& path) {
+  int links_left = 40;  // as in Linux
+  std::error_code error;
+  const fs::path real = behind_links(fs::absolute(path, error), links_left);
+  if (error || links_left < 0) fail_to_write(path, error ? error.value() : ELOOP);
+  return real;
+}
 
 void check_writable(const std::string& path) {
   std::error_code ignored;
   if (fs::is_directory(path, ignored) || path.ends_with('/')) fail_to_write(path, EISDIR);
   const fs::path checked =
-      fs::exists(path, ignored) ? fs::path(path) : real_path(path).parent_path();
+      fs::exists(path, ignored) ? fs::path(path) : fs::path(destination_of(path)).parent_path();
   if (access(checked.c_str(), W_OK) != 0) fail_to_write(path, errno);
 }
 
-void write_file(const std::string& path, std::initializer_list<std::span<const std::byte>> parts) {
+void write_file(const std::string& path, const std::vector<std::span<const std::byte>>& parts) {
   struct stat existing {};
   const bool exists = stat(path.c_str(), &existing) == 0;
   if (exists && !S_ISREG(existing.st_mode)) {
@@ -76,17 +90,10 @@ void write_file(const std::string& path, std::initializer_list<std::span<const s
     return;
   }
   const Uninterrupted uninterrupted;
-  const fs::path target = real_path(path);
-  const fs::path temporary = target.parent_path() / join_text(".knapper-", gettid(), ".tmp");
-  const Descriptor file(
-      open(temporary.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_NOFOLLOW | O_CLOEXEC, 0666));
-  if (file && exists) fchmod(file.get(), existing.st_mode);
-  if (file && write_parts(file.get(), parts) && fsync(file.get()) == 0 &&
-      rename(temporary.c_str(), target.c_str()) == 0)
-    return;
-  const int cause = errno;
-  unlink(temporary.c_str());
-  fail_to_write(path, cause);
+  TemporaryFile file(destination_of(path));
+  if (file.descriptor() < 0) fail_to_write(path, errno);
+  if (exists) fchmod(file.descriptor(), existing.st_mode);
+  if (!write_parts(file.descriptor(), parts) || !file.commit()) fail_to_write(path, errno);
 }
 
 }  // namespace knap::io
