@@ -157,11 +157,9 @@ class Inliner {
     for (const auto& source : file.model->functions()) {
       Function& function = functions_[{domain_of(source.domain()), source.name()}]
                                      [overload_of(source, kFunctionOverload)];
-      function = {.source = &source, .bytes = source.SpaceUsedLong()};
-      for (const std::string& bytes : field_bytes(source, kFunctionDefaults)) {
-        require(function.defaults.add_attribute()->ParseFromString(bytes), "function '",
-                source.name(), "' has a damaged attribute; export the model again");
-      }
+      function = {.source = &source,
+                  .defaults = default_attributes(source),
+                  .bytes = source.SpaceUsedLong()};
       for (const auto& opset : source.opset_import()) {
         const std::string domain = domain_of(opset.domain());
         if (file.opsets.emplace(domain, opset.version()).first->second != opset.version())
@@ -221,6 +219,15 @@ class Inliner {
 };
 
 }  // namespace
+
+onnx::NodeProto default_attributes(const onnx::FunctionProto& function) {
+  onnx::NodeProto defaults;
+  for (const std::string& bytes : field_bytes(function, kFunctionDefaults)) {
+    require(defaults.add_attribute()->ParseFromString(bytes), "function '", function.name(),
+            "' has a damaged attribute; export the model again");
+  }
+  return defaults;
+}
 
 void inline_functions(OnnxFile& file) { Inliner(file).expand(*file.model->mutable_graph(), 0); }
 

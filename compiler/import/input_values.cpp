@@ -75,11 +75,13 @@ bool fits(const onnx::ValueInfoProto& input, const Shape& shape) {
 
 }  // namespace
 
+bool names_a_file(const std::string& text) { return text.ends_with(".npy"); }
+
 StoredTensor read_input_value(const onnx::ValueInfoProto& input, const std::string& text,
                               const std::optional<Shape>& given) {
   const int onnx_type = input.type().tensor_type().elem_type();
   const Type type = element_type(onnx_type);
-  const bool is_file = text.ends_with(".npy");
+  const bool is_file = names_a_file(text);
   const auto array = std::make_shared<const io::Array>(
       is_file ? io::converted(io::read_npy(text), type) : parse_values(text, type));
   const Shape& found = array->type.shape;

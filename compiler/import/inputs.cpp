@@ -74,7 +74,8 @@ std::map<std::string, Entry> by_input(const std::map<std::string, Entry>& writte
       fail(KNAP_ERROR_MODEL, flag, " names '", name, "', which is not an input; the inputs are '",
            joined(names, "', '"), "'");
     }
-    entries[name] = entry;
+    require(entries.emplace(name, entry).second, flag, " is given twice for '", name,
+            "', once without its name; keep one");
   }
   return entries;
 }

@@ -1,5 +1,9 @@
 """How files store things: opsets, types, weights, functions, and inputs that flags fix."""
 
+import hashlib
+import itertools
+import os
+
 import numpy as np
 import onnx
 import pytest
@@ -94,6 +98,62 @@ def test_external_data_stays_in_the_folder(work):
     (folder / "up").symlink_to(work.folder)
     for location in ("../model-weights", outside, "link", "up/model-weights"):
         assert "outside the model's folder" in work.refusal(external(folder, location))
+
+
+def cached(cache, name, content, shared=False, repository="models--a--b"):
+    """Stores a file as huggingface_hub does, and gives its path in the snapshot."""
+    digest = hashlib.sha256(content).hexdigest()
+    chain = [cache / repository / "snapshots/rev" / name, cache / repository / "blobs" / digest]
+    chain += [cache / "blobs" / digest[:2] / digest] * shared
+    for path in chain:
+        path.parent.mkdir(parents=True, exist_ok=True)
+    for link, target in itertools.pairwise(chain):
+        link.symlink_to(os.path.relpath(target, link.parent))
+    chain[-1].write_bytes(content)
+    return chain[0]
+
+
+@pytest.mark.parametrize("shared", [(False, False), (False, True), (True, True)])
+@pytest.mark.parametrize(("folder", "location"), [("", "m.onnx_data"), ("onnx/", "data/w")])
+def test_a_model_in_hugging_faces_cache(work, folder, location, shared):
+    content = external(work.folder, location).read_bytes()
+    model = cached(work.folder / "hub", folder + "m.onnx", content, shared[0])
+    cached(work.folder / "hub", folder + location, random(2, 3).tobytes(), shared[1])
+    (work.folder / "shortcut").symlink_to(model.parent)
+    x = random(2, 3, seed=1)
+    for path in (model, work.folder / "shortcut/m.onnx"):
+        work.compile(path)
+        assert_close(work.run([x]), [x + random(2, 3)])
+    work.compile("m.onnx", cwd=model.parent)
+    assert_close(reference(simplify(work, model), [x]), [x + random(2, 3)])
+
+
+def test_a_cache_is_no_way_out_of_the_folder(work):
+    hub, secret = work.folder / "hub", work.folder / "secret"
+    secret.write_bytes(bytes(24))
+    model = cached(hub, "onnx/m.onnx", external(work.folder, "w").read_bytes())
+    own = cached(hub, "above", bytes(24))
+    blobs = own.resolve().parent
+    (blobs / "escape").symlink_to(secret)
+    (blobs.parent / "notes").write_bytes(bytes(24))
+    others = [cached(hub, f"w{n}", bytes(24 + n), n, "models--c--d").resolve() for n in (0, 1)]
+    (blobs / "borrowed").symlink_to(others[0])
+    for target in (secret, blobs / "escape", blobs / "borrowed", blobs.parent / "notes", *others):
+        model.with_name("w").unlink(missing_ok=True)
+        model.with_name("w").symlink_to(target)
+        assert "outside the model's folder" in work.refusal(model), target
+    for number, location in enumerate(["../above", own, f"../../../blobs/{own.resolve().name}"]):
+        model = cached(hub, f"onnx/{number}.onnx", external(work.folder, location).read_bytes())
+        assert "outside the model's folder" in work.refusal(model)
+
+    # A model that is not from the cache, and one that is only a link to a file near the secret.
+    plain = external(work.folder / "plain", "w")
+    plain.with_name("w").symlink_to(own.resolve())
+    assert "outside the model's folder" in work.refusal(plain)
+    for name, target in {"external.onnx": external(work.folder, "w"), "w": secret}.items():
+        plain.with_name(name).unlink()
+        plain.with_name(name).symlink_to(target)
+    assert "outside the model's folder" in work.refusal(plain)
 
 
 def test_external_data_missing_or_short(work):

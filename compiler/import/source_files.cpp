@@ -1,0 +1,25 @@
+#include "compiler/import/source_files.h"
+
+#include "compiler/import/external_data.h"
+#include "compiler/import/input_values.h"
+#include "compiler/import/inputs.h"
+
+namespace knap::import {
+
+SourceFiles source_files(const std::string& path, const Options& options) {
+  SourceFiles files{{path}};
+  for (const auto& [name, value] : options.input_values) {
+    if (names_a_file(value)) files.paths.push_back(value);
+  }
+  try {
+    const OnnxFile file = read_onnx_file(path);
+    for (const auto* input : real_inputs(file.model->graph()))
+      files.free_inputs += options.input_values.contains(input->name()) ? 0 : 1;
+    std::ranges::move(external_paths(file), std::back_inserter(files.paths));
+  } catch (const Error& error) {
+    if (error.status() == KNAP_ERROR_MEMORY) throw std::bad_alloc();
+  }
+  return files;
+}
+
+}  // namespace knap::import
