@@ -107,6 +107,13 @@ YAML::Node parse(const std::string& path) {
 
 std::string weights_path_for(const std::string& ranges_path) { return ranges_path + ".weights"; }
 
+std::optional<std::string> weights_named_by(const std::string& ranges_path) {
+  const YAML::Node root = parse(ranges_path);
+  if (!root.IsMap() || !root["weights"].IsDefined() || !root["weights"].IsMap())
+    return std::nullopt;
+  return std::filesystem::path(ranges_path).parent_path() / text_of(root["weights"]["file"]);
+}
+
 RangesFile::RangesFile(const ir::Graph& graph)
     : tensors_(Region(graph).measured()), parts_(part_values(graph)), layers_(layer_names(graph)) {
   tensors_.insert(tensors_.end(), parts_.begin(), parts_.end());

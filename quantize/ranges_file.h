@@ -24,5 +24,7 @@ class RangesFile {
 };
 
 std::string weights_path_for(const std::string& ranges_path);
+// The tuned weights that reading this file would read too. A renamed copy keeps the old name.
+std::optional<std::string> weights_named_by(const std::string& ranges_path);
 
 }  // namespace knap::quantize

@@ -12,8 +12,8 @@ if(KNAPPER_COMPILER)
   target_link_libraries(knapper_pipeline PUBLIC knapper_quantize knapper_targets)
 
   add_executable(knapper analysis.cpp analysis_page.cpp analysis_report.cpp
-    knapper_main.cpp commands.cpp console_log.cpp onnx_report.cpp operator_page.cpp replay.cpp
-    vendor_config.cpp vendor_conversion.cpp vendor_inputs.cpp)
+    knapper_main.cpp commands.cpp console_log.cpp files_read.cpp onnx_report.cpp operator_page.cpp
+    replay.cpp vendor_config.cpp vendor_conversion.cpp vendor_inputs.cpp)
   target_link_libraries(knapper PRIVATE knapper_pipeline knapper_console knapper_simulator CLI11::CLI11
     ONNX::proto yaml-cpp)
 endif()

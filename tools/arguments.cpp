@@ -1,5 +1,6 @@
 #include "tools/arguments.h"
 
+#include <cctype>
 #include <charconv>
 #include <string_view>
 
@@ -37,6 +38,11 @@ std::pair<std::string, std::string> split_assignment(const std::string& text) {
   const size_t equals = text.rfind('=');
   if (equals == std::string::npos) return {"", text};
   return {text.substr(0, equals), text.substr(equals + 1)};
+}
+
+std::string parse_target(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text == "rk3588s" ? "rk3588" : text;
 }
 
 Shape parse_shape(const std::string& flag, const std::string& text) {

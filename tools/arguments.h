@@ -18,6 +18,9 @@ class UsageError : public std::runtime_error {
 // "NAME=VALUE", split at the last '='. Without one the name is empty.
 std::pair<std::string, std::string> split_assignment(const std::string& text);
 
+// The target's own name, for any letter case and for chips that share its NPU.
+std::string parse_target(std::string text);
+
 // "1x3x640x640", "1,3,640,640" or "[1, 3, 640, 640]".
 Shape parse_shape(const std::string& flag, const std::string& text);
 

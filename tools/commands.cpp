@@ -7,38 +7,46 @@
 
 #include "compiler/ir/dump.h"
 #include "compiler/simplify/simplify.h"
+#include "quantize/ranges_file.h"
 #include "runtime/format/container.h"
+#include "runtime/io/file_guard.h"
 #include "runtime/io/write_file.h"
 #include "runtime/kernels/dispatch.h"
 #include "targets/rk3588/simulator/disassemble.h"
 #include "tools/analysis_report.h"
 #include "tools/console.h"
 #include "tools/console_log.h"
+#include "tools/files_read.h"
 #include "tools/onnx_report.h"
 #include "tools/report.h"
 
 namespace knap::tools {
 namespace {
 
-void check_output(const std::string& output, const std::string& model, const char* flag = "-o") {
-  std::error_code ignored;
-  require(!std::filesystem::equivalent(output, model, ignored), output,
-          ": the output would replace the model; give ", flag, " another name");
-  io::check_writable(output);
+struct Output {
+  const char* flag;
+  std::string path;  // empty if it is not asked for
+};
+
+// Before the work, so that a refusal is quick and nothing has been written.
+io::FileGuard check_outputs(const std::vector<std::string>& inputs, const CompileOptions& options,
+                            std::vector<Output> outputs) {
+  io::FileGuard files(inputs);
+  outputs.push_back({"--save-ranges", options.save_ranges});
+  for (const auto& [flag, path] : outputs) {
+    if (path.empty()) continue;
+    files.claim(path, flag);
+    io::check_writable(path);
+  }
+  if (!options.save_ranges.empty())
+    files.claim(quantize::weights_path_for(options.save_ranges), "--save-ranges");
+  return files;
 }
 
-void check_ranges_file(const CompileOptions& options, const std::string& output) {
-  if (options.save_ranges.empty()) return;
-  const auto is_ranges_file = [&](const std::string& path) {
-    std::error_code ignored;
-    return std::filesystem::weakly_canonical(std::filesystem::absolute(path), ignored) ==
-           std::filesystem::weakly_canonical(std::filesystem::absolute(options.save_ranges),
-                                             ignored);
-  };
-  io::check_writable(options.save_ranges);
-  require(!is_ranges_file(options.model) && (output.empty() || !is_ranges_file(output)),
-          options.save_ranges,
-          ": the ranges would replace the model or the output; give --save-ranges another name");
+void write_paths(const std::string& list, const std::vector<std::string>& paths) {
+  std::string text;
+  for (const std::string& path : paths) text += path + '\0';
+  io::write_file(list, {std::as_bytes(std::span(text))});
 }
 
 // As with the vendor's converter, a YAML's result may go into a folder, under the YAML's name for
@@ -64,7 +72,7 @@ void print_words(const fb::ModelT& model) {
     std::span<const uint64_t> rest = step->npu->words;
     int number = 0;
     for (const fb::NpuTask& task : step->npu->tasks) {
-      print_result(join_text("== ", describe(*step), ", task ", number++,
+      print_result(join_text("== ", printable(describe(*step)), ", task ", number++,
                              "; addresses count from their operands\n",
                              rk3588::disassemble(rest.first(task.words()))));
       rest = rest.subspan(task.words());
@@ -74,8 +82,8 @@ void print_words(const fb::ModelT& model) {
 
 }  // namespace
 
-void compile_command(CompileOptions flags, const FlagGiven& given, std::string output,
-                     bool dump_ir) {
+void compile_command(CompileOptions flags, const FlagGiven& given, std::string output, bool dump_ir,
+                     const std::string& read_list) {
   if (dump_ir) {
     flags.after_stage = [](const std::string& stage, const ir::Graph& graph) {
       print_result("== " + stage + "\n" + ir::dump(graph));
@@ -86,10 +94,8 @@ void compile_command(CompileOptions flags, const FlagGiven& given, std::string o
   ConsoleLog log;
   const Conversion conversion(flags, given, log);
   output = file_to_write(output, conversion.name());
-  for (const CompileOptions& options : {flags, conversion.options()}) {
-    check_output(output, options.model);
-    check_ranges_file(options, output);
-  }
+  const std::vector<std::string> inputs = conversion.files_read();
+  check_outputs(inputs, flags, {{"-o", output}, {"--list-files-read", read_list}});
   Compiled compiled;
   conversion.run([&](const CompileOptions& options) { compiled = compile(options, log); });
   // Loading it first means that whatever is written also runs.
@@ -97,8 +103,10 @@ void compile_command(CompileOptions flags, const FlagGiven& given, std::string o
   const Program program(std::move(container.model), container.constants, nullptr,
                         kernels::chosen());
   io::write_file(output, {compiled.blob.bytes()});
-  print_result(join_text(output, ": ", size_text(compiled.blob.size()), "\n", summary(program),
-                         "  plan     at most ", size_text(compiled.peak_live_bytes),
+  if (!read_list.empty()) write_paths(read_list, inputs);
+  print_result(join_text(printable(output), ": ", size_text(compiled.blob.size()), "\n",
+                         summary(program), "  plan     at most ",
+                         size_text(compiled.peak_live_bytes),
                          " of an instance's memory is in use at once\n"));
 }
 
@@ -106,10 +114,7 @@ void analyze_command(const CompileOptions& flags, const FlagGiven& given, size_t
                      const std::string& html) {
   ConsoleLog log;
   const Conversion conversion(flags, given, log);
-  for (const CompileOptions& options : {flags, conversion.options()}) {
-    if (!html.empty()) check_output(html, options.model, "--html");
-    check_ranges_file(options, html);
-  }
+  check_outputs(conversion.files_read(), flags, {{"--html", html}});
   Analysis analysis;
   conversion.run([&](const CompileOptions& options) { analysis = analyze(options, samples, log); });
   analysis.model = conversion.options().model;
@@ -121,10 +126,12 @@ void analyze_command(const CompileOptions& flags, const FlagGiven& given, size_t
 }
 
 void simplify_command(const CompileOptions& options, const std::string& output) {
-  check_output(output, options.model);
+  io::FileGuard files = check_outputs(files_read(options), options, {{"-o", output}});
   ConsoleLog log;
-  const auto nodes = simplify::simplify_onnx(options.model, output, options.import, log);
-  print_result(join_text(output, ": ", nodes.after, " node(s), from ", nodes.before, "\n"));
+  const auto nodes =
+      simplify::simplify_onnx(options.model, output, options.import, log, std::move(files));
+  print_result(
+      join_text(printable(output), ": ", nodes.after, " node(s), from ", nodes.before, "\n"));
 }
 
 void inspect_command(const std::string& path, bool json, bool words) {
@@ -135,8 +142,9 @@ void inspect_command(const std::string& path, bool json, bool words) {
   }
   const auto program = Program::from_file(path);
   if (words) return print_words(program->model());
-  print_result(json ? summary_json(*program)
-                    : join_text(layer_table(*program), "\n", path, "\n", summary(*program)));
+  print_result(
+      json ? summary_json(*program)
+           : join_text(layer_table(*program), "\n", printable(path), "\n", summary(*program)));
 }
 
 }  // namespace knap::tools

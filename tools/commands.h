@@ -8,8 +8,10 @@
 
 namespace knap::tools {
 
-void compile_command(CompileOptions flags, const FlagGiven& given, std::string output,
-                     bool dump_ir);
+// `read_list`, if given, gets the paths of the inputs, each ended by a NUL. It is for the Python
+// package, which moves the result into place later.
+void compile_command(CompileOptions flags, const FlagGiven& given, std::string output, bool dump_ir,
+                     const std::string& read_list);
 // `html` is the page to write, if any.
 void analyze_command(const CompileOptions& flags, const FlagGiven& given, size_t samples, bool json,
                      const std::string& html);

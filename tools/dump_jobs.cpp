@@ -4,6 +4,7 @@
 
 #include <cctype>
 #include <map>
+#include <set>
 
 #include "runtime/npu/twin_check.h"
 
@@ -23,6 +24,12 @@ Base base_of(fb::NpuBase base, uint16_t operand) {
 class JobBuilder {
  public:
   JobBuilder(const npu::Layer& layer, const Call& call) : layer_(layer), call_(call) {}
+
+  static size_t buffer_count(const npu::Layer& layer) {
+    std::set<Base> bases{{fb::NpuBase::Output, 0}};
+    for (const npu::Reach& reach : layer.reach()) bases.insert(base_of(reach.base, reach.operand));
+    return bases.size() + 1;  // for the commands
+  }
 
   JobFolder build() {
     const View& output = call_.out[0];
@@ -115,8 +122,9 @@ class JobBuilder {
 };
 
 // The step's number keeps it unique, whatever the model calls its layers.
-std::string folder_name(size_t step, std::string name) {
+std::string folder_name(const Program& program, size_t step) {
   constexpr size_t kLongest = 64;
+  std::string name = program.model().steps[step]->name;
   name.resize(std::min(name.size(), kLongest));
   std::ranges::replace_if(
       name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
@@ -131,6 +139,17 @@ JobFolder job_of(const Program& program, size_t step, const Call& call) {
   return job;
 }
 
+std::vector<std::string> job_files(const Program& program, const std::string& folder) {
+  std::vector<std::string> paths;
+  for (size_t step = 0; step < program.model().steps.size(); ++step) {
+    if (program.npu_layer(step) == nullptr) continue;
+    for (const std::string& name :
+         rk3588::job_file_names(JobBuilder::buffer_count(*program.npu_layer(step))))
+      paths.push_back(join_text(folder, "/", folder_name(program, step), "/", name));
+  }
+  return paths;
+}
+
 std::vector<std::string> dump_jobs(const std::shared_ptr<const Program>& program, int threads,
                                    const std::vector<io::Array>& inputs,
                                    const std::string& folder) {
@@ -139,7 +158,7 @@ std::vector<std::string> dump_jobs(const std::shared_ptr<const Program>& program
   io::run(twins, inputs, io::arrays_for(program->model().outputs),
           [&](size_t step, const Call& call) {
             if (program->npu_layer(step) == nullptr) return;
-            written.push_back(folder + "/" + folder_name(step, program->model().steps[step]->name));
+            written.push_back(folder + "/" + folder_name(*program, step));
             rk3588::write_job_folder(written.back(), job_of(*program, step, call));
           });
   return written;

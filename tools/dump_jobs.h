@@ -12,6 +12,9 @@ namespace knap::tools {
 // `call` is the step's twin, just after it ran.
 rk3588::JobFolder job_of(const Program& program, size_t step, const Call& call);
 
+// The paths that dump_jobs() may write.
+std::vector<std::string> job_files(const Program& program, const std::string& folder);
+
 // Runs the model on the CPU and writes one folder for each NPU layer. Gives the folders.
 std::vector<std::string> dump_jobs(const std::shared_ptr<const Program>& program, int threads,
                                    const std::vector<io::Array>& inputs, const std::string& folder);

@@ -36,32 +36,40 @@ void add_repeated(CLI::App& app, const std::string& flag, const std::string& for
   app.add_option_function<std::string>(flag, take, help)->type_name(form)->trigger_on_parse();
 }
 
+// A flag with one value for each name, written NAME=VALUE.
+template <class Value, class Parse>
+void add_by_name(CLI::App& app, const std::string& flag, const std::string& form,
+                 const std::string& help, std::map<std::string, Value>& values, Parse parse) {
+  add_repeated(
+      app, flag, form, help + "; repeatable", [&values, flag, parse](const std::string& text) {
+        const auto [name, value] = split_assignment(text);
+        if (values.emplace(name, parse(value, text)).second) return;
+        throw UsageError(flag + " is given twice " +
+                         (name.empty() ? "without a name" : "for '" + name + "'") + "; keep one");
+      });
+}
+
 void add_import_flags(CLI::App& app, import::Options& options) {
-  add_repeated(app, "--input-shape", "NAME=1x3x640x640", "Fix an input's shape; repeatable",
-               [&options](const std::string& text) {
-                 const auto [name, shape] = split_assignment(text);
-                 options.input_shapes[name] = parse_shape("--input-shape", shape);
-               });
-  add_repeated(app, "--input-value", "NAME=1,2|FILE.npy", "Make an input a constant; repeatable",
-               [&options](const std::string& text) {
-                 const auto [name, value] = split_assignment(text);
-                 options.input_values[name] = value;
-               });
+  add_by_name(app, "--input-shape", "NAME=1x3x640x640", "Fix an input's shape",
+              options.input_shapes, [](const std::string& shape, const std::string&) {
+                return parse_shape("--input-shape", shape);
+              });
+  add_by_name(app, "--input-value", "NAME=1,2|FILE.npy", "Make an input a constant",
+              options.input_values,
+              [](const std::string& value, const std::string&) { return value; });
   add_repeated(app, "--output", "NAME", "Cut the graph at this tensor; repeatable",
                [&options](const std::string& name) { options.outputs.push_back(name); });
 }
 
 void add_precision_flags(CLI::App& app, CompileOptions& options) {
-  add_repeated(
-      app, "--layer-precision", "NAME=int8|fp16|fp32",
-      "Set one convolution's precision; repeatable", [&options](const std::string& text) {
-        const size_t sign = text.rfind('=');
-        const auto precision =
-            quantize::precision_named(CLI::detail::to_lower(text.substr(sign + 1)));
-        if (sign == std::string::npos || !precision)
+  add_by_name(
+      app, "--layer-precision", "NAME=int8|fp16|fp32", "Set one convolution's precision",
+      options.layer_precisions, [](const std::string& value, const std::string& text) {
+        const auto precision = quantize::precision_named(CLI::detail::to_lower(value));
+        if (value == text || !precision)
           throw UsageError("--layer-precision needs NAME=int8, NAME=fp16 or NAME=fp32, not '" +
                            text + "'");
-        options.layer_precisions[text.substr(0, sign)] = *precision;
+        return *precision;
       });
   const auto set_max_error = [&options](const std::string& text) {
     const auto numbers = parse_numbers("--max-error", text);
@@ -87,6 +95,7 @@ void add_compile_flags(CLI::App& app, CompileOptions& options) {
       ->required()
       ->type_name("MODEL.onnx|CONFIG.yml");
   app.add_option("--target", options.target, "What to compile for (default rk3588)")
+      ->transform(parse_target)
       ->type_name("rk3588|cpu");
   app.add_flag("--proven-only", options.proven_only,
                "Use only NPU forms that others have run on a board");
@@ -121,6 +130,11 @@ void add_compile_flags(CLI::App& app, CompileOptions& options) {
   add_import_flags(app, options.import);
 }
 
+// An unset variable in a script leaves an empty word.
+std::string is_given(const std::string& path) {
+  return path.empty() ? "it needs a file's name" : "";
+}
+
 FlagGiven flags_of(const CLI::App& command) {
   return [&command](const std::string& flag) { return command.count(flag) > 0; };
 }
@@ -134,11 +148,17 @@ int run(int argc, char** argv) {
   bool dump_ir = false;
 
   CLI::App& compile = *app.add_subcommand("compile", "Turn an ONNX model into a .knap file");
-  compile.add_option("-o", output, "The file to write")->required()->type_name("OUT.knap");
+  compile.add_option("-o", output, "The file to write")
+      ->required()
+      ->check(is_given)
+      ->type_name("OUT.knap");
   add_compile_flags(compile, options);
   compile.add_flag("--no-optimize", options.no_optimize)->group("");
   compile.add_flag("--dump-ir", dump_ir, "Print the graph after each stage, for debugging");
-  compile.callback([&] { compile_command(options, flags_of(compile), output, dump_ir); });
+  std::string read_list;
+  compile.add_option("--list-files-read", read_list)->group("");
+  compile.callback(
+      [&] { compile_command(options, flags_of(compile), output, dump_ir, read_list); });
 
   CLI::App& analyze = *app.add_subcommand("analyze", "Show which layers lose accuracy");
   add_compile_flags(analyze, options);
@@ -154,7 +174,10 @@ int run(int argc, char** argv) {
   CLI::App& simplify =
       *app.add_subcommand("simplify", "Write an ONNX file with static shapes and folded constants");
   simplify.add_option("model", options.model, "The ONNX file")->required()->type_name("IN.onnx");
-  simplify.add_option("-o", output, "The file to write")->required()->type_name("OUT.onnx");
+  simplify.add_option("-o", output, "The file to write")
+      ->required()
+      ->check(is_given)
+      ->type_name("OUT.onnx");
   add_import_flags(simplify, options.import);
   simplify.callback([&] { simplify_command(options, output); });
 

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "runtime/core/error.h"
+#include "runtime/io/file_guard.h"
 #include "runtime/io/write_file.h"
 #include "targets/rk3588/simulator/job_folder.h"
 #include "tools/console.h"
@@ -25,11 +26,12 @@ std::string describe(const rk3588::Comparison& comparison, double tolerance) {
 void replay_command(const ReplayOptions& options, const std::string& output) {
   io::check_writable(output);
   const rk3588::JobFolder job = rk3588::read_job_folder(options.folder);
+  io::FileGuard(job.files).claim(output, "-o");
   const rk3588::JobResult result = in_context(
       [&] { return options.folder; }, [&] { return rk3588::run_job(job, options.simulator); });
   for (const std::string& warning : result.warnings) print_message("warning: " + warning);
   io::write_file(output, {result.output});
-  print_result(join_text(output, ": ", result.output.size(), " bytes\n"));
+  print_result(join_text(printable(output), ": ", result.output.size(), " bytes\n"));
 
   if (job.expected.empty()) {
     const char* nothing = "the job has no expected output to compare with";

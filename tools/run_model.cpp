@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <random>
 
+#include "runtime/io/file_guard.h"
 #include "runtime/io/npy.h"
 #include "tools/console.h"
 #include "tools/devices.h"
@@ -50,12 +51,40 @@ bool wants_outputs(const RunOptions& options) {
   return options.bench_runs == 0 && !options.profile && options.jobs_folder.empty();
 }
 
+bool writes_outputs(const RunOptions& options) {
+  return wants_outputs(options) || !options.output_folder.empty();
+}
+
+std::filesystem::path output_folder(const RunOptions& options) {
+  return options.output_folder.empty() ? "." : options.output_folder;
+}
+
+std::string output_path(const RunOptions& options, size_t index) {
+  return output_folder(options) / fmt::format("output_{}.npy", index);
+}
+
+void check_outputs(const RunOptions& options, const Program& program) {
+  std::vector<std::string> inputs = options.inputs;
+  inputs.push_back(options.model);
+  io::FileGuard files(inputs);
+  if (writes_outputs(options)) {
+    for (size_t i = 0; i < program.model().outputs.size(); ++i)
+      files.claim(output_path(options, i), "-o");
+  }
+  if (options.jobs_folder.empty()) return;
+  for (const std::string& path : job_files(program, options.jobs_folder))
+    files.claim(path, "--dump-jobs");
+}
+
 Arrays read_inputs(const RunOptions& options, const fb::ModelT& model) {
   if (options.inputs.empty() && !wants_outputs(options)) return made_up_inputs(model);
-  std::string wanted;
-  for (const auto& port : model.inputs) wanted += "\n  " + describe_port(*port);
-  require(options.inputs.size() == model.inputs.size(), options.model, ": ", options.inputs.size(),
-          " input file(s) were given; give one .npy file for each of these, in order:", wanted);
+  if (options.inputs.size() != model.inputs.size()) {
+    std::string text =
+        join_text(printable(options.model), ": ", options.inputs.size(),
+                  " input file(s) were given; give one .npy file for each of these, in order:");
+    for (const auto& port : model.inputs) text += "\n  " + describe_port(*port);
+    throw Error(Error::Lines{text});
+  }
   Arrays inputs;
   for (size_t i = 0; i < model.inputs.size(); ++i)
     inputs.push_back(io::read_input(options.inputs[i], *model.inputs[i]));
@@ -75,7 +104,7 @@ class Runner {
     print_new_warnings();
     io::run(executor_, inputs_, outputs_);
     json_ = {{"threads", executor_.threads()}, {"kernels", executor_.program().kernels().name}};
-    if (wants_outputs(options_) || !options_.output_folder.empty()) write_outputs();
+    if (writes_outputs(options_)) write_outputs();
     if (options_.profile) profile();
     if (options_.bench_runs > 0) bench();
     print_new_warnings();
@@ -92,18 +121,17 @@ class Runner {
   }
 
   void write_outputs() {
-    const std::filesystem::path folder =
-        options_.output_folder.empty() ? "." : options_.output_folder;
+    const std::filesystem::path folder = output_folder(options_);
     std::error_code error;
     std::filesystem::create_directories(folder, error);
     require(!error, folder.string(), ": cannot make this folder (", error.message(),
             "); give -o another");
     for (size_t i = 0; i < outputs_.size(); ++i) {
-      const std::string path = folder / fmt::format("output_{}.npy", i);
+      const std::string path = output_path(options_, i);
       const View output = View::dense({outputs_[i].type.type, executor_.output_shapes()[i]},
                                       outputs_[i].data.data());
       io::write_npy(path, output);
-      text_ += join_text(path, ": '", model().outputs[i]->name, "' ", output, "\n");
+      text_ += printable(join_text(path, ": '", model().outputs[i]->name, "' ", output)) + "\n";
       json_["outputs"].push_back(path);
     }
   }
@@ -152,7 +180,7 @@ class Runner {
           layer.macs > 0 ? fmt::format("{:.0f}", static_cast<double>(layer.macs) / time / 1e6) : "";
       text_ += fmt::format("{:8.3f} {:5.1f}% {:>7}  {:<9} {:<28} {:<8} {:<18} {}\n", time,
                            100 * time / total, rate, device, layer.operation, layer.precision,
-                           to_text(layer.shape), layer.name);
+                           to_text(layer.shape), printable(layer.name));
       json_["layers"].push_back({{"name", layer.name},
                                  {"operation", layer.operation},
                                  {"device", device},
@@ -174,6 +202,7 @@ class Runner {
 
 void run_model(const RunOptions& options) {
   const auto program = Program::from_file(options.model);
+  check_outputs(options, *program);
   Arrays inputs = read_inputs(options, program->model());
   // First, as the jobs matter most when the device goes on to fail.
   if (!options.jobs_folder.empty()) {

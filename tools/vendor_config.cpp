@@ -223,10 +223,8 @@ class Reader {
     with(configs, "mean_values", [&](const YAML::Node& node) { config_.means = numbers_of(node); });
     with(configs, "std_values",
          [&](const YAML::Node& node) { config_.deviations = numbers_of(node); });
-    with(configs, "target_platform", [&](const YAML::Node& node) {
-      config_.target = lower_case(text_of(node));
-      if (config_.target == "rk3588s") config_.target = "rk3588";
-    });
+    with(configs, "target_platform",
+         [&](const YAML::Node& node) { config_.target = parse_target(text_of(node)); });
     with(configs, "quant_img_RGB2BGR", [&](const YAML::Node& node) {
       for (const YAML::Node& item : items_of(node)) config_.bgr.push_back(boolean_of(item));
     });

@@ -7,6 +7,7 @@
 #include "compiler/text.h"
 #include "quantize/sample_list.h"
 #include "runtime/io/npy.h"
+#include "tools/files_read.h"
 #include "tools/vendor_inputs.h"
 
 namespace knap::tools {
@@ -120,15 +121,16 @@ Descriptor file_in_memory(std::string_view bytes) {
 }  // namespace
 
 Conversion::Conversion(CompileOptions flags, const FlagGiven& given, Log& log)
-    : options_(std::move(flags)) {
-  std::string path = options_.model;
-  if (!is_vendor_config(path)) return;
-  in_context([&] { return path; }, [&] { apply(read_vendor_config(path, log), given); });
+    : options_(std::move(flags)), given_model_(options_.model) {
+  if (!is_vendor_config(given_model_)) return;
+  in_context([&] { return given_model_; },
+             [&] { apply(read_vendor_config(given_model_, log), given); });
   warn_of_unscaled_pixels(options_.image, log);
 }
 
 void Conversion::apply(const VendorConfig& config, const FlagGiven& given) {
   name_ = config.name;
+  dataset_ = config.dataset;
   options_.model = config.model;
   if (!given("--target") && !config.target.empty()) options_.target = config.target;
   if (!given("--ranges") && config.ranges) options_.ranges = *config.ranges;
@@ -172,6 +174,14 @@ Names Conversion::choose_inputs(const VendorConfig& config) {
   return config.inputs;
 }
 
+Names Conversion::files_read() const {
+  Names files;
+  run([&](const CompileOptions& options) { files = tools::files_read(options, dataset_); });
+  if (cut_model_) files[0] = options_.model;
+  if (given_model_ != options_.model) files.push_back(given_model_);
+  return files;
+}
+
 void Conversion::run(FunctionRef<void(const CompileOptions&)> body) const {
   if (!cut_model_) return body(options_);
   CompileOptions options = options_;
@@ -181,8 +191,8 @@ void Conversion::run(FunctionRef<void(const CompileOptions&)> body) const {
   } catch (const Error& error) {
     std::string message = error.what();
     if (message.starts_with(options.model))
-      message.replace(0, options.model.size(), options_.model);
-    throw Error(message, error.status());
+      message.replace(0, options.model.size(), printable(options_.model));
+    throw Error(Error::Lines{message}, error.status());
   }
 }
 

@@ -24,6 +24,9 @@ class Conversion {
   // The YAML's name for the result; empty without one.
   const std::string& name() const { return name_; }
 
+  // With the YAML, and its dataset even where that goes unused.
+  std::vector<std::string> files_read() const;
+
   // Gives `body` the options to compile with.
   void run(FunctionRef<void(const CompileOptions&)> body) const;
 
@@ -32,7 +35,9 @@ class Conversion {
   std::vector<std::string> choose_inputs(const VendorConfig& config);
 
   CompileOptions options_;
+  std::string given_model_;
   std::string name_;
+  std::string dataset_;
   // A file in memory, if the YAML changes the model's inputs.
   std::optional<Descriptor> cut_model_;
 };

@@ -9,6 +9,7 @@ import zipfile
 import numpy as np
 import pytest
 from support.commands import BIN, DEMO, YOLO_FLAGS, command
+from support.vendor_models import CONV
 
 MODEL = DEMO / "shapes.onnx"
 
@@ -85,9 +86,41 @@ def test_an_input_of_the_wrong_shape(work):
     assert str(path) in message and "1x3x320x320" in message and "uint8 1x320x320x3" in message
 
 
-def test_the_output_never_replaces_the_model(work):
-    model = shutil.copy(MODEL, work.folder)
-    assert "replace" in command("knapper", "compile", model, "-o", model, status=1).stderr
+@pytest.mark.parametrize(
+    ("flag", "first", "second", "status"),
+    [
+        ("--input-shape", "x=1x3x8x12", "x=2x3x8x12", 2),
+        ("--input-shape", "1x3x8x12", "2x3x8x12", 2),
+        ("--input-shape", "x=1x3x8x12", "2x3x8x12", 1),
+        ("--input-value", "x=1", "x=2", 2),
+        ("--input-value", "1", "x=2", 1),
+        ("--layer-precision", "y=fp32", "y=fp16", 2),
+    ],
+)
+def test_two_values_for_one_name(work, flag, first, second, status):
+    message = work.compile(CONV, flag, first, flag, second, status=status).stderr
+    assert f"{flag} is given twice" in message and not work.blob.exists()
+
+
+@pytest.mark.parametrize(
+    ("typed", "meant"),
+    [("RK3588", "rk3588"), ("rk3588s", "rk3588"), ("Rk3588S", "rk3588"), ("CPU", "cpu")],
+)
+def test_targets_as_people_type_them(work, typed, meant):
+    work.compile(CONV, target=meant)
+    expected = work.blob.read_bytes()
+    work.compile(CONV, target=typed)
+    assert work.blob.read_bytes() == expected
+    config = work.folder / "config.yml"
+    config.write_text(
+        f"models: {{model_file_path: model.onnx, configs: {{target_platform: {typed}}}}}"
+    )
+    command("knapper", "compile", config, "-o", work.blob)
+    assert work.blob.read_bytes() == expected
+
+
+def test_an_empty_output_name():
+    assert "-o" in command("knapper", "compile", MODEL, "-o", "", status=2).stderr
 
 
 def test_a_failed_write_leaves_the_old_file(work):

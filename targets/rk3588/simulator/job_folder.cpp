@@ -41,11 +41,17 @@ const Json& list(const Json& object, const char* key) {
   return value;
 }
 
+constexpr const char *kJobName = "job.json", *kExpectedName = "expected.bin",
+                     *kMaskName = "mask.bin";
+
+std::string buffer_file_name(size_t index) { return join_text("buffer", index, ".bin"); }
+
 // Empty if the object names no file under this key.
 std::vector<std::byte> read_named(const fs::path& folder, const Json& object, const char* key,
-                                  size_t least, size_t most) {
+                                  size_t least, size_t most, JobFolder& job) {
   if (!object.contains(key)) return {};
   const std::string& name = text(object, key);
+  job.files.push_back(folder / name);
   return in_context([&] { return name; },
                     [&] {
                       require(name.find('/') == std::string::npos,
@@ -64,8 +70,8 @@ void read_output(const fs::path& folder, const Json& output, JobFolder& job) {
   // A job can be run without its answer.
   std::error_code ignored;
   if (output.contains("expected") && fs::exists(folder / text(output, "expected"), ignored)) {
-    job.expected = read_named(folder, output, "expected", job.output_size, job.output_size);
-    job.mask = read_named(folder, output, "mask", job.output_size, job.output_size);
+    job.expected = read_named(folder, output, "expected", job.output_size, job.output_size, job);
+    job.mask = read_named(folder, output, "mask", job.output_size, job.output_size, job);
   }
   if (output.contains("type")) {
     const auto found = std::ranges::find(kTypeNames, text(output, "type"));
@@ -84,11 +90,11 @@ JobFolder parse(const fs::path& folder, std::span<const std::byte> bytes) {
   const auto* characters = reinterpret_cast<const char*>(bytes.data());
   const Json root = Json::parse(characters, characters + bytes.size(), nullptr, false);
   require(root.is_object(), "it is no JSON object");
-  JobFolder job;
+  JobFolder job{.files = {folder / kJobName}};
   for (const Json& buffer : list(root, "buffers")) {
     const uint32_t address = number(buffer, "address");
     const uint32_t size = number(buffer, "size");
-    job.buffers.push_back({address, size, read_named(folder, buffer, "file", 0, size)});
+    job.buffers.push_back({address, size, read_named(folder, buffer, "file", 0, size, job)});
   }
   for (const Json& task : list(root, "tasks"))
     job.tasks.push_back({number(task, "address"), number(task, "words")});
@@ -100,9 +106,15 @@ JobFolder parse(const fs::path& folder, std::span<const std::byte> bytes) {
 }  // namespace
 
 JobFolder read_job_folder(const std::string& folder) {
-  const fs::path path = fs::path(folder) / "job.json";
+  const fs::path path = fs::path(folder) / kJobName;
   return in_context([&] { return path.string(); },
                     [&] { return parse(folder, MappedFile(path).bytes()); });
+}
+
+std::vector<std::string> job_file_names(size_t buffers) {
+  std::vector<std::string> names{kJobName, kExpectedName, kMaskName};
+  for (size_t i = 0; i < buffers; ++i) names.push_back(buffer_file_name(i));
+  return names;
 }
 
 void write_job_folder(const std::string& folder, const JobFolder& job) {
@@ -121,7 +133,7 @@ void write_job_folder(const std::string& folder, const JobFolder& job) {
     Json& buffer = root["buffers"][i];
     buffer["address"] = job.buffers[i].address;
     buffer["size"] = job.buffers[i].size;
-    write_named(buffer, "file", join_text("buffer", i, ".bin"), job.buffers[i].bytes);
+    write_named(buffer, "file", buffer_file_name(i), job.buffers[i].bytes);
   }
   for (size_t i = 0; i < job.tasks.size(); ++i) {
     root["tasks"][i]["address"] = job.tasks[i].address;
@@ -132,14 +144,14 @@ void write_job_folder(const std::string& folder, const JobFolder& job) {
   output["size"] = job.output_size;
   output["type"] = kTypeNames[static_cast<size_t>(job.type)];
   output["tolerance"] = job.tolerance;
-  write_named(output, "expected", "expected.bin", job.expected);
+  write_named(output, "expected", kExpectedName, job.expected);
   // Other readers of the format count on a mask beside the expected bytes.
-  write_named(output, "mask", "mask.bin",
+  write_named(output, "mask", kMaskName,
               job.mask.empty() ? std::vector(job.expected.size(), std::byte{1}) : job.mask);
   root["layer"] = job.layer;
   root["origin"] = "Knapper " KNAPPER_VERSION;
-  const std::string json = root.dump(1, ' ', false, Json::error_handler_t::replace) + "\n";
-  io::write_file(fs::path(folder) / "job.json", {std::as_bytes(std::span(json))});
+  const std::string json = root.dump(1, ' ', true, Json::error_handler_t::replace) + "\n";
+  io::write_file(fs::path(folder) / kJobName, {std::as_bytes(std::span(json))});
 }
 
 }  // namespace knap::rk3588

@@ -31,12 +31,15 @@ struct JobFolder {
   std::vector<std::byte> mask;  // empty to compare everything, or nonzero at each byte to compare
   Type type = Type::kInt8;
   double tolerance = 0;
-  std::string layer;  // a description, for people
+  std::string layer;               // a description, for people
+  std::vector<std::string> files;  // those that it was read from
 };
 
 JobFolder read_job_folder(const std::string& folder);
 // Makes the folder if it is missing.
 void write_job_folder(const std::string& folder, const JobFolder& job);
+// The names that writing a job of so many buffers may use.
+std::vector<std::string> job_file_names(size_t buffers);
 
 struct JobResult {
   std::vector<std::byte> output;
