@@ -10,6 +10,7 @@
 #include <stdexcept>
 
 #include "examples/yolov5/pace.hpp"
+#include "examples/yolov5/printable.hpp"
 
 namespace yolov5 {
 namespace {
@@ -60,7 +61,7 @@ void print_result(const std::string& text) {
 
 void print_message(const std::string& line) {
   erase_status();
-  dprintf(messages, "%s\n", line.c_str());
+  dprintf(messages, "%s\n", printable(line).c_str());
 }
 
 void show_status(const std::string& line) {

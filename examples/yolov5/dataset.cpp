@@ -91,8 +91,10 @@ std::vector<LabelledPicture> read_dataset(const std::string& folder, int class_c
   try {
     const fs::path images = fs::path(folder) / "images";
     for (const std::string& path :
-         list_pictures(fs::is_directory(images) ? images : fs::path(folder)))
-      dataset.push_back({path, read_objects(label_path(path), class_count)});
+         list_pictures(fs::is_directory(images) ? images : fs::path(folder))) {
+      const fs::path labels = label_path(path);
+      dataset.push_back({path, read_objects(labels, class_count), labels});
+    }
   } catch (const fs::filesystem_error& error) {
     throw failure(error.code().message());
   }

@@ -16,6 +16,7 @@ struct TrueObject {
 struct LabelledPicture {
   std::string path;
   std::vector<TrueObject> objects;
+  std::string label_path;  // the file need not exist
 };
 
 // Sorted by path. Throws on a bad label, and if there are no pictures or no objects at all.

@@ -10,6 +10,7 @@
 #include <stdexcept>
 #include <vector>
 
+#include "examples/yolov5/memory.hpp"
 #include "examples/yolov5/paths.hpp"
 #include "examples/yolov5/pending_file.hpp"
 
@@ -37,22 +38,34 @@ bool is_truncated_jpeg(std::string_view bytes) {
   return bytes.find(kEndOfImage, at) == std::string_view::npos;
 }
 
-// Empty on failure, which OpenCV reports in either of two ways.
-cv::Mat decode_image(const std::string& bytes) {
+// OpenCV reports a failure in either of two ways. Of a codec's failed allocation only errno tells.
+bool codec_succeeds(const auto& codec) {
+  errno = 0;
   try {
-    return cv::imdecode({bytes.data(), static_cast<int>(bytes.size())}, cv::IMREAD_COLOR);
+    if (codec()) return true;
   } catch (const cv::Exception&) {
-    return {};
+    if (caught_lack_of_memory() || caught_picture_too_large()) throw;
   }
+  if (errno == ENOMEM) throw std::bad_alloc();
+  return false;
+}
+
+// Empty on failure.
+cv::Mat decode_image(const std::string& bytes) {
+  cv::Mat bgr;
+  codec_succeeds([&] {
+    // The WebP decoder refuses signed bytes.
+    const auto* data = reinterpret_cast<const uchar*>(bytes.data());
+    bgr = cv::imdecode({data, static_cast<int>(bytes.size())}, cv::IMREAD_COLOR);
+    return !bgr.empty();
+  });
+  return bgr;
 }
 
 std::vector<uchar> encode_image(const std::string& extension, const cv::Mat& bgr) {
   std::vector<uchar> bytes;
-  try {
-    if (cv::imencode(extension, bgr, bytes)) return bytes;
-  } catch (const cv::Exception&) {
-  }
-  return {};
+  if (!codec_succeeds([&] { return cv::imencode(extension, bgr, bytes); })) bytes.clear();
+  return bytes;
 }
 
 }  // namespace
@@ -82,11 +95,12 @@ bool is_picture_file(const std::string& path) {
 }
 
 cv::Mat read_image(const std::string& path) {
-  const std::string bytes = read_file(path, "a picture, such as a JPEG or PNG file");
+  const std::string bytes =
+      within_memory(path, [&] { return read_file(path, "a picture, such as a JPEG or PNG file"); });
   if (is_truncated_jpeg(bytes)) {
     throw std::runtime_error(fmt::format("{}: the JPEG file is cut short; copy it again", path));
   }
-  cv::Mat bgr = decode_image(bytes);
+  cv::Mat bgr = within_memory(path, [&] { return decode_image(bytes); });
   if (bgr.empty()) {
     throw std::runtime_error(
         fmt::format("{}: not a picture, or a damaged one; give a JPEG or PNG file", path));
@@ -95,12 +109,13 @@ cv::Mat read_image(const std::string& path) {
 }
 
 void write_image(const std::string& path, const cv::Mat& bgr) {
-  const std::vector<uchar> bytes = encode_image(extension_of(path), bgr);
+  const std::vector<uchar> bytes =
+      within_memory(path, [&] { return encode_image(extension_of(path), bgr); });
   if (bytes.empty()) {
     throw std::runtime_error(fmt::format(
         "{}: the extension names no format that can hold this picture; use .jpg or .png", path));
   }
-  PendingFile pending(path);
+  PendingFile pending(path, PendingFile::IfKilled::kVanishes);
   File file(std::fopen(pending.path().c_str(), "wb"));
   if (!file || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() ||
       std::fclose(file.release()) != 0) {

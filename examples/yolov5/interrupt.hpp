@@ -14,8 +14,6 @@ inline void catch_interruptions() {
   std::signal(SIGINT, note);
   std::signal(SIGTERM, note);
   if (std::signal(SIGHUP, note) == SIG_IGN) std::signal(SIGHUP, SIG_IGN);  // under nohup
-  // Writing fails instead.
-  std::signal(SIGPIPE, SIG_IGN);
 }
 
 // Dying of the signal tells a shell that the work is not done, and stops its loop.

@@ -14,7 +14,7 @@
 #include "examples/yolov5/files.hpp"
 #include "examples/yolov5/labels.hpp"
 #include "examples/yolov5/lanes.hpp"
-#include "examples/yolov5/paths.hpp"
+#include "examples/yolov5/memory.hpp"
 #include "examples/yolov5/report.hpp"
 #include "examples/yolov5/search.hpp"
 
@@ -173,10 +173,14 @@ std::vector<Detector> make_detectors(const knapper::Model& model, const Argument
   }
 }
 
-void evaluate(Detector& detector, const Arguments& arguments, std::span<const std::string> names) {
+void evaluate(Detector& detector, const Arguments& arguments, std::span<const std::string> names,
+              FileGuard files) {
   const auto dataset = read_dataset(arguments.dataset, detector.layout().classes);
-  for (const LabelledPicture& picture : dataset)
-    check_apart({&picture.path, 1}, {&arguments.detections, 1});
+  for (const LabelledPicture& picture : dataset) {
+    files.protect(picture.path);
+    files.protect(picture.label_path);
+  }
+  files.claim(arguments.detections);
   std::ofstream saved;
   const auto check_saved = [&] {
     if (saved) return;
@@ -186,9 +190,10 @@ void evaluate(Detector& detector, const Arguments& arguments, std::span<const st
   if (!arguments.detections.empty()) saved.open(arguments.detections);
   check_saved();
   Scorer scorer;
-  for (const auto& [path, objects] : dataset) {
+  for (const auto& [path, objects, label_path] : dataset) {
     const cv::Mat picture = read_image(path);
-    const std::vector<Detection> found = detector.detect(picture);
+    const std::vector<Detection> found =
+        within_memory(path, [&] { return detector.detect(picture); });
     scorer.add(picture.size(), objects, found);
     if (saved.is_open()) saved << to_json_line({path, picture.size(), found, names}) << std::flush;
     check_saved();
@@ -199,8 +204,9 @@ void evaluate(Detector& detector, const Arguments& arguments, std::span<const st
 }
 
 void run(const Arguments& arguments) {
-  check_apart(std::array{arguments.model, arguments.labels},
-              std::array{arguments.output, arguments.detections});
+  FileGuard files;
+  files.protect(arguments.model);
+  files.protect(arguments.labels);
   const auto model = knapper::Model::from_file(arguments.model);
   std::optional<Source> source;
   if (arguments.dataset.empty()) source = identify_source(arguments.source);
@@ -214,8 +220,8 @@ void run(const Arguments& arguments) {
     print_message(fmt::format("warning: --anchors has no effect, as {} has no raw YOLOv5 heads",
                               arguments.model));
   }
-  if (!source) return evaluate(detectors[0], arguments, names);
-  run_search({*source, arguments.output, arguments.json, std::move(names)}, detectors);
+  if (!source) return evaluate(detectors[0], arguments, names, files);
+  run_search({*source, arguments.output, arguments.json, std::move(names), files}, detectors);
 }
 
 }  // namespace
@@ -224,7 +230,9 @@ void run(const Arguments& arguments) {
 int main(int argc, char** argv) {
   yolov5::silence_libraries();
   std::signal(SIGXFSZ, SIG_IGN);  // a file past the size limit fails as on a full disk
-  cv::setNumThreads(0);           // its pool would compete with the runtime's
+  std::signal(SIGPIPE, SIG_IGN);  // so does a pipe whose reader has left
+  yolov5::limit_picture_size();
+  cv::setNumThreads(0);  // its pool would compete with the runtime's
   CLI::App app("Finds objects in pictures and video with YOLOv5, YOLOv8 or YOLO11.",
                "knapper-yolov5");
   yolov5::Arguments arguments;
@@ -240,7 +248,9 @@ int main(int argc, char** argv) {
     yolov5::print_message(fmt::format("error: {}; see 'knapper-yolov5 --help'", error.what()));
     return yolov5::kExitUsage;
   } catch (const std::exception& error) {
-    yolov5::print_message(fmt::format("error: {}", error.what()));
+    yolov5::print_message(yolov5::caught_lack_of_memory()
+                              ? "error: out of memory; free some, or lower --jobs"
+                              : fmt::format("error: {}", error.what()));
     return yolov5::kExitFailed;
   }
 }

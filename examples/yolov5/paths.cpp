@@ -1,17 +1,29 @@
 #include "examples/yolov5/paths.hpp"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
 #include <filesystem>
-#include <set>
 #include <stdexcept>
 
 namespace yolov5 {
+namespace {
 
 namespace fs = std::filesystem;
+
+fs::path behind_links(const fs::path& path, int& links_left) {
+  fs::path real;
+  for (const fs::path& part : path) {
+    if (part.empty() || part == ".") continue;
+    real = part == ".." ? real.parent_path() : real / part;
+    std::error_code no_link;
+    const fs::path link = fs::read_symlink(real, no_link);
+    if (!no_link && --links_left >= 0) real = behind_links(real.parent_path() / link, links_left);
+  }
+  return real;
+}
+
+}  // namespace
 
 std::string extension_of(const std::string& path) {
   std::string extension = fs::path(path).extension();
@@ -41,16 +53,12 @@ std::vector<std::string> list_pictures(const std::string& folder) {
   return pictures;
 }
 
-void check_apart(std::span<const std::string> inputs, std::span<const std::string> outputs) {
-  std::set<std::pair<dev_t, ino_t>> files;
-  struct stat file {};
-  for (const std::string& input : inputs) {
-    if (stat(input.c_str(), &file) == 0) files.emplace(file.st_dev, file.st_ino);
-  }
-  for (const std::string& output : outputs) {
-    if (stat(output.c_str(), &file) == 0 && files.contains({file.st_dev, file.st_ino}))
-      throw std::runtime_error(output + ": the output would replace an input; write it elsewhere");
-  }
+std::string destination_of(const std::string& path) {
+  int links_left = 40;  // as in Linux
+  const fs::path real = behind_links(fs::absolute(path), links_left);
+  if (links_left < 0)
+    throw std::runtime_error(path + ": its links go in a circle; name another file");
+  return real;
 }
 
 }  // namespace yolov5

@@ -1,7 +1,6 @@
 // What the user's paths lead to.
 #pragma once
 
-#include <span>
 #include <string>
 #include <vector>
 
@@ -14,7 +13,7 @@ bool has_picture_extension(const std::string& path);
 // Sorted, with subfolders and without hidden files. Throws std::filesystem::filesystem_error.
 std::vector<std::string> list_pictures(const std::string& folder);
 
-// Throws if an output is one of the inputs, under any name.
-void check_apart(std::span<const std::string> inputs, std::span<const std::string> outputs);
+// The absolute path at which a file would be written, behind any links. It need not exist yet.
+std::string destination_of(const std::string& path);
 
 }  // namespace yolov5

@@ -10,6 +10,7 @@
 #include "examples/yolov5/draw.hpp"
 #include "examples/yolov5/files.hpp"
 #include "examples/yolov5/interrupt.hpp"
+#include "examples/yolov5/memory.hpp"
 #include "examples/yolov5/pace.hpp"
 #include "examples/yolov5/paths.hpp"
 #include "examples/yolov5/pipeline.hpp"
@@ -30,6 +31,13 @@ struct Frame {
   std::vector<std::string> warnings;
 };
 
+void check_outputs(const Search& search, std::span<const std::string> sources,
+                   std::span<const std::string> outputs) {
+  FileGuard files = search.files;
+  for (const std::string& source : sources) files.protect(source);
+  for (const std::string& output : outputs) files.claim(output);
+}
+
 void print_once(const std::vector<std::string>& warnings) {
   static std::set<std::string> printed;
   for (const std::string& warning : warnings) {
@@ -39,7 +47,7 @@ void print_once(const std::vector<std::string>& warnings) {
 
 void infer(Frame& frame, Detector& detector) {
   if (frame.bgr.empty()) return;
-  frame.detections = detector.detect(frame.bgr);
+  frame.detections = within_memory(frame.path, [&] { return detector.detect(frame.bgr); });
   frame.warnings = detector.warnings();
 }
 
@@ -81,7 +89,7 @@ void stream(Stages<Frame> stages, std::span<Detector> detectors, FpsMeter& meter
 
 void search_picture(const Search& search, Detector& detector) {
   Frame frame{search.source.path, search.output};
-  check_apart({&frame.path, 1}, {&frame.output, 1});
+  check_outputs(search, {&frame.path, 1}, {&frame.output, 1});
   frame.bgr = read_image(frame.path);
   infer(frame, detector);
   print_once(frame.warnings);
@@ -111,7 +119,7 @@ std::vector<std::string> prepare_outputs(const Search& search, std::span<const s
   std::vector<std::string> outputs;
   for (const fs::path path : paths)
     outputs.push_back(search.output / path.lexically_relative(search.source.path));
-  check_apart(paths, outputs);
+  check_outputs(search, paths, outputs);
   for (const fs::path output : outputs) {
     std::error_code error;
     fs::create_directories(output.parent_path(), error);
@@ -141,14 +149,14 @@ void search_folder(const Search& search, std::span<Detector> detectors) {
          detectors, meter);
   if (unreadable > 0) {
     throw std::runtime_error(
-        fmt::format("{}: {} of its pictures could not be read; replace or remove those named above",
+        fmt::format("{}: {} of its pictures could not be read; see the warnings above",
                     search.source.path, unreadable));
   }
 }
 
 void search_video(const Search& search, std::span<Detector> detectors) {
   const bool live = search.source.kind == Source::Kind::kCamera;
-  check_apart({&search.source.path, 1}, {&search.output, 1});
+  check_outputs(search, {&search.source.path, 1}, {&search.output, 1});
   VideoReader reader(search.source.path, live);
   std::optional<VideoWriter> writer;
   if (!search.output.empty()) writer.emplace(search.output, reader.frame_rate());
@@ -208,7 +216,7 @@ void run_search(const Search& search, std::span<Detector> detectors) {
   if (search.source.kind == Source::Kind::kFolder) {
     search_folder(search, detectors);
   } else {
-    search_video(search, detectors);
+    within_memory(search.source.path, [&] { search_video(search, detectors); });
   }
   // A camera has no other end.
   if (search.source.kind != Source::Kind::kCamera) pass_on_interruption();

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "examples/yolov5/detector.hpp"
+#include "examples/yolov5/file_guard.hpp"
 
 namespace yolov5 {
 
@@ -23,6 +24,7 @@ struct Search {
   std::string output;  // where the drawings go, if anywhere
   bool json = false;
   std::vector<std::string> names;
+  FileGuard files;  // with those that have been read so far
 };
 
 // Each detector has one frame in flight.

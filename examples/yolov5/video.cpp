@@ -14,6 +14,7 @@
 #include "examples/yolov5/console.hpp"
 #include "examples/yolov5/container.hpp"
 #include "examples/yolov5/interrupt.hpp"
+#include "examples/yolov5/memory.hpp"
 #include "examples/yolov5/pace.hpp"
 #include "examples/yolov5/paths.hpp"
 
@@ -88,6 +89,9 @@ size_t count_packets(const std::string& path) {
 
 VideoReader::VideoReader(std::string path, bool live) : path_(std::move(path)), live_(live) {
   live ? open_camera() : open_file();
+  size_ = {cvRound(capture_.get(cv::CAP_PROP_FRAME_WIDTH)),
+           cvRound(capture_.get(cv::CAP_PROP_FRAME_HEIGHT))};
+  check_picture_size(size_);
   const double stated = capture_.get(cv::CAP_PROP_FPS);
   frame_rate_ = stated >= 0.01 && stated <= kMaxFrameRate ? stated : kUsualFrameRate;
 }
@@ -98,7 +102,9 @@ void VideoReader::open_camera() {
                                   : fmt::format("{}; join the device's group, usually 'video'",
                                                 std::strerror(errno)));
   }
+  errno = 0;
   if (!capture_.open(path_, cv::CAP_V4L2)) {
+    if (errno == ENOMEM) throw std::bad_alloc();
     throw failure(
         "not a camera that OpenCV can read, or one in use; close other programs, or try another "
         "of /dev/video*");
@@ -106,10 +112,13 @@ void VideoReader::open_camera() {
 }
 
 void VideoReader::open_file() {
+  errno = 0;
   if (const int error = open_by_content(capture_, path_))
     throw failure(fmt::format("{}; give a file that you can read", std::strerror(error)));
+  memory_was_short_ = errno == ENOMEM || memory_is_short({});
   cut_short_ = file_is_cut_short(path_);
   if (!capture_.isOpened()) {
+    if (memory_was_short_ && !cut_short_) throw std::bad_alloc();
     throw failure(cut_short_ ? "the video is cut short; copy it again"
                              : "not a picture or a video, or a damaged one; give a file such as a "
                                "JPEG, PNG or MP4");
@@ -121,7 +130,9 @@ void VideoReader::open_file() {
 std::optional<Moment> VideoReader::read(cv::Mat& bgr) {
   for (int tries = live_ ? kCameraTries : 1; tries > 0; --tries) {
     if (interruption != 0) return std::nullopt;
-    if (capture_.read(bgr)) {
+    const bool read = capture_.read(bgr);
+    memory_was_short_ |= memory_is_short(size_);
+    if (read) {
       turn(bgr, rotation_);
       last_time_ = time_of_frame();
       return Moment{frames_++, last_time_};
@@ -150,8 +161,9 @@ void VideoReader::check_end() {
   // Intact files have fewer frames than they state too, if they are trimmed or their rate varies.
   bool damaged = frames_ < capture_.get(cv::CAP_PROP_FRAME_COUNT) && libraries_complained();
   for (int read = 0; read < kReadsPastEnd && !damaged; ++read) damaged = capture_.grab();
-  if (damaged || frames_ == 0)
-    throw stop("the video is damaged: reading ended", "copy it again, or re-encode it");
+  if (!damaged && frames_ > 0) return;
+  if (memory_was_short_) throw std::bad_alloc();
+  throw stop("the video is damaged: reading ended", "copy it again, or re-encode it");
 }
 
 std::runtime_error VideoReader::failure(const std::string& text) const {
@@ -164,14 +176,16 @@ bool has_video_extension(const std::string& path) { return codec_for(path) != 0;
 VideoWriter::VideoWriter(const std::string& path, double frame_rate)
     : codec_(required_codec(path)),
       frame_rate_(frame_rate < 65 ? frame_rate : std::round(frame_rate * 100) / 100),
-      file_(path) {}
+      file_(path, PendingFile::IfKilled::kStays) {}
 
 void VideoWriter::write(const cv::Mat& bgr) {
   if (!has_room(file_.path(), kBytesToFinish + kIndexBytesPerFrame * frames_))
     throw file_.failure(fmt::format("the disk is full after {} frame(s)", frames_));
   if (frames_ == 0) {
     size_ = bgr.size();
+    errno = 0;
     if (!writer_.open(file_.path(), cv::CAP_FFMPEG, codec_, frame_rate_, size_)) {
+      if (errno == ENOMEM || memory_is_short(size_)) throw std::bad_alloc();
       throw file_.failure(
           fmt::format("a video of {}x{} could not be started", size_.width, size_.height));
     }
@@ -180,14 +194,17 @@ void VideoWriter::write(const cv::Mat& bgr) {
   if (bgr.size() != size_) cv::resize(bgr, fitted, size_);
   writer_.write(fitted.empty() ? bgr : fitted);
   ++frames_;
+  memory_was_short_ |= memory_is_short(size_);
 }
 
 void VideoWriter::finish() {
   if (frames_ == 0) return;
   writer_.release();
   // OpenCV reports no failed write.
-  if (file_is_cut_short(file_.path()) || count_packets(file_.path()) != frames_)
+  if (file_is_cut_short(file_.path()) || count_packets(file_.path()) != frames_) {
+    if (memory_was_short_) throw std::bad_alloc();
     throw file_.failure("the video could not be written whole");
+  }
   file_.commit();
 }
 

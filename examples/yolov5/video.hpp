@@ -1,4 +1,5 @@
-// Video files and cameras. A failure throws a message that starts with the path.
+// Video files and cameras. A failure throws a message that starts with the path, or else
+// what within_memory() turns into one.
 #pragma once
 
 #include <opencv2/core/mat.hpp>
@@ -32,6 +33,8 @@ class VideoReader {
   bool live_;
   cv::VideoCapture capture_;
   bool cut_short_ = false;
+  bool memory_was_short_ = false;
+  cv::Size size_;
   int rotation_ = 0;
   double frame_rate_ = 0;
   size_t frames_ = 0;
@@ -57,6 +60,7 @@ class VideoWriter {
   cv::VideoWriter writer_;
   cv::Size size_;
   size_t frames_ = 0;
+  bool memory_was_short_ = false;
 };
 
 }  // namespace yolov5

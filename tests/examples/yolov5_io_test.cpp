@@ -113,7 +113,7 @@ TEST(Yolov5Report, ListsAndSerialises) {
             R"({"class":1,"label":"6\" nail","score":0.9,"box":[1.23,2.0,30.6,40.0]}]})"
             "\n");
   EXPECT_EQ(to_json_line({"\xFF", {1, 1}, {}, names}),
-            "{\"image\":\"\uFFFD\",\"width\":1,\"height\":1,\"detections\":[]}\n");
+            "{\"image\":\"\\ufffd\",\"width\":1,\"height\":1,\"detections\":[]}\n");
 }
 
 TEST(Yolov5Draw, OutlinesBoxesAndKeepsLabelsInThePicture) {

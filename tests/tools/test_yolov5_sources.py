@@ -226,6 +226,7 @@ def test_a_folder_as_people_keep_it(blob, tmp_path):
         "10 %d:grey.png": encode(".png", grey),
         "11 grey as colour.bmp": encode(".bmp", cv2.cvtColor(grey, cv2.COLOR_GRAY2BGR)),
         "照片/turned.JPG": with_exif_orientation(encode(".jpg", np.rot90(SCENE)), 6),
+        "照片/web.webp": encode(".webp", SCENE),
     }
     strays = ["._1 plain.PNG", ".DS_Store", "Thumbs.db", "1 plain.txt", ".cache/a.jpg"]
     for name, contents in (pictures | dict.fromkeys(strays, b"stray")).items():
@@ -236,6 +237,7 @@ def test_a_folder_as_people_keep_it(blob, tmp_path):
     assert status.count("\n") == 1
     found = [line["detections"] for line in lines]
     assert len(found[0]) == 8 and found[1:5] == [found[0]] * 4 and found[5] == found[6] != []
+    assert found[8] == found[0]
     assert leftmost_centre(lines[7]) == pytest.approx(leftmost_centre(lines[0]), abs=2)
     for name in pictures:
         drawn = cv2.imdecode(np.fromfile(tmp_path / "new/out" / name, np.uint8), cv2.IMREAD_COLOR)
