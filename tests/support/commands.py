@@ -12,6 +12,7 @@ ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("KNAPPER_BIN", ROOT / "build" / "release" / "bin"))
 DEMO = ROOT / "examples" / "yolov5" / "demo"
 YOLO_FLAGS = ("--mean", "0,0,0", "--std", "255,255,255", "--resize", "letterbox")
+SANITIZED = "ASAN_OPTIONS" in os.environ
 
 
 def command(name, *arguments, status=0, **options):
@@ -81,3 +82,7 @@ class Workspace:
     def detect(self, picture, *flags):
         result = command("knapper-yolov5", self.blob, picture, "--json", *flags)
         return json.loads(result.stdout)["detections"]
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}

@@ -5,7 +5,7 @@ import subprocess
 
 import numpy as np
 import pytest
-from support.commands import BIN, ROOT, command
+from support.commands import BIN, ROOT, command, files_in
 from support.networks import IMAGE_FLAGS
 
 KEPT = ROOT / "tests" / "compatibility" / "0.1"
@@ -26,10 +26,6 @@ def prepare(folder, job):
     for path in INPUTS:
         np.save(folder / path.name, np.load(path))
     (folder / "job").symlink_to(job)
-
-
-def files_in(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
 
 
 @pytest.mark.parametrize(
