@@ -11,6 +11,7 @@ from pathlib import Path
 
 from . import _native
 from ._errors import Error, warn
+from ._text import printable
 
 StrPath = str | os.PathLike[str]
 
@@ -36,6 +37,11 @@ def program(name: str) -> Path:
 def path_word(path: StrPath) -> str:
     """The path in a form that cannot be taken for a flag or a subcommand."""
     return os.path.join(os.curdir, os.fsdecode(path))
+
+
+def path_text(path: StrPath) -> str:
+    """The path as a message shows it."""
+    return printable(os.fsdecode(path))
 
 
 def run(

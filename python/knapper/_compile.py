@@ -1,8 +1,6 @@
 """`knapper compile` as a function."""
 
-import functools
 import os
-import sys
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
@@ -12,8 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import _commands
-from ._commands import StrPath, path_word
+from ._commands import StrPath, path_text, path_word
 from ._tensors import Array, Color, Resize
+from ._text import print_message
 
 Precision = Literal["int8", "fp16", "fp32"]
 
@@ -43,7 +42,7 @@ def compile(
     """
     _commands.program("knapper")
     if os.path.isdir(output):
-        raise ValueError(f"{os.fsdecode(output)} is a folder; give the file to write")
+        raise ValueError(f"{path_text(output)} is a folder; give the file to write")
     for name, value in {"outputs": outputs, "flags": flags}.items():
         if isinstance(value, str):
             raise TypeError(f"{name} must be a list of strings, as in [{value!r}]")
@@ -60,7 +59,7 @@ def compile(
     for name in outputs:
         words += flag("output", name)
 
-    show = functools.partial(print, file=sys.stderr) if verbose else None
+    show = print_message if verbose else None
     with tempfile.TemporaryDirectory(prefix="knapper-") as folder:
         words += input_value_flags(input_values or {}, Path(folder))
         if isinstance(calibration, str | os.PathLike):

@@ -52,7 +52,7 @@ def as_numbers(value: ArrayLike, info: TensorInfo) -> Array:
     array = np.asarray(value)
     if array.dtype.kind not in "biuf":
         found = type(value).__name__ if array.dtype == object else array.dtype
-        raise TypeError(f"input '{info.name}' needs an array of real numbers, not {found}")
+        raise TypeError(f"input {info.name!r} needs an array of real numbers, not {found}")
     return array
 
 
@@ -61,7 +61,7 @@ def as_input(value: ArrayLike, info: TensorInfo) -> Array:
     array = as_numbers(value, info)
     if info.shape not in (array.shape, (1, *array.shape)):
         form = ": raw pixels as batch, height, width, channels" if info.color else ""
-        raise ValueError(f"input '{info.name}' needs shape {info.shape}{form}, not {array.shape}")
+        raise ValueError(f"input {info.name!r} needs shape {info.shape}{form}, not {array.shape}")
     if array.dtype != info.dtype:
         array = _converted(array, info)
     return array if array.flags.c_contiguous and array.flags.aligned else array.copy()
@@ -79,7 +79,7 @@ def _converted(array: Array, info: TensorInfo) -> Array:
             else "round or clip them first"
         )
         raise ValueError(
-            f"input '{info.name}' is {info.dtype}, and these {array.dtype} values do not all fit "
+            f"input {info.name!r} is {info.dtype}, and these {array.dtype} values do not all fit "
             f"it; {advice}"
         )
     return result
@@ -87,11 +87,11 @@ def _converted(array: Array, info: TensorInfo) -> Array:
 
 def check_output(array: object, info: TensorInfo) -> None:
     if not isinstance(array, np.ndarray):
-        raise TypeError(f"out for '{info.name}' must be a NumPy array, not {type(array).__name__}")
+        raise TypeError(f"out for {info.name!r} must be a NumPy array, not {type(array).__name__}")
     if (array.dtype, array.shape) != (info.dtype, info.shape):
         raise ValueError(
-            f"out for '{info.name}' must be {info.dtype} {info.shape}, "
+            f"out for {info.name!r} must be {info.dtype} {info.shape}, "
             f"not {array.dtype} {array.shape}"
         )
     if not array.flags.carray:
-        raise ValueError(f"out for '{info.name}' must be writable, aligned and C-contiguous")
+        raise ValueError(f"out for {info.name!r} must be writable, aligned and C-contiguous")

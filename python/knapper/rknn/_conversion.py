@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .. import _commands
-from .._commands import StrPath, path_word
+from .._commands import StrPath, path_text, path_word
 from .._compile import flag, input_value_flags
 from .._errors import Error, warn
 
@@ -40,7 +40,7 @@ class Source:
     ) -> None:
         report = inspect(model)
         if "operators" not in report:
-            raise Error(f"{os.fsdecode(model)}: it is compiled already; use load_rknn")
+            raise Error(f"{path_text(model)}: it is compiled already; use load_rknn")
         self.path = os.path.abspath(model)
         self.subgraphs = {"inputs": inputs, "input_size_list": sizes, "outputs": outputs}
         self.is_quantized = any(
@@ -73,13 +73,13 @@ class Source:
             declared = re.findall(r"\[.*?\]|\d+", self._declared.get(name, ""))
             if not declared or declared[0].isdigit():
                 raise Error(
-                    f"rknn_batch_size needs a free batch size, which input '{name}' lacks; export "
+                    f"rknn_batch_size needs a free batch size, which input {name!r} lacks; export "
                     "the model with one, or with the batch size that you want"
                 )
             rest = given.get(name, declared)[1:]
             if not all(str(size).isdigit() for size in rest):
                 raise Error(
-                    f"input '{name}' has free dimensions; give load_onnx an input_size_list"
+                    f"input {name!r} has free dimensions; give load_onnx an input_size_list"
                 )
             shapes.append([batch_size, *rest])
         return shapes
@@ -99,6 +99,7 @@ class Conversion:
         self._ranges = self._folder / "ranges.yaml"
         self._flags = input_value_flags(source.values, self._folder)
         self.file = self._folder / "model.rknn"
+        self.files_read: list[str] = []
 
     def build(self, dataset: StrPath | None, batch_size: int | None, auto_hybrid: bool) -> None:
         """Without a dataset the model is not quantised."""
@@ -113,7 +114,8 @@ class Conversion:
         # JSON is YAML too.
         text = json.dumps({"models": models}, ensure_ascii=False, default=_plain)
         self._settings.write_bytes(os.fsencode(text))
-        words = ["-o", str(self.file)]
+        read_list = self._folder / "files-read"
+        words = ["-o", str(self.file), *flag("list-files-read", str(read_list))]
         is_int8 = re.fullmatch(
             r"w8a8|.*-u?8", str(self._configs.get("quantized_dtype") or "w8a8").lower()
         )
@@ -124,6 +126,7 @@ class Conversion:
         elif auto_hybrid:
             warn("auto_hybrid is not honoured, as the model is not being quantised")
         self._show(self._knapper("compile", words).rstrip())
+        self.files_read = os.fsdecode(read_list.read_bytes()).split("\0")[:-1]
 
     def analyze(self, inputs: Sequence[StrPath], page: Path) -> str:
         """The table of `knapper analyze` for the built model, on one sample."""

@@ -60,12 +60,12 @@ def _in_model_order(array: Array, data_format: str, info: TensorInfo) -> Array:
             continue
         if name != data_format:
             warn(
-                f"input '{info.name}' has shape {array.shape}, which does not fit data_format "
+                f"input {info.name!r} has shape {array.shape}, which does not fit data_format "
                 f"'{data_format}', so it is read as '{name}'"
             )
         return array.reshape(shape).transpose(orders[name])
     raise ValueError(
-        f"input '{info.name}' needs shape {shapes[data_format]} with data_format '{data_format}', "
+        f"input {info.name!r} needs shape {shapes[data_format]} with data_format '{data_format}', "
         f"not {array.shape}"
     )
 
@@ -78,9 +78,9 @@ def _rounded(pixels: Array, info: TensorInfo) -> Array:
     # Normalised values are small, and usually negative in places.
     if not (low >= -_OVERSHOOT and high <= 255 + _OVERSHOOT and high > max(8, -2 * low)):
         raise ValueError(
-            f"input '{info.name}' takes pixels of 0..255 and normalises them itself, but these "
+            f"input {info.name!r} takes pixels of 0..255 and normalises them itself, but these "
             f"floats run from {low:.4g} to {high:.4g}. Pass the pixels; or convert the model "
             "without mean_values, std_values and calibration pictures, so that it takes floats"
         )
-    warn(f"input '{info.name}' takes 8-bit pixels, so these floats are rounded and kept to 0..255")
+    warn(f"input {info.name!r} takes 8-bit pixels, so these floats are rounded and kept to 0..255")
     return rounded.astype(np.uint8)

@@ -3,7 +3,6 @@
 import functools
 import logging
 import os
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from types import SimpleNamespace
@@ -17,6 +16,7 @@ from .._commands import StrPath
 from .._errors import Error, warn
 from .._model import Device, Model, load
 from .._tensors import Array
+from .._text import print_message
 from ._inputs import fit_inputs
 
 Arguments = ParamSpec("Arguments")
@@ -52,7 +52,7 @@ class _ToStderr(logging.Handler):
     """Follows sys.stderr when it is redirected, which a StreamHandler does not."""
 
     def emit(self, record: logging.LogRecord) -> None:
-        print(self.format(record), file=sys.stderr)
+        print_message(self.format(record))
 
 
 class Runtime:
@@ -137,7 +137,7 @@ class Runtime:
         if core_mask not in (None, self.NPU_CORE_AUTO):
             warn("core_mask is not honoured: a run uses one NPU core, which the kernel picks")
         if target and target.lower() not in TARGETS:
-            warn(f"there is no back end for '{target}', so the model runs on the cpu")
+            warn(f"there is no back end for {target!r}, so the model runs on the cpu")
         if target and not target.lower().startswith("rk3588"):
             device = "cpu"
         self._model = load(file, device=device)

@@ -2,7 +2,6 @@
 
 import math
 import os
-import uuid
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,6 +12,7 @@ from .. import _commands
 from .._commands import StrPath
 from .._errors import Error, warn
 from ._conversion import Conversion, Source, inspect
+from ._files import check_apart, write_whole
 from ._runtime import TARGETS, Runtime, warn_of_unknown, with_status
 
 _TIMED_RUNS = 10
@@ -44,6 +44,7 @@ class RKNN(Runtime):
         self._source: Source | None = None
         self._conversion: Conversion | None = None
         self._by_layer = False
+        self._logs = [os.path.abspath(verbose_file)] if verbose_file else []
 
     def config(
         self,
@@ -103,18 +104,8 @@ class RKNN(Runtime):
         """Writes Knapper's own format, which the vendor's runtime cannot load."""
         warn_of_unknown("export_rknn", options)
         content = self._compiled().read_bytes()
-        path = Path(export_path).resolve()
-        # A program that has the old file mapped keeps it, and a failure loses nothing.
-        partial = path.with_name(f".knapper-{uuid.uuid4().hex}.tmp")
-        try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial.write_bytes(content)
-            partial.replace(path)
-        except OSError as error:
-            raise Error(f"{os.fsdecode(export_path)}: cannot write it ({error.strerror})") from None
-        finally:
-            if partial.exists():
-                partial.unlink()
+        self._check_outputs([export_path])
+        write_whole(export_path, content)
 
     @with_status
     def init_runtime(
@@ -154,12 +145,13 @@ class RKNN(Runtime):
                 "accuracy_analysis: target and device_id are not honoured; it computes the NPU's "
                 "arithmetic on this machine"
             )
-        folder = Path(output_dir)
-        folder.mkdir(parents=True, exist_ok=True)
+        page, text = (Path(output_dir, f"error_analysis.{kind}") for kind in ("html", "txt"))
         files = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-        table = self._conversion.analyze(files, folder / "error_analysis.html")
+        self._check_outputs([page, text], files)
+        page.parent.mkdir(parents=True, exist_ok=True)
+        table = self._conversion.analyze(files, page)
         table += "Knapper reports relative RMS errors, not cosines, and writes no layer's values.\n"
-        (folder / "error_analysis.txt").write_text(table, "utf-8")
+        write_whole(text, table.encode())
         print(table, end="")
 
     def eval_perf(self, is_print: bool = True, fix_freq: bool = True) -> str:
@@ -202,6 +194,10 @@ class RKNN(Runtime):
         self._forget()
         self._source = None
         super().release()
+
+    def _check_outputs(self, outputs: Sequence[StrPath], inputs: Sequence[StrPath] = ()) -> None:
+        sources = self._conversion.files_read if self._conversion else []
+        check_apart([*self._logs, *outputs], [self._compiled(), *sources, *inputs])
 
     def _forget(self) -> None:
         if self._conversion is not None:
