@@ -42,6 +42,8 @@ def read(model: ZooModel, pictures: list[Path], form: Callable[[], Arrays]) -> l
 def run_all(path: Path, samples: list[Arrays]) -> list[Arrays]:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
+    # Without VNNI, its INT8 sums would otherwise saturate.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     session = onnxruntime.InferenceSession(path, options)
     names = [port.name for port in session.get_inputs()]
     return [session.run(None, dict(zip(names, sample, strict=True))) for sample in samples]

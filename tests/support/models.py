@@ -21,6 +21,8 @@ def parse(text, opset=13, **constants):
 
 def reference(model, inputs, outputs=None, optimized=False):
     options = onnxruntime.SessionOptions()
+    # Without VNNI, its INT8 sums would otherwise saturate.
+    options.add_session_config_entry("session.x64quantprecision", "1")
     if not optimized:
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3
