@@ -10,6 +10,8 @@ install(TARGETS knapper_shared knapper_static EXPORT KnapperTargets
   INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(DIRECTORY runtime/include/knapper TYPE INCLUDE)
 install(FILES LICENSE TYPE DOC)
+# Not in the libraries' folder: udev reads lib/udev under /usr and /usr/local.
+install(FILES cmake/60-knapper.rules DESTINATION lib/udev/rules.d)
 
 install(EXPORT KnapperTargets NAMESPACE Knapper:: DESTINATION ${package_folder})
 write_basic_package_version_file(${package_files}/KnapperConfigVersion.cmake
@@ -46,6 +48,8 @@ set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
+set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_SOURCE_DIR}/cmake/postinst)
+set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_FILE_NAME knapper-${PROJECT_VERSION}-${CMAKE_SYSTEM_PROCESSOR})
 include(CPack)

@@ -36,6 +36,8 @@ def check_consumer(work, *settings):
 def check_prefix(work, prefix):
     for name in COMMANDS:
         assert name in output_of(prefix / "bin" / name, "--help")
+    rules = (prefix / "lib/udev/rules.d/60-knapper.rules").read_text()
+    assert 'SUBSYSTEM=="accel", KERNEL=="accel*", GROUP="render", MODE="0660"' in rules
     check_consumer(work, f"-DCMAKE_PREFIX_PATH={prefix}")
     (description,) = prefix.rglob("knapper.pc")
     paths = {"PKG_CONFIG_PATH": description.parent, "LD_LIBRARY_PATH": description.parents[1]}
@@ -67,6 +69,7 @@ def test_the_debian_package(work, tmp_path):
     path = package("DEB", tmp_path / "packed")
     needs = output_of("dpkg-deb", "--field", path, "Depends")
     assert all(name in needs for name in ("libc6", "libprotobuf", "libopencv-imgcodecs"))
+    assert "udevadm trigger" in output_of("dpkg-deb", "--info", path, "postinst")
     output_of("dpkg-deb", "--extract", path, tmp_path)
     check_prefix(work, tmp_path / "usr")
 
