@@ -84,17 +84,13 @@ Executor::Executor(std::shared_ptr<const Program> program, int threads, const np
 
 // The arena is the NPU's memory for as long as there is an NPU.
 void Executor::bind_arena() {
-  const npu::Offload* offload = placement_.offload();
-  if (offload == nullptr && cpu_arena_.data() == nullptr)
+  std::byte* const shared = placement_.arena();
+  if (shared == nullptr && cpu_arena_.data() == nullptr)
     cpu_arena_ = on_huge_pages(static_cast<int64_t>(program_->model().arena_bytes));
-  std::byte* arena = offload != nullptr ? offload->arena().data() : cpu_arena_.data();
+  std::byte* arena = shared != nullptr ? shared : cpu_arena_.data();
   if (std::exchange(arena_, arena) == arena) return;
   for (const auto& [operand, tensor] : arena_bindings_)
     operands_[operand].data = arena + tensor->offset;
-}
-
-bool Executor::on_npu(size_t step) const {
-  return placement_.offload() != nullptr && placement_.offload()->runs(step);
 }
 
 Call Executor::call_of(size_t step) {
@@ -125,13 +121,13 @@ void Executor::run_on_cpu(size_t step) {
              [&] { program_->kernel(step).run(call); });
 }
 
-// False if the NPU dropped out on the way.
+// False if an NPU job did not end well.
 bool Executor::run_steps(Observer observer) {
   bind_arena();
   for (size_t step = 0; step < first_operands_.size();) {
     size_t end = step + 1;
     if (on_npu(step)) {
-      end = placement_.offload()->stretch_end(step);
+      end = placement_.stretch_end(step);
       if (!placement_.run_stretch(step)) return false;
     } else {
       run_on_cpu(step);
@@ -152,8 +148,9 @@ void Executor::run(std::span<const knap_input> inputs, std::span<const knap_outp
                                                    : outputs[tensor->port].data;
     operands_[operand].data = static_cast<std::byte*>(base) + tensor->offset;
   }
+  placement_.begin_run([&](size_t step) { run_on_cpu(step); });
   // A broken job may have overwritten anything in the arena, but the inputs are still whole.
-  if (!run_steps(observer)) run_steps(observer);
+  while (!run_steps(observer)) continue;
   std::ranges::copy(pending_shapes_, output_shapes_.begin());
 }
 

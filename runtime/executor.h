@@ -25,7 +25,7 @@ class Executor {
   const Program& program() const { return *program_; }
   int threads() const { return pool_.size(); }
   const char* device_name() const { return placement_.device_name(); }
-  bool on_npu(size_t step) const;
+  bool on_npu(size_t step) const { return placement_.runs(step); }
   // What has moved to the CPU, and why.
   const std::deque<std::string>& warnings() const { return placement_.warnings(); }
   // Has the NPU hand back after each layer, which is slower.

@@ -3,18 +3,31 @@
 #include <cstring>
 
 #include "runtime/core/buffer.h"
-#include "runtime/core/mapped_file.h"
+#include "runtime/core/regular_file.h"
 #include "runtime/format/container.h"
 #include "runtime/kernels/dispatch.h"
+#include "runtime/npu/hangs.h"
 
 namespace knap {
 namespace {
 
-std::shared_ptr<const Program> open_program(std::span<const std::byte> file,
-                                            std::shared_ptr<const void> owner) {
-  Container container = open_container(file);
-  return std::make_shared<const Program>(std::move(container.model), container.constants,
-                                         std::move(owner), kernels::chosen());
+std::shared_ptr<const Program> open_program(Buffer file) {
+  const auto owner = std::make_shared<const Buffer>(std::move(file));
+  Container container = open_container(owner->bytes());
+  return std::make_shared<const Program>(std::move(container.model), container.constants, owner,
+                                         kernels::chosen(), container.fingerprint);
+}
+
+// Not mapped: copying a new model over the file would change the weights, or kill the process.
+Buffer read_blob(const std::string& path) {
+  const RegularFile file(path);
+  // First, so that a large file of another kind is refused at once.
+  std::vector<std::byte> start(std::min<int64_t>(file.size(), sizeof(Header)));
+  file.read_into(start);
+  read_header(start, file.size());
+  Buffer blob(file.size());
+  file.read_into({blob.data(), blob.bytes().size()});
+  return blob;
 }
 
 }  // namespace
@@ -24,8 +37,13 @@ std::string describe(const fb::StepT& step) {
 }
 
 Program::Program(fb::ModelT model, std::span<const std::byte> constants,
-                 std::shared_ptr<const void> owner, const kernels::Kernels& kernels)
-    : model_(std::move(model)), constants_(constants), owner_(std::move(owner)), kernels_(kernels) {
+                 std::shared_ptr<const void> owner, const kernels::Kernels& kernels,
+                 uint64_t fingerprint)
+    : model_(std::move(model)),
+      constants_(constants),
+      owner_(std::move(owner)),
+      kernels_(kernels),
+      fingerprint_(fingerprint) {
   require(model_.arena_bytes <= kMaxArenaBytes, "its working memory of ", model_.arena_bytes,
           " bytes is past the limit of ", kMaxArenaBytes);
   for (const auto* ports : {&model_.inputs, &model_.outputs}) {
@@ -43,28 +61,21 @@ Program::Program(fb::ModelT model, std::span<const std::byte> constants,
     in_context([&] { return describe(*step); },
                [&] {
                  step_kernels_.push_back(prepare(*step));
-                 npu_layers_.push_back(
-                     step->npu ? std::make_unique<npu::Layer>(model_, *step, views_) : nullptr);
+                 npu_layers_.push_back(npu_layer_of(*step));
                });
     scratch_bytes_ = std::max(scratch_bytes_, step_kernels_.back()->scratch_bytes());
   }
 }
 
 std::shared_ptr<const Program> Program::from_file(const std::string& path) {
-  return in_context([&] { return path; },
-                    [&] {
-                      const auto file = std::make_shared<const MappedFile>(path);
-                      return open_program(file->bytes(), file);
-                    });
+  return in_context([&] { return path; }, [&] { return open_program(read_blob(path)); });
 }
 
 std::shared_ptr<const Program> Program::from_memory(std::span<const std::byte> file) {
-  const auto copy = std::make_shared<const Buffer>(std::ssize(file));
-  std::ranges::copy(file, copy->data());
+  Buffer copy(std::ssize(file));
+  std::ranges::copy(file, copy.data());
   return in_context([] { return std::string("the model in memory"); },
-                    [&] {
-                      return open_program({copy->data(), file.size()}, copy);
-                    });
+                    [&] { return open_program(std::move(copy)); });
 }
 
 int64_t Program::space_bytes(const fb::TensorT& tensor) const {
@@ -105,6 +116,15 @@ View Program::checked_view(const fb::TensorT& tensor) const {
   if (tensor.space == fb::Space::Constant)
     view.data = const_cast<std::byte*>(constants_.data()) + tensor.offset;
   return view;
+}
+
+std::unique_ptr<npu::Layer> Program::npu_layer_of(fb::StepT& step) const {
+  if (!step.npu) return nullptr;
+  auto layer = std::make_unique<npu::Layer>(model_, step, views_);
+  if (!npu::would_hang(*step.npu)) return layer;
+  step.npu = nullptr;
+  step.cpu_reason = "its commands would hang the NPU; compile the model again";
+  return nullptr;
 }
 
 std::unique_ptr<Kernel> Program::prepare(const fb::StepT& step) const {

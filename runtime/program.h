@@ -18,7 +18,7 @@ class Program {
  public:
   // `owner` keeps the constants alive.
   Program(fb::ModelT model, std::span<const std::byte> constants, std::shared_ptr<const void> owner,
-          const kernels::Kernels& kernels);
+          const kernels::Kernels& kernels, uint64_t fingerprint = 0);
 
   // Errors name the file.
   static std::shared_ptr<const Program> from_file(const std::string& path);
@@ -26,6 +26,8 @@ class Program {
 
   const fb::ModelT& model() const { return model_; }
   const kernels::Kernels& kernels() const { return kernels_; }
+  // Tells one file from another; 0 for a program that comes from none.
+  uint64_t fingerprint() const { return fingerprint_; }
   // Only constants have data.
   const View& view(uint32_t tensor) const { return views_[tensor]; }
   const Kernel& kernel(size_t step) const { return *step_kernels_[step]; }
@@ -38,11 +40,13 @@ class Program {
   View checked_view(const fb::TensorT& tensor) const;
   int64_t space_bytes(const fb::TensorT& tensor) const;
   std::unique_ptr<Kernel> prepare(const fb::StepT& step) const;
+  std::unique_ptr<npu::Layer> npu_layer_of(fb::StepT& step) const;
 
   fb::ModelT model_;
   std::span<const std::byte> constants_;
   std::shared_ptr<const void> owner_;
   const kernels::Kernels& kernels_;
+  uint64_t fingerprint_;
   std::vector<View> views_;
   std::vector<std::unique_ptr<Kernel>> step_kernels_;
   std::vector<std::unique_ptr<npu::Layer>> npu_layers_;

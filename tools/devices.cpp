@@ -17,7 +17,8 @@ npu::Policy device_policy(const std::string& name, bool check) {
   // The simulator is there to show what the commands compute, right or wrong.
   return {.open = [name] { return open_device(name); },
           .required = name != "auto",
-          .check = check && name != "sim"};
+          .check = check && name != "sim",
+          .ledger = name == "sim" ? nullptr : &npu::process_ledger()};
 }
 
 }  // namespace knap::tools

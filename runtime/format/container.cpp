@@ -11,6 +11,7 @@ namespace knap {
 namespace {
 
 constexpr int kSlices = 16;
+constexpr const char* kDamaged = "it is damaged: the checksum does not match";
 constexpr const char* kGetItAgain = "; copy it again, or compile the model again";
 
 // Entry [k][b] is the remainder of byte b followed by k zero bytes.
@@ -25,34 +26,6 @@ constexpr auto kCrcTables = [] {
   }
   return tables;
 }();
-
-Header read_header(std::span<const std::byte> file) {
-  const std::string_view text(reinterpret_cast<const char*>(file.data()), file.size());
-  require(!file.empty(), "it is empty", kGetItAgain);
-  require(!text.starts_with("version https://git-lfs"),
-          "it is a Git LFS pointer, not the model; run `git lfs pull`");
-  require(
-      !text.starts_with("RKNN"),
-      "it is a .rknn file from Rockchip's toolkit, which Knapper cannot read; compile the ONNX "
-      "model that it was made from, with `knapper compile MODEL.onnx -o MODEL.knap` or with its "
-      "conversion script and `from knapper.rknn import RKNN`");
-  require(text.starts_with(std::string_view(kMagic.data(), kMagic.size())),
-          "it is not a .knap file; make one with `knapper compile MODEL.onnx -o MODEL.knap`");
-  require(file.size() >= sizeof(Header), "it is truncated", kGetItAgain);
-  Header header;
-  std::memcpy(&header, file.data(), sizeof header);
-  if (header.version > kFormatVersion) {
-    fail(KNAP_ERROR_VERSION, "it is in format ", header.version,
-         " and this runtime reads up to format ", kFormatVersion,
-         "; update the runtime, or compile the model with this release");
-  }
-  require(header.file_bytes <= file.size(), "it is truncated: ", file.size(), " of ",
-          header.file_bytes, " bytes", kGetItAgain);
-  require(header.version > 0 && header.file_bytes == file.size() &&
-              header.checksum == file_checksum(file),
-          "it is damaged: the checksum does not match", kGetItAgain);
-  return header;
-}
 
 // The verifier lets lists of 8-byte numbers be misaligned, which ARMv7 faults on. It also lets
 // tables share a list, so that a small file could unpack to any size.
@@ -90,8 +63,35 @@ uint32_t file_checksum(std::span<const std::byte> file) {
   return crc32(file.subspan(offsetof(Header, reserved)));
 }
 
+Header read_header(std::span<const std::byte> start, uint64_t file_bytes) {
+  const std::string_view text(reinterpret_cast<const char*>(start.data()), start.size());
+  require(!start.empty(), "it is empty", kGetItAgain);
+  require(!text.starts_with("version https://git-lfs"),
+          "it is a Git LFS pointer, not the model; run `git lfs pull`");
+  require(
+      !text.starts_with("RKNN"),
+      "it is a .rknn file from Rockchip's toolkit, which Knapper cannot read; compile the ONNX "
+      "model that it was made from, with `knapper compile MODEL.onnx -o MODEL.knap` or with its "
+      "conversion script and `from knapper.rknn import RKNN`");
+  require(text.starts_with(std::string_view(kMagic.data(), kMagic.size())),
+          "it is not a .knap file; make one with `knapper compile MODEL.onnx -o MODEL.knap`");
+  require(start.size() >= sizeof(Header), "it is truncated", kGetItAgain);
+  Header header;
+  std::memcpy(&header, start.data(), sizeof header);
+  if (header.version > kFormatVersion) {
+    fail(KNAP_ERROR_VERSION, "it is in format ", header.version,
+         " and this runtime reads up to format ", kFormatVersion,
+         "; update the runtime, or compile the model with this release");
+  }
+  require(header.file_bytes <= file_bytes, "it is truncated: ", file_bytes, " of ",
+          header.file_bytes, " bytes", kGetItAgain);
+  require(header.version > 0 && header.file_bytes == file_bytes, kDamaged, kGetItAgain);
+  return header;
+}
+
 Container open_container(std::span<const std::byte> file) {
-  const Header header = read_header(file);
+  const Header header = read_header(file, file.size());
+  require(header.checksum == file_checksum(file), kDamaged, kGetItAgain);
   require(header.constants_offset >= sizeof header && header.constants_offset <= file.size() &&
               header.constants_offset % kAlignment == 0 &&
               header.program_bytes <= header.constants_offset - sizeof header &&
@@ -104,7 +104,8 @@ Container open_container(std::span<const std::byte> file) {
   flatbuffers::Verifier verifier(program, header.program_bytes, 16, max_tables);
   require(fb::VerifyModelBuffer(verifier), "its program is malformed", kGetItAgain);
   check_lists(program, header.program_bytes);
-  Container container{{}, file.subspan(header.constants_offset)};
+  Container container{
+      {}, file.subspan(header.constants_offset), header.file_bytes << 32 | header.checksum};
   fb::GetModel(program)->UnPackTo(&container.model);
   return container;
 }

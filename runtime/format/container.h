@@ -29,9 +29,13 @@ static_assert(sizeof(Header) == 64 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__)
 uint32_t crc32(std::span<const std::byte> bytes);
 uint32_t file_checksum(std::span<const std::byte> file);
 
+// Checks what the first bytes can tell: those of a Header, or all of a shorter file.
+Header read_header(std::span<const std::byte> start, uint64_t file_bytes);
+
 struct Container {
   fb::ModelT model;
   std::span<const std::byte> constants;
+  uint64_t fingerprint;  // of the size and the checksum
 };
 
 // Checks the header, the checksum and the FlatBuffer's structure, but not yet its meaning.

@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "runtime/core/shape.h"
-#include "runtime/npu/registers.h"
+#include "runtime/npu/task_registers.h"
 
 namespace knap::npu {
 namespace {
@@ -29,14 +29,16 @@ void CommandStream::add(const fb::NpuCodeT& code, BaseAddress base_address) {
     uint64_t& word = words[relocation.word()];
     word = command_word(offset_of(word), value_of(word) + base_address(relocation));
   }
-  // The chip fetches a task's words while the one before it may still be using the table.
+  // A job loads one table, so none is ever replaced under a task that uses it.
   if (!code.lut.empty() && open_.lut != nullptr && *open_.lut != code.lut) end_job();
   const double task_microseconds =
       kInterruptMicroseconds +
       kSlowestClockRatio * code.microseconds / static_cast<double>(code.tasks.size());
   const uint64_t* next = words.data();
   for (const fb::NpuTask& task : code.tasks) {
-    if (open_.tasks == kMaxJobTasks || open_.microseconds + task_microseconds > kMaxJobMicroseconds)
+    const bool mixes = open_.convolved && !starts_block_of(task.blocks(), cna::S_POINTER::kOffset);
+    if ((mixes && !mixes_tasks_) || open_.tasks == kMaxJobTasks ||
+        open_.microseconds + task_microseconds > kMaxJobMicroseconds)
       end_job();
     add_task({next, task.words()}, task.blocks(), code.lut);
     next += task.words();
@@ -65,7 +67,7 @@ void CommandStream::add_task(std::span<const uint64_t> words, uint8_t blocks,
   words_.insert(words_.end(), {0, command_word(pc::REGISTER_AMOUNTS::kOffset, 0), kBeforeStartWord,
                                start_word(blocks)});
   tasks_.push_back({static_cast<uint32_t>(first * sizeof(uint64_t)),
-                    static_cast<uint32_t>(words_.size() - first), blocks});
+                    static_cast<uint32_t>(words_.size() - first), blocks, !lut.empty()});
 }
 
 void CommandStream::load_lut(const std::vector<int16_t>& lut) {

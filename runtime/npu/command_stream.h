@@ -18,6 +18,9 @@ class CommandStream {
  public:
   using BaseAddress = FunctionRef<uint32_t(const fb::Relocation&)>;
 
+  // See Device::can_mix_tasks().
+  explicit CommandStream(bool mixes_tasks = true) : mixes_tasks_(mixes_tasks) {}
+
   // Continues the open job as far as it may. `code` is checked, and outlives that job.
   void add(const fb::NpuCodeT& code, BaseAddress base_address);
   void end_job();
@@ -42,6 +45,7 @@ class CommandStream {
   void add_task(std::span<const uint64_t> words, uint8_t blocks, const std::vector<int16_t>& lut);
   void load_lut(const std::vector<int16_t>& lut);
 
+  bool mixes_tasks_;
   std::vector<uint64_t> words_;
   std::vector<Task> tasks_;
   std::vector<size_t> job_ends_;

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "runtime/core/error.h"
+#include "runtime/npu/chip.h"
 
 namespace knap::npu {
 namespace {
@@ -13,29 +14,41 @@ namespace {
 struct NodeFamily {
   const char* folder;
   const char* prefix;
+  const char* sysfs_class;
   bool drm;
 };
 
 // Cards come last, as opening one can make this process the display's master.
-constexpr std::array<NodeFamily, 4> kNodeFamilies = {{{"/dev/accel", "accel", true},
-                                                      {"/dev/dri", "renderD", true},
-                                                      {"/dev", "rknpu", false},
-                                                      {"/dev/dri", "card", true}}};
+constexpr std::array<NodeFamily, 4> kNodeFamilies = {{{"/dev/accel", "accel", "accel", true},
+                                                      {"/dev/dri", "renderD", "drm", true},
+                                                      {"/dev", "rknpu", "misc", false},
+                                                      {"/dev/dri", "card", "drm", true}}};
 
-// Other chips have the same drivers and other registers. A container may hide the device tree.
-void check_chip(System& system) {
-  std::string names = system.read_text("/proc/device-tree/compatible");
-  if (names.empty() || names.find("rockchip,rk3588") != std::string::npos) return;
-  // The list ends with the chip.
-  if (names.back() == '\0') names.pop_back();
-  fail(KNAP_ERROR_DEVICE, "this chip is '", names.substr(names.rfind('\0') + 1),
-       "', not an RK3588");
+// Null if the node is no NPU's.
+std::unique_ptr<Device> device_of(Node node, const NodeFamily& family, const std::string& name) {
+  // Any other request means something else to a GPU or a display.
+  const std::string driver = family.drm ? node.drm_name() : "rknpu";
+  if (driver != "rocket" && driver != "rknpu") return nullptr;
+  System& system = node.system();
+  const std::string board =
+      join_text(confirmed_chip(system, join_text("/sys/class/", family.sysfs_class, "/", name),
+                               driver == "rocket" ? "rocket" : "RKNPU"),
+                ", Linux ", system.read_text("/proc/sys/kernel/osrelease"));
+  if (driver == "rocket") return make_rocket_device(std::move(node), board);
+  return make_rknpu_device(std::move(node), family.drm ? RknpuNode::kDrm : RknpuNode::kMisc, board);
+}
+
+const char* way_to_access(const NodeFamily& family) {
+  return std::string_view(family.prefix) == "accel"
+             ? ", so add this user to that file's group, after installing Knapper's udev rule if "
+               "that is root"
+             : ", so add this user to that file's group";
 }
 
 }  // namespace
 
 std::unique_ptr<Device> open_device(System& system) {
-  check_chip(system);
+  refuse_other_chip(system);
   std::string obstacle;
   for (const NodeFamily& family : kNodeFamilies) {
     for (const std::string& name : system.names_in(family.folder)) {
@@ -44,15 +57,10 @@ std::unique_ptr<Device> open_device(System& system) {
       const int fd = system.open(path);
       if (fd < 0 && obstacle.empty()) {
         obstacle = join_text("; ", path, " could not be opened (", std::strerror(-fd), ")",
-                             fd == -EACCES ? ", so add this user to that file's group" : "");
+                             fd == -EACCES ? way_to_access(family) : "");
       }
       if (fd < 0) continue;
-      Node node(system, fd);
-      if (!family.drm) return make_rknpu_device(std::move(node), RknpuNode::kMisc);
-      // Any other request means something else to a GPU or a display.
-      const std::string driver = node.drm_name();
-      if (driver == "rocket") return make_rocket_device(std::move(node));
-      if (driver == "rknpu") return make_rknpu_device(std::move(node), RknpuNode::kDrm);
+      if (auto device = device_of(Node(system, fd), family, name)) return device;
     }
   }
   fail(KNAP_ERROR_DEVICE, "found no NPU with a 'rocket' or 'rknpu' driver", obstacle);

@@ -12,10 +12,11 @@ namespace knap::npu {
 // Without an RK3588's NPU it throws an Error that says why.
 std::unique_ptr<Device> open_device(System& system = linux_system());
 
-std::unique_ptr<Device> make_rocket_device(Node node);
+// `board` names the chip and the kernel.
+std::unique_ptr<Device> make_rocket_device(Node node, const std::string& board);
 
 // The vendor's driver has one of two faces, by how the kernel was built.
 enum class RknpuNode { kDrm, kMisc };
-std::unique_ptr<Device> make_rknpu_device(Node node, RknpuNode kind);
+std::unique_ptr<Device> make_rknpu_device(Node node, RknpuNode kind, const std::string& board);
 
 }  // namespace knap::npu

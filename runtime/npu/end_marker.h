@@ -1,4 +1,5 @@
 // Proof that a job ran to its end: a last task that copies a number which no earlier job had.
+// It is a convolution, as only that is known to run after one.
 #pragma once
 
 #include <memory>
@@ -9,6 +10,7 @@ namespace knap::npu {
 
 class EndMarker {
  public:
+  // Before any other buffer, so that it takes the device's address 0 out of use.
   explicit EndMarker(Device& device);
 
   const Task& task() const { return task_; }

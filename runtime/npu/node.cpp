@@ -51,9 +51,10 @@ void check_request(int result, const char* action) {
        "the NPU driver could not ", action, " (", std::strerror(-result), ")");
 }
 
-size_t whole_pages(size_t bytes) {
+size_t with_spare_room(size_t bytes) {
   if (bytes > INT32_MAX) fail(KNAP_ERROR_MEMORY, "the NPU cannot address ", bytes, " bytes");
-  return round_up(std::max<int64_t>(static_cast<int64_t>(bytes), 1), sysconf(_SC_PAGESIZE));
+  const int64_t page = sysconf(_SC_PAGESIZE);
+  return round_up(static_cast<int64_t>(bytes), page) + page;
 }
 
 uint32_t register_address(uint64_t address, size_t bytes) {

@@ -46,8 +46,8 @@ class Node {
 // Throws if a request's result is below 0. `action` goes after "could not".
 void check_request(int result, const char* action);
 
-// The size of a new buffer.
-size_t whole_pages(size_t bytes);
+// The size of a new buffer: whole pages, and a spare one, as the NPU may read past the end.
+size_t with_spare_room(size_t bytes);
 // Registers hold 32 bits. Throws for a buffer that lies beyond them.
 uint32_t register_address(uint64_t address, size_t bytes);
 

@@ -27,7 +27,7 @@ void Offload::load_constants() {
   for (size_t step = 0; step < steps_.size(); ++step) {
     const Layer* layer = program_.npu_layer(step);
     if (layer == nullptr) continue;
-    steps_[step].on_npu = true;
+    steps_[step].on_npu = device_->can_pool() || !layer->pools();
     steps_[step].weights = bytes;
     bytes += round_up(layer->weight_bytes(), kAlignment);
     steps_[step].data = bytes;
@@ -56,41 +56,38 @@ void Offload::add_commands(CommandStream& stream, size_t step) const {
   });
 }
 
-void Offload::plan(Batch batch) {
-  std::vector<Step> steps = steps_;
-  CommandStream stream;
-  for (size_t step = 0; step < steps.size();) {
-    Step& first = steps[step];
-    if (!first.on_npu) {
-      first.stretch_end = ++step;
+Schedule Offload::schedule(Batch batch) const {
+  Schedule schedule{CommandStream(device_->can_mix_tasks())};
+  CommandStream& stream = schedule.stream;
+  for (size_t step = 0; step < steps_.size();) {
+    if (!runs(step)) {
+      ++step;
       continue;
     }
-    first.first_job = stream.job_count();
+    const size_t first = step;
+    const size_t first_job = stream.job_count();
     do {
       add_commands(stream, step++);
       if (batch == Batch::kJobPerLayer) stream.end_job();
-    } while (batch != Batch::kOneLayer && step < steps.size() && runs(step));
+    } while (batch != Batch::kOneLayer && step < steps_.size() && runs(step));
     stream.end_job();
-    first.end_job = stream.job_count();
-    first.stretch_end = step;
+    schedule.stretches.push_back({first, step, first_job, stream.job_count()});
   }
-  std::unique_ptr<DeviceBuffer> commands = allocate(*device_, stream.bytes());
-  stream.place(commands->bytes().data(), commands->address());
-  commands->to_device();
-  commands_ = std::move(commands);
-  stream_ = std::move(stream);
-  steps_ = std::move(steps);
+  schedule.commands = allocate(*device_, stream.bytes());
+  stream.place(schedule.commands->bytes().data(), schedule.commands->address());
+  schedule.commands->to_device();
+  return schedule;
 }
 
-bool Offload::run(size_t first) {
-  const std::array read = {commands_.get(), constants_.get()};
+Outcome Offload::run(const Schedule& schedule, const Stretch& stretch) {
+  const std::array read = {schedule.commands.get(), constants_.get()};
   const std::array written = {arena_.get()};
   arena_->to_device();
-  bool finished = true;
-  for (size_t job = steps_[first].first_job; finished && job < steps_[first].end_job; ++job)
-    finished = device_->run({stream_.job(job), read, written});
+  Outcome outcome = Outcome::kDone;
+  for (size_t job = stretch.first_job; outcome == Outcome::kDone && job < stretch.end_job; ++job)
+    outcome = device_->run({schedule.stream.job(job), read, written});
   arena_->to_cpu();
-  return finished;
+  return outcome;
 }
 
 }  // namespace knap::npu

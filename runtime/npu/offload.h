@@ -16,33 +16,50 @@ enum class Batch {
   kOneLayer,  // the CPU gets the arena back after each
 };
 
-// A stretch is a row of steps that the NPU runs while it holds the arena.
+// A row of steps that the NPU runs while it holds the arena.
+struct Stretch {
+  size_t first = 0, end = 0;
+  size_t first_job = 0, end_job = 0;
+
+  size_t layers() const { return end - first; }
+};
+
+// The commands for the layers that an Offload had when it made them. It must not outlive that.
+struct Schedule {
+  CommandStream stream;
+  std::unique_ptr<DeviceBuffer> commands;
+  std::vector<Stretch> stretches;
+
+  const Stretch& stretch_from(size_t step) const {
+    return *std::ranges::lower_bound(stretches, step, {}, &Stretch::first);
+  }
+};
+
 class Offload {
  public:
-  // Takes every layer that has NPU code. The program must outlive it.
+  // Takes every layer that has NPU code and that the device can run. The program must outlive it.
   Offload(const Program& program, std::unique_ptr<Device> device);
 
+  const Program& program() const { return program_; }
   const Device& device() const { return *device_; }
   // The CPU's, except during run().
   std::span<std::byte> arena() const { return arena_->bytes(); }
   bool runs(size_t step) const { return steps_[step].on_npu; }
   bool runs_any() const;
-  // From the next plan() on.
+  // These two count from the next schedule() on.
   void leave_to_cpu(size_t step) { steps_[step].on_npu = false; }
+  void stop_sharing_jobs() { batch_ = Batch::kJobPerLayer; }
+  // What a run should use.
+  Batch batch() const { return batch_; }
 
-  // If it throws, the earlier plan stays.
-  void plan(Batch batch);
-  // Past the last step of the stretch that starts at `first`.
-  size_t stretch_end(size_t first) const { return steps_[first].stretch_end; }
-  // False after a time-out, which leaves the arena's contents undefined.
-  [[nodiscard]] bool run(size_t first);
+  Schedule schedule(Batch batch) const;
+  // Unless it is done, the arena's contents are undefined.
+  [[nodiscard]] Outcome run(const Schedule& schedule, const Stretch& stretch);
 
  private:
   struct Step {
     bool on_npu = false;
     size_t weights = 0, data = 0;  // offsets into the constants
-    // For the first of a stretch.
-    size_t stretch_end = 0, first_job = 0, end_job = 0;
   };
 
   void load_constants();
@@ -50,9 +67,9 @@ class Offload {
 
   const Program& program_;
   std::unique_ptr<Device> device_;
-  std::unique_ptr<DeviceBuffer> arena_, constants_, commands_;
+  std::unique_ptr<DeviceBuffer> arena_, constants_;
   std::vector<Step> steps_;
-  CommandStream stream_;
+  Batch batch_ = Batch::kSharedJobs;
 };
 
 }  // namespace knap::npu

@@ -1,12 +1,11 @@
 #include "runtime/npu/placement.h"
 
-#include "runtime/npu/twin_check.h"
+#include "runtime/npu/task_kind.h"
 
 namespace knap::npu {
 namespace {
 
-// Boards have needed a power cycle after repeated time-outs.
-constexpr int kMaxTimeouts = 3;
+constexpr const char* kKeepsTimingOut = "the NPU keeps timing out";
 
 bool has_npu_layers(const fb::ModelT& model) {
   return std::ranges::any_of(model.steps, [](const auto& step) { return step->npu != nullptr; });
@@ -15,9 +14,9 @@ bool has_npu_layers(const fb::ModelT& model) {
 }  // namespace
 
 Placement::Placement(const Program& program, const Policy& policy)
-    : program_(program), required_(policy.required), check_(policy.check) {
-  if (!policy.open || (!required_ && !has_npu_layers(program.model()))) return;
-  if (required_ && program.model().target == "cpu")
+    : program_(program), policy_(policy) {
+  if (!policy.open || (!policy.required && !has_npu_layers(program.model()))) return;
+  if (policy.required && program.model().target == "cpu")
     fail(KNAP_ERROR_DEVICE, "the model was compiled for the CPU; compile it with --target rk3588");
   or_use_cpu([&] {
     offload_ = std::make_unique<Offload>(program, policy.open());
@@ -25,97 +24,132 @@ Placement::Placement(const Program& program, const Policy& policy)
   });
 }
 
+Ledger::Page Placement::open_page() {
+  Ledger& ledger = policy_.ledger != nullptr ? *policy_.ledger : own_ledger_;
+  return ledger.open(program_.fingerprint(), offload_->device().identity());
+}
+
 void Placement::or_use_cpu(FunctionRef<void()> attempt) {
   try {
     attempt();
   } catch (const Error& error) {
-    if (required_) throw;
-    offload_.reset();
+    if (policy_.required) throw;
+    leave_npu();
     warnings_.push_back(join_text(error.what(), "; the model runs on the CPU"));
   }
 }
 
-void Placement::warn_or_fail(const std::string& problem, const char* remedy) {
-  if (required_) fail(KNAP_ERROR_DEVICE, problem);
-  warnings_.push_back(join_text(problem, "; ", remedy));
+void Placement::leave_npu() {
+  schedule_.reset();
+  offload_.reset();
+}
+
+// Each text once, so that the list stays short however long the instance lives.
+void Placement::warn_or_fail(const std::string& problem, const std::string& remedy) {
+  if (policy_.required) fail(KNAP_ERROR_DEVICE, problem);
+  std::string warning = join_text(problem, "; ", remedy);
+  if (std::ranges::find(warnings_, warning) == warnings_.end())
+    warnings_.push_back(std::move(warning));
+}
+
+void Placement::apply(const Finding& finding) {
+  switch (finding.remedy) {
+    case Remedy::kLayerToCpu:
+      offload_->leave_to_cpu(finding.subject);
+      return warn_or_fail(finding.problem, "it runs on the CPU");
+    case Remedy::kKindToCpu:
+      for (size_t step = 0; step < program_.model().steps.size(); ++step) {
+        if (offload_->runs(step) && includes(kind_of(program_, step), finding.subject))
+          offload_->leave_to_cpu(step);
+      }
+      return warn_or_fail(finding.problem,
+                          join_text("all layers of that kind (", describe_kind(finding.subject),
+                                    ") run on the CPU"));
+    case Remedy::kJobPerLayer:
+      offload_->stop_sharing_jobs();
+      return warn_or_fail(finding.problem, "each layer gets a job of its own");
+    case Remedy::kAllToCpu:
+      fail(KNAP_ERROR_DEVICE, finding.problem);
+  }
 }
 
 void Placement::settle(RunTwin run_twin) {
   if (!offload_) return;
   or_use_cpu([&] {
-    if (!offload_->device().can_pool()) leave_pooling_to_cpu();
-    if (check_) check_layers(run_twin);
-    offload_->plan(batch_);
-    if (check_ && !stretches_agree(run_twin)) {
-      warn_or_fail("layers that pass alone fail when they share an NPU job",
-                   "each gets a job of its own");
-      batch_ = Batch::kJobPerLayer;
-      offload_->plan(batch_);
-      if (!stretches_agree(run_twin)) fail(KNAP_ERROR_DEVICE, "the NPU's results are unreliable");
+    Ledger::Page page = open_page();
+    for (const Finding& finding : page.findings()) apply(finding);
+    if (policy_.check && !page.is_checked()) {
+      check_at_load(*offload_, run_twin, policy_.check_runs, [&](const Finding& finding) {
+        page.add(finding);
+        apply(finding);
+      });
+      page.set_checked();
+      clear_arena();
     }
-    if (check_) std::ranges::fill(offload_->arena(), std::byte{});
-    if (!offload_->runs_any()) offload_.reset();
+    reschedule(offload_->batch());
   });
+  if (offload_ && !offload_->runs_any()) leave_npu();
 }
 
-void Placement::leave_pooling_to_cpu() {
-  int moved = 0;
-  for (size_t step = 0; step < program_.model().steps.size(); ++step) {
-    if (!offload_->runs(step) || !program_.npu_layer(step)->pools()) continue;
-    offload_->leave_to_cpu(step);
-    ++moved;
-  }
-  if (moved == 0) return;
-  warnings_.push_back(join_text("the '", device_name_, "' driver cannot pool; ", moved,
-                                " pooling layer(s) run on the CPU"));
+// If it throws, the earlier schedule stays.
+void Placement::reschedule(Batch batch) {
+  schedule_ = std::make_unique<Schedule>(offload_->schedule(batch));
 }
 
-void Placement::check_layers(RunTwin run_twin) {
-  offload_->plan(Batch::kOneLayer);
-  int timeouts = 0;
-  for (size_t step = 0; step < program_.model().steps.size(); ++step) {
-    if (!offload_->runs(step)) continue;
-    const Verdict verdict = check_stretch(program_, *offload_, step, run_twin);
-    if (verdict == Verdict::kAgrees) continue;
-    const bool timed_out = verdict == Verdict::kTimedOut;
-    warn_or_fail(describe(*program_.model().steps[step]) +
-                     (timed_out ? " timed out on the NPU" : " gives a wrong result on the NPU"),
-                 "it runs on the CPU");
-    offload_->leave_to_cpu(step);
-    if (timed_out && ++timeouts == kMaxTimeouts)
-      fail(KNAP_ERROR_DEVICE, "the NPU timed out ", timeouts, " times");
-  }
-}
-
-// Shows a task that starts before the one ahead of it has written all its output.
-bool Placement::stretches_agree(RunTwin run_twin) {
-  const auto& steps = program_.model().steps;
-  const auto is_exact = [&](const auto& step) {
-    return program_.view(step->outputs[0]).type == Type::I8;
-  };
-  for (size_t first = 0; first < steps.size(); first = offload_->stretch_end(first)) {
-    const auto stretch = std::span(steps).subspan(first, offload_->stretch_end(first) - first);
-    // FP16 differences build up from layer to layer, so no tolerance fits a whole stretch.
-    if (stretch.size() > 1 && std::ranges::all_of(stretch, is_exact) &&
-        check_stretch(program_, *offload_, first, run_twin) != Verdict::kAgrees) {
-      return false;
-    }
-  }
-  return true;
-}
+void Placement::clear_arena() const { std::ranges::fill(offload_->arena(), std::byte{}); }
 
 void Placement::set_layer_by_layer(bool on) {
-  if (offload_) offload_->plan(on ? Batch::kOneLayer : batch_);
+  if (offload_) reschedule(on ? Batch::kOneLayer : offload_->batch());
+}
+
+void Placement::begin_run(RunTwin run_twin) {
+  if (!offload_) return;
+  setbacks_.begin_run();
+  or_use_cpu([&] {
+    if (setbacks_.is_hopeless()) fail(KNAP_ERROR_DEVICE, kKeepsTimingOut);
+    if (!doubted_ || setbacks_.is_resting()) return;
+    doubted_ = check_again(*offload_, *schedule_, run_twin) != Verdict::kAgrees;
+    clear_arena();
+    if (!doubted_) return;
+    count_fault();
+    finish_run_on_cpu("the NPU has not recovered from a time-out");
+  });
 }
 
 bool Placement::run_stretch(size_t first) {
+  bool done = false;
+  const auto run = [&] {
+    const Outcome outcome = offload_->run(*schedule_, schedule_->stretch_from(first));
+    done = outcome == Outcome::kDone;
+    if (done) return;
+    clear_arena();
+    if (outcome == Outcome::kTimedOut) {
+      count_fault();
+      finish_run_on_cpu("an NPU job timed out");
+    } else if (!setbacks_.may_try_again()) {
+      finish_run_on_cpu(
+          join_text("the NPU driver broke off a job ", Setbacks::kTries,
+                    " times in a row, as it does when another program hangs the NPU"));
+    }
+  };
   or_use_cpu([&] {
-    in_context([&] { return "the NPU job from " + describe(*program_.model().steps[first]); },
-               [&] {
-                 if (!offload_->run(first)) fail(KNAP_ERROR_DEVICE, "it timed out");
-               });
+    in_context([&] { return "the NPU job from " + describe(*program_.model().steps[first]); }, run);
   });
-  return offload_ != nullptr;
+  return done;
+}
+
+void Placement::count_fault() {
+  doubted_ = policy_.check;
+  setbacks_.count_fault();
+  if (!setbacks_.is_hopeless()) return;
+  const Finding finding{Remedy::kAllToCpu, 0, kKeepsTimingOut, true};
+  open_page().add(finding);
+  apply(finding);
+}
+
+void Placement::finish_run_on_cpu(const std::string& problem) {
+  warn_or_fail(problem, "such a run is repeated on the CPU, and the NPU is tried again later");
+  setbacks_.rest();
 }
 
 }  // namespace knap::npu

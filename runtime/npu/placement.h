@@ -6,7 +6,8 @@
 #include <memory>
 #include <string>
 
-#include "runtime/npu/offload.h"
+#include "runtime/npu/load_check.h"
+#include "runtime/npu/setbacks.h"
 
 namespace knap::npu {
 
@@ -15,40 +16,56 @@ struct Policy {
   std::function<std::unique_ptr<Device>()> open;
   // Fail wherever a layer would otherwise move to the CPU with a warning.
   bool required = false;
-  // Compare each layer with its twin first.
+  // Compare each layer with its twin first, unless the ledger has the findings.
   bool check = true;
+  // It must outlive the instance. Without one, nothing is shared or remembered.
+  Ledger* ledger = nullptr;
+  int check_runs = kUsualCheckRuns;
 };
 
 class Placement {
  public:
-  using RunTwin = FunctionRef<void(size_t step)>;
-
   // The program must outlive it.
   Placement(const Program& program, const Policy& policy);
 
-  // Null while everything runs on the CPU. Its arena goes with it.
-  Offload* offload() const { return offload_.get(); }
+  // The NPU's working memory. Null once everything runs on the CPU for good.
+  std::byte* arena() const { return offload_ ? offload_->arena().data() : nullptr; }
+  // In the run under way, or else the last.
+  bool runs(size_t step) const {
+    return offload_ && !setbacks_.is_resting() && offload_->runs(step);
+  }
+  // Past the last step of the stretch that starts at `first`.
+  size_t stretch_end(size_t first) const { return schedule_->stretch_from(first).end; }
   const char* device_name() const { return offload_ ? device_name_.c_str() : "cpu"; }
   // Strings that stay where they are.
   const std::deque<std::string>& warnings() const { return warnings_; }
 
-  // Once, before the first run. `run_twin` works on the offload's arena.
+  // Once, before the first run.
   void settle(RunTwin run_twin);
   void set_layer_by_layer(bool on);
-  // False if the NPU has failed and is gone; the whole run must then be repeated on the CPU.
+  void begin_run(RunTwin run_twin);
+  // If false, the arena is spoilt, and the run must start again from its first step.
   [[nodiscard]] bool run_stretch(size_t first);
 
  private:
+  Ledger::Page open_page();
   void or_use_cpu(FunctionRef<void()> attempt);
-  void warn_or_fail(const std::string& problem, const char* remedy);
-  void leave_pooling_to_cpu();
-  void check_layers(RunTwin run_twin);
-  bool stretches_agree(RunTwin run_twin);
+  void leave_npu();
+  void warn_or_fail(const std::string& problem, const std::string& remedy);
+  void apply(const Finding& finding);
+  void count_fault();
+  void finish_run_on_cpu(const std::string& problem);
+  void reschedule(Batch batch);
+  void clear_arena() const;
 
   const Program& program_;
-  bool required_, check_;
-  Batch batch_ = Batch::kSharedJobs;
+  Policy policy_;
+  Ledger own_ledger_;
   std::unique_ptr<Offload> offload_;
+  std::unique_ptr<Schedule> schedule_;
+  Setbacks setbacks_;
+  // A hang can spoil the jobs after it, so the NPU has to pass a check again.
+  bool doubted_ = false;
   std::string device_name_;
   std::deque<std::string> warnings_;
 };

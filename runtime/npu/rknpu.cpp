@@ -1,6 +1,7 @@
 // The vendor kernel's driver.
 #include <array>
 #include <cerrno>
+#include <csignal>
 #include <cstring>
 #include <optional>
 
@@ -12,8 +13,11 @@
 namespace knap::npu {
 namespace {
 
-enum Request : uint32_t { kSubmit = 1, kCreate, kMap, kDestroy, kSync };
+enum Request : uint32_t { kAction, kSubmit, kCreate, kMap, kDestroy, kSync };
 
+struct Action {
+  uint32_t number, value;
+};
 // A token is a kernel pointer, so a wrong one can crash the kernel.
 struct CreateBuffer {
   uint32_t handle, flags;
@@ -53,11 +57,33 @@ struct Submit {
 };
 
 // Memory flags.
-constexpr uint32_t kScatteredAndCached = 0x3, kMappedInKernel = 0x8, kLimitAlignment = 0x400;
+constexpr uint32_t kScattered = 0x1, kCached = 0x2, kMappedInKernel = 0x8, kLimitAlignment = 0x400;
 constexpr uint32_t kSyncToDevice = 1, kSyncToCpu = 2;
-constexpr uint32_t kFromCommandWords = 1, kSwapRegisterSets = 4;
+constexpr uint32_t kFromCommandWords = 1, kPrefetch = 4;
 constexpr uint32_t kDpuInterrupts = 0x300, kPpuInterrupts = 0xc00, kAllInterrupts = 0x1ffff;
 constexpr uint32_t kTimeoutMilliseconds = 2000;
+constexpr uint32_t kGetDriverVersion = 1;
+// Earlier drivers lay a submission out otherwise.
+constexpr uint32_t kOldestVersion = 802;
+
+std::string version_text(uint32_t code) {
+  return join_text(code / 10000, ".", code / 100 % 100, ".", code % 100);
+}
+
+class BlockedSignals {
+ public:
+  BlockedSignals() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
+  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
 
 struct File {
   Node node;
@@ -72,12 +98,24 @@ struct File {
   int request(Request request, Argument& argument, size_t bytes = sizeof(Argument)) const {
     return node.request(number(request, bytes), &argument);
   }
+  std::string checked_version() const {
+    Action action{kGetDriverVersion};
+    check_request(request(kAction, action), "tell its version");
+    if (action.value < kOldestVersion) {
+      fail(KNAP_ERROR_DEVICE, "the 'rknpu' driver is version ", version_text(action.value),
+           "; update the kernel to one with ", version_text(kOldestVersion), " or later");
+    }
+    return version_text(action.value);
+  }
   CreateBuffer create(size_t bytes, uint32_t flags) const {
-    CreateBuffer created{0, flags | kScatteredAndCached | kLimitAlignment, bytes};
+    // /dev/rknpu has contiguous memory only.
+    const bool drm = kind == RknpuNode::kDrm;
+    flags |= kCached | (drm ? kScattered : 0);
+    CreateBuffer created{0, flags | (drm ? kLimitAlignment : 0), bytes};
     int result = request(kCreate, created);
     if (result == -EINVAL || result == -ENOTTY) {
       // Older drivers know neither that flag nor the last two fields.
-      created = {0, flags | kScatteredAndCached, bytes};
+      created = {0, flags, bytes};
       result = request(kCreate, created, offsetof(CreateBuffer, domain));
     }
     check_request(result, "allocate memory");
@@ -127,37 +165,48 @@ class RknpuBuffer final : public DeviceBuffer {
 
 class Rknpu final : public Device {
  public:
-  Rknpu(Node node, RknpuNode kind)
+  Rknpu(Node node, RknpuNode kind, const std::string& board)
       : file_{std::move(node), kind},
+        identity_(join_text("rknpu ", file_.checked_version(), " on ", board)),
         records_(create(kMaxJobTasks * sizeof(TaskRecord), kMappedInKernel)) {}
 
   std::string name() const override { return "rknpu"; }
+  std::string identity() const override { return identity_; }
   bool can_pool() const override { return true; }
+  bool can_mix_tasks() const override { return true; }
   std::unique_ptr<DeviceBuffer> allocate(size_t bytes) override { return create(bytes, 0); }
 
-  bool run(const Job& job) override {
+  Outcome run(const Job& job) override {
     if (job.tasks.empty() || job.tasks.size() > kMaxJobTasks)
       fail(KNAP_ERROR_INTERNAL, "an NPU job cannot have ", job.tasks.size(), " tasks");
     write_records(job.tasks);
     const Submit::Range all{0, static_cast<uint32_t>(job.tasks.size())};
     // With no core named, the kernel takes the least busy one and reads that core's range.
-    Submit request{.flags = kFromCommandWords | kSwapRegisterSets,
+    Submit request{.flags = kFromCommandWords | (job.may_prefetch() ? kPrefetch : 0),
                    .timeout_milliseconds = kTimeoutMilliseconds,
                    .tasks = all,
                    .tasks_token = records_->token(),
                    .fence = -1,
                    .tasks_by_core = {all, all, all}};
-    // Never repeated after a signal: half a job may have overwritten its own input.
-    const int result =
-        file_.node.system().ioctl(file_.node.fd(), file_.number(kSubmit, sizeof request), &request);
-    if (result == -ETIMEDOUT) return false;
+    const int result = submit(request);
+    if (result == -ETIMEDOUT) return Outcome::kTimedOut;
+    // Any process's time-out resets all cores, and the jobs that this hits give EINVAL.
+    if (result == -EINVAL || result == -EINTR) return Outcome::kInterrupted;
     check_request(result, "run a job");
-    return true;
+    return Outcome::kDone;
   }
 
  private:
+  // Never repeated, by us or by the kernel after a signal: half a job may have overwritten its
+  // own input.
+  int submit(Submit& request) const {
+    const BlockedSignals blocked;
+    return file_.node.system().ioctl(file_.node.fd(), file_.number(kSubmit, sizeof request),
+                                     &request);
+  }
+
   std::unique_ptr<RknpuBuffer> create(size_t wanted, uint32_t flags) const {
-    const size_t bytes = whole_pages(wanted);
+    const size_t bytes = with_spare_room(wanted);
     auto buffer = std::make_unique<RknpuBuffer>(file_, bytes, flags);
     buffer->map(bytes);
     std::memset(buffer->bytes().data(), 0, bytes);
@@ -180,13 +229,14 @@ class Rknpu final : public Device {
   }
 
   File file_;
+  std::string identity_;
   std::unique_ptr<RknpuBuffer> records_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> make_rknpu_device(Node node, RknpuNode kind) {
-  return std::make_unique<Rknpu>(std::move(node), kind);
+std::unique_ptr<Device> make_rknpu_device(Node node, RknpuNode kind, const std::string& board) {
+  return std::make_unique<Rknpu>(std::move(node), kind, board);
 }
 
 }  // namespace knap::npu

@@ -44,6 +44,9 @@ constexpr uint32_t kClose = request_number(kToKernel, kDrmRequests, 9, sizeof(Na
 
 // The kernel ends a job after 500 ms, but other processes' jobs may be queued ahead of it.
 constexpr int64_t kPatienceNanoseconds = 10'000'000'000;
+// A kernel worker lets go of a job's buffers some time after the job has ended, and uses freed
+// memory if the file is closed by then. No request waits for it.
+constexpr int64_t kCleanUpNanoseconds = 100'000'000;
 constexpr size_t kUsualBuffers = 8;
 
 uint64_t user_pointer(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
@@ -52,16 +55,24 @@ struct File {
   Node node;
   // Closing a buffer or the file under a running job makes the kernel use freed memory.
   bool job_may_be_running = false;
+  int64_t earliest_close = 0;
 
   ~File() {
     if (job_may_be_running) node.abandon();
+    node.system().sleep_until(earliest_close);
+  }
+
+  void note_end_of_job() {
+    job_may_be_running = false;
+    earliest_close = node.system().monotonic_nanoseconds() + kCleanUpNanoseconds;
+    node.system().delay_exit_until(earliest_close);
   }
 };
 
 class RocketBuffer final : public DeviceBuffer {
  public:
   RocketBuffer(const File& file, size_t bytes)
-      : file_(file), created_{static_cast<uint32_t>(whole_pages(bytes))} {
+      : file_(file), created_{static_cast<uint32_t>(with_spare_room(bytes))} {
     check_request(file_.node.request(kCreate, &created_), "allocate memory");
   }
   RocketBuffer(const RocketBuffer&) = delete;
@@ -101,14 +112,18 @@ class RocketBuffer final : public DeviceBuffer {
 
 class Rocket final : public Device {
  public:
-  explicit Rocket(Node node) : file_{std::move(node)}, marker_(*this) {
+  Rocket(Node node, const std::string& board)
+      : file_{std::move(node)}, identity_("rocket on " + board), marker_(*this) {
     tasks_.reserve(kMaxJobTasks + 1);
     handles_.reserve(kUsualBuffers);
   }
 
   std::string name() const override { return "rocket"; }
+  std::string identity() const override { return identity_; }
   // It waits for the DPU's interrupt only.
   bool can_pool() const override { return false; }
+  // Nobody has reported it, and it might hang.
+  bool can_mix_tasks() const override { return false; }
 
   std::unique_ptr<DeviceBuffer> allocate(size_t bytes) override {
     auto buffer = std::make_unique<RocketBuffer>(file_, bytes);
@@ -118,15 +133,15 @@ class Rocket final : public Device {
   }
 
   // A job that timed out, or that the kernel dropped, looks finished. Only the marker tells.
-  bool run(const Job& job) override {
+  Outcome run(const Job& job) override {
     if (file_.job_may_be_running) fail(KNAP_ERROR_DEVICE, "an earlier NPU job never ended");
     marker_.renew();
     marker_.buffer().to_device();
     submit(job);
     file_.job_may_be_running = true;
     marker_.buffer().to_cpu();
-    file_.job_may_be_running = false;
-    return marker_.reached();
+    file_.note_end_of_job();
+    return marker_.reached() ? Outcome::kDone : Outcome::kTimedOut;
   }
 
  private:
@@ -153,6 +168,7 @@ class Rocket final : public Device {
   }
 
   File file_;
+  std::string identity_;
   EndMarker marker_;
   std::vector<TaskRecord> tasks_;
   std::vector<uint32_t> handles_;  // of the buffers read, then of those written
@@ -160,8 +176,8 @@ class Rocket final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> make_rocket_device(Node node) {
-  return std::make_unique<Rocket>(std::move(node));
+std::unique_ptr<Device> make_rocket_device(Node node, const std::string& board) {
+  return std::make_unique<Rocket>(std::move(node), board);
 }
 
 }  // namespace knap::npu

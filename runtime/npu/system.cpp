@@ -5,7 +5,9 @@
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
+#include <atomic>
 #include <cerrno>
+#include <cstdlib>
 #include <ctime>
 #include <memory>
 
@@ -13,6 +15,8 @@
 
 namespace knap::npu {
 namespace {
+
+constexpr int64_t kNanosecondsInSecond = 1'000'000'000;
 
 int or_error(int result) { return result < 0 ? -errno : result; }
 
@@ -53,15 +57,28 @@ class Linux final : public System {
   int64_t monotonic_nanoseconds() override {
     timespec now{};
     clock_gettime(CLOCK_MONOTONIC, &now);
-    return int64_t{now.tv_sec} * 1'000'000'000 + now.tv_nsec;
+    return int64_t{now.tv_sec} * kNanosecondsInSecond + now.tv_nsec;
+  }
+
+  void sleep_until(int64_t nanoseconds) override {
+    const timespec time{static_cast<time_t>(nanoseconds / kNanosecondsInSecond),
+                        static_cast<int32_t>(nanoseconds % kNanosecondsInSecond)};
+    while (clock_nanosleep(CLOCK_MONOTONIC, TIMER_ABSTIME, &time, nullptr) == EINTR) continue;
+  }
+
+  void delay_exit_until(int64_t nanoseconds) override {
+    static std::atomic<int64_t> earliest_exit{0};
+    if (earliest_exit.exchange(nanoseconds) == 0)
+      std::atexit([] { linux_system().sleep_until(earliest_exit); });
   }
 };
 
 }  // namespace
 
 System& linux_system() {
-  static Linux system;
-  return system;
+  // Never destroyed, as an instance in a global variable may need it last of all.
+  static auto* const kSystem = new Linux;
+  return *kSystem;
 }
 
 }  // namespace knap::npu

@@ -23,6 +23,9 @@ class System {
   virtual std::byte* map(int fd, uint64_t offset, size_t bytes) = 0;
   virtual void unmap(std::span<std::byte> bytes) = 0;
   virtual int64_t monotonic_nanoseconds() = 0;
+  // These two take a time of that clock.
+  virtual void sleep_until(int64_t nanoseconds) = 0;
+  virtual void delay_exit_until(int64_t nanoseconds) = 0;
 };
 
 System& linux_system();

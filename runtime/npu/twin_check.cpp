@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <cstring>
+#include <set>
 
 #include "runtime/core/buffer.h"
 #include "runtime/core/half.h"
@@ -30,9 +31,9 @@ class Noise {
   uint64_t state_ = 0;
 };
 
-bool same_values(const View& actual, const View& twin) {
+bool same_values(const View& actual, const View& twin, bool exactly) {
   if (std::memcmp(actual.data, twin.data, twin.bytes()) == 0) return true;
-  const float tolerance = twin.type == Type::F16 ? fp16_tolerance(twin) : 0;
+  const float tolerance = twin.type == Type::F16 && !exactly ? fp16_tolerance(twin) : 0;
   const auto same = [&](int64_t index) {
     if (twin.type == Type::I8) return actual.data[index] == twin.data[index];
     const float got = half_to_float(actual.as<uint16_t>()[index]);
@@ -46,27 +47,54 @@ bool same_values(const View& actual, const View& twin) {
   return true;
 }
 
+// A tensor in the arena, and what it once held.
+struct Snapshot {
+  explicit Snapshot(const View& tensor) : place(tensor), copy(tensor.bytes()) {
+    std::memcpy(copy.data(), place.data, place.bytes());
+  }
+
+  View place;
+  Buffer copy;
+};
+
 class StretchCheck {
  public:
-  StretchCheck(const Program& program, Offload& offload, size_t first)
-      : program_(program), offload_(offload), first_(first), end_(offload.stretch_end(first)) {}
+  StretchCheck(Offload& offload, const Stretch& stretch)
+      : program_(offload.program()), offload_(offload), first_(stretch.first), end_(stretch.end) {
+    make_up_input();
+  }
 
-  Verdict run(FunctionRef<void(size_t step)> run_twin) {
-    make_up_input();
-    for (size_t step = first_; step < end_; ++step) run_twin(step);
-    std::vector<std::pair<View, Buffer>> results;
+  bool has_fp16() const {
     for (size_t step = first_; step < end_; ++step) {
-      if (!output_survives(step)) continue;
-      const View output = view(step_at(step).outputs[0]);
-      results.emplace_back(output, Buffer(output.bytes()));
-      std::memcpy(results.back().second.data(), output.data, output.bytes());
+      if (view(step_at(step).outputs[0]).type == Type::F16) return true;
     }
-    make_up_input();
-    if (!offload_.run(first_)) return Verdict::kTimedOut;
-    for (const auto& [output, twin] : results) {
-      if (!same_values(output, View::dense(output, twin.data()))) return Verdict::kDiffers;
+    return false;
+  }
+
+  // False after a time-out.
+  bool run_on_npu(FunctionRef<Outcome()> jobs) const {
+    // The kernel pauses for 100 ms before it reports each.
+    constexpr int kMaxInterruptions = 20;
+    for (int attempt = 0; attempt < kMaxInterruptions; ++attempt) {
+      for (const Snapshot& input : inputs_)
+        std::memcpy(input.place.data, input.copy.data(), input.place.bytes());
+      const Outcome outcome = jobs();
+      if (outcome != Outcome::kInterrupted) return outcome == Outcome::kDone;
     }
-    return Verdict::kAgrees;
+    fail(KNAP_ERROR_DEVICE, "the NPU driver broke off ", kMaxInterruptions,
+         " jobs in a row (see dmesg)");
+  }
+
+  void expect_present_outputs() {
+    for (size_t step = first_; step < end_; ++step) {
+      if (output_survives(step)) expected_.emplace_back(view(step_at(step).outputs[0]));
+    }
+  }
+
+  bool outputs_agree(bool exactly) const {
+    return std::ranges::all_of(expected_, [&](const Snapshot& output) {
+      return same_values(output.place, View::dense(output.place, output.copy.data()), exactly);
+    });
   }
 
  private:
@@ -78,17 +106,21 @@ class StretchCheck {
   }
 
   // Outputs too, so that an NPU which writes nothing does not pass with the twin's result.
-  void make_up_input() const {
+  void make_up_input() {
     Noise noise;
+    std::set<uint32_t> filled;
     for (size_t index = end_; index-- > first_;) {
       const fb::StepT& step = step_at(index);
       const fb::ConvT* conv = step.op.AsConv();
       noise.fill(view(step.outputs[0]), 0);
+      filled.insert(step.outputs[0]);
       for (const uint32_t tensor : step.inputs) {
-        if (program_.model().tensors[tensor]->space == fb::Space::Arena)
-          noise.fill(view(tensor), conv != nullptr ? conv->pad_value : 0);
+        if (program_.model().tensors[tensor]->space != fb::Space::Arena) continue;
+        noise.fill(view(tensor), conv != nullptr ? conv->pad_value : 0);
+        filled.insert(tensor);
       }
     }
+    for (const uint32_t tensor : filled) inputs_.emplace_back(view(tensor));
   }
 
   bool output_survives(size_t step) const {
@@ -107,13 +139,33 @@ class StretchCheck {
   const Program& program_;
   Offload& offload_;
   size_t first_, end_;
+  std::vector<Snapshot> inputs_, expected_;
 };
 
 }  // namespace
 
-Verdict check_stretch(const Program& program, Offload& offload, size_t first,
-                      FunctionRef<void(size_t step)> run_twin) {
-  return StretchCheck(program, offload, first).run(run_twin);
+Verdict check_stretch(Offload& offload, const Schedule& schedule, const Stretch& stretch,
+                      const Schedule& alone, RunTwin run_twin, int runs) {
+  StretchCheck check(offload, stretch);
+  const auto layer_by_layer = [&] {
+    Outcome outcome = Outcome::kDone;
+    for (size_t step = stretch.first; outcome == Outcome::kDone && step < stretch.end; ++step)
+      outcome = offload.run(alone, alone.stretch_from(step));
+    return outcome;
+  };
+  const bool against_itself = stretch.layers() > 1 && check.has_fp16();
+  if (against_itself) {
+    if (!check.run_on_npu(layer_by_layer)) return Verdict::kTimedOut;
+  } else {
+    for (size_t step = stretch.first; step < stretch.end; ++step) run_twin(step);
+  }
+  check.expect_present_outputs();
+  for (int run = 0; run < runs; ++run) {
+    if (!check.run_on_npu([&] { return offload.run(schedule, stretch); }))
+      return Verdict::kTimedOut;
+    if (!check.outputs_agree(against_itself)) return Verdict::kDiffers;
+  }
+  return Verdict::kAgrees;
 }
 
 float fp16_tolerance(const View& twin) {

@@ -5,11 +5,16 @@
 
 namespace knap::npu {
 
+// Runs a step on the CPU, in the offload's arena.
+using RunTwin = FunctionRef<void(size_t step)>;
+
 enum class Verdict { kAgrees, kDiffers, kTimedOut };
 
-// Checks the stretch that starts at step `first`. Leaves noise in the arena.
-Verdict check_stretch(const Program& program, Offload& offload, size_t first,
-                      FunctionRef<void(size_t step)> run_twin);
+// Runs the stretch up to `runs` times, and leaves noise in the arena. FP16 differences build up
+// from layer to layer, so several layers with FP16 are compared with what the NPU itself gives on
+// the schedule `alone`, which has Batch::kOneLayer.
+Verdict check_stretch(Offload& offload, const Schedule& schedule, const Stretch& stretch,
+                      const Schedule& alone, RunTwin run_twin, int runs);
 
 // How far an FP16 result may lie from the twin's, which adds in another order.
 float fp16_tolerance(const View& twin);

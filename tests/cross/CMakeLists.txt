@@ -10,6 +10,7 @@ target_include_directories(knapper_googletest SYSTEM
 target_compile_options(knapper_googletest PUBLIC -O0 PRIVATE -w)
 
 add_executable(knapper-board-tests variants_test.cpp ../runtime/npu_drivers_test.cpp
+  ../runtime/npu_setbacks_test.cpp
   ../support/allocations.cpp ../support/fake_kernel.cpp ../support/fake_rknpu.cpp
   ../support/fake_rocket.cpp ../support/npu_model.cpp)
 target_link_libraries(knapper-board-tests PRIVATE

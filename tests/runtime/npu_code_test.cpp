@@ -139,6 +139,26 @@ TEST_F(NpuCode, RefusesMalformedLists) {
   expect_refused("add", "no constant weights", [](Code& c) { c.weights = fb::NpuWeights::Direct; });
 }
 
+TEST_F(NpuCode, PoolingThatWouldHangGoesToTheCpu) {
+  const size_t pool = model.index_of("pool");
+  const auto stays = [&](uint16_t offset, uint32_t value, uint32_t width = 7) {
+    NpuModel changed = model;
+    write(changed.code("pool"), offset, value);
+    write(changed.code("pool"), ppu::DATA_CUBE_OUT_WIDTH::kOffset, width - 1);
+    return changed.load()->npu_layer(pool) != nullptr;
+  };
+  constexpr uint16_t kWindow = ppu::POOLING_KERNEL_CFG::kOffset;
+  for (const auto& [window, widest] :
+       {std::pair{0x101, 64}, {0x202, 32}, {0x404, 16}, {0x110404, 32}}) {
+    EXPECT_TRUE(stays(kWindow, window, widest)) << window;
+    EXPECT_FALSE(stays(kWindow, window, widest + 1)) << window;
+  }
+  EXPECT_FALSE(stays(kWindow, 0x030202));
+  EXPECT_FALSE(stays(kWindow, 0x300202));
+  for (const uint32_t padding : {0x3, 0x30, 0x300, 0x3000})
+    EXPECT_FALSE(stays(ppu::POOLING_PADDING_CFG::kOffset, padding)) << padding;
+}
+
 // Moves each address as far up as the check allows. The simulator, which has address formulas of
 // its own, must still find every access inside the arena.
 TEST_F(NpuCode, TheSimulatorStaysInsideWhatTheCheckAccepts) {

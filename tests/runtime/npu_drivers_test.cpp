@@ -1,54 +1,29 @@
 // The real drivers and the executor, on fakes of both kernels.
 #include <gmock/gmock.h>
 
+#include <csignal>
 #include <thread>
 
 #include "tests/support/allocations.h"
 #include "tests/support/checks.h"
-#include "tests/support/fake_kernel.h"
-#include "tests/support/npu_model.h"
+#include "tests/support/on_kernel.h"
 
 namespace knap::test {
 namespace {
 
-using testing::AllOf;
-using testing::Contains;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-constexpr bool kRequired = true, kOptional = false, kChecked = true, kUnchecked = false;
-
-auto only_job(int wanted, Fault fault) {
-  return [=](int job, size_t) { return job == wanted ? fault : Fault::kNone; };
-}
-
-class OnKernel : public testing::Test {
- protected:
-  explicit OnKernel(Driver driver) : kernel(make_fake_kernel(driver)) {}
-
-  Executor start(bool required, bool check) const {
-    return {program, 1, kernel->policy(required, check)};
-  }
-  // Two different frames, as a stale cache would repeat the first.
-  void expect_right_answers(Executor& executor) const {
-    for (const uint64_t seed : {1, 2})
-      EXPECT_TRUE(run_on_noise(executor, seed) == run_on_cpu(program, seed)) << "frame " << seed;
-  }
-
-  std::unique_ptr<FakeKernel> kernel;
-  NpuModel model;
-  std::shared_ptr<const Program> program = model.load();
-};
-
-class NpuDriver : public testing::WithParamInterface<Driver>, public OnKernel {
- protected:
-  NpuDriver() : OnKernel(GetParam()) {}
-  static bool is_rocket() { return GetParam() == Driver::kRocket; }
-};
+class NpuDriver : public OnEachKernel {};
 
 class Rocket : public OnKernel {
  protected:
   Rocket() : OnKernel(Driver::kRocket) {}
+};
+
+class Rknpu : public OnKernel {
+ protected:
+  Rknpu() : OnKernel(Driver::kRknpu) {}
 };
 
 TEST_P(NpuDriver, GivesTheCpusBytes) {
@@ -59,9 +34,9 @@ TEST_P(NpuDriver, GivesTheCpusBytes) {
   EXPECT_STREQ(executor.device_name(), is_rocket() ? "rocket" : "rknpu");
   EXPECT_TRUE(executor.on_npu(model.index_of("conv")));
   EXPECT_EQ(executor.on_npu(model.index_of("pool")), !is_rocket());
-  EXPECT_EQ(executor.warnings().size(), is_rocket() ? 1U : 0U);
-  // The second table starts a job, and so does the layer after a pool on the CPU.
-  EXPECT_EQ(kernel->jobs - jobs_at_load, 2 * (is_rocket() ? 3 : 2));
+  EXPECT_THAT(executor.warnings(), ElementsAre());
+  // The second table starts a job. On rocket so do the first, and the layer after the pool.
+  EXPECT_EQ(kernel->jobs - jobs_at_load, 2 * (is_rocket() ? 4 : 2));
 }
 
 TEST_P(NpuDriver, RunsLayerByLayerAndBack) {
@@ -99,61 +74,6 @@ TEST_P(NpuDriver, ThreeInstancesLandOnThreeCores) {
   EXPECT_THAT(kernel->cores_used, ElementsAre(0, 1, 2));
 }
 
-TEST_P(NpuDriver, MovesALayerThatFailsTheCheckToTheCpu) {
-  for (const auto& [fault, words] :
-       {std::pair{Fault::kWrongOutput, "wrong result"}, std::pair{Fault::kTimeOut, "timed out"}}) {
-    kernel->fault = only_job(kernel->jobs + 1, fault);
-    Executor executor = start(kOptional, kChecked);
-    EXPECT_THAT(executor.warnings(), Contains(AllOf(HasSubstr("'residual'"), HasSubstr(words))));
-    EXPECT_FALSE(executor.on_npu(model.index_of("residual")));
-    expect_right_answers(executor);
-    EXPECT_TRUE(executor.on_npu(model.index_of("depthwise")));
-
-    kernel->fault = only_job(kernel->jobs + 1, fault);
-    EXPECT_THAT([&] { start(kRequired, kChecked); }, fails_with(words));
-  }
-}
-
-TEST_P(NpuDriver, ChecksFp16LayersWithATolerance) {
-  const NpuModel fp16(Type::F16);
-  kernel->fault = only_job(1, Fault::kWrongOutput);
-  const Executor executor(fp16.load(), 1, kernel->policy(kOptional, kChecked));
-  EXPECT_THAT(executor.warnings(), ElementsAre(HasSubstr("'depthwise' (Conv) gives a wrong")));
-}
-
-TEST_P(NpuDriver, SplitsJobsWhenLayersFailOnlyTogether) {
-  // Each layer is one task, and rocket's jobs have one more.
-  kernel->fault = [](int, size_t tasks) { return tasks > 2 ? Fault::kWrongOutput : Fault::kNone; };
-  Executor executor = start(kOptional, kChecked);
-  expect_right_answers(executor);
-  EXPECT_THAT(executor.warnings(), Contains(HasSubstr("a job of its own")));
-  EXPECT_TRUE(executor.on_npu(model.index_of("conv")));
-}
-
-TEST_P(NpuDriver, GivesUpAfterThreeTimeOuts) {
-  kernel->fault = [](int, size_t) { return Fault::kTimeOut; };
-  Executor executor = start(kOptional, kChecked);
-  expect_right_answers(executor);
-  EXPECT_EQ(kernel->jobs, 3);
-  EXPECT_STREQ(executor.device_name(), "cpu");
-}
-
-TEST_P(NpuDriver, RepeatsARunThatTimesOutOnTheCpu) {
-  Executor executor = start(kOptional, kUnchecked);
-  expect_right_answers(executor);
-  kernel->fault = only_job(kernel->jobs + 1, Fault::kTimeOut);
-  expect_right_answers(executor);
-  EXPECT_THAT(executor.warnings().back(), HasSubstr("timed out; the model runs on the CPU"));
-  EXPECT_STREQ(executor.device_name(), "cpu");
-}
-
-TEST_P(NpuDriver, FailsARunThatTimesOutWhenTheNpuIsRequired) {
-  Executor executor = start(kRequired, kUnchecked);
-  kernel->fault = only_job(0, Fault::kTimeOut);
-  EXPECT_THAT([&] { run_on_noise(executor, 1); }, fails_with("timed out"));
-  expect_right_answers(executor);
-}
-
 TEST_P(NpuDriver, SurvivesEachFailedAllocationAndMapping) {
   start(kRequired, kChecked);
   const int buffers = kernel->allocations;
@@ -181,21 +101,62 @@ TEST_P(NpuDriver, NamesTheFileThatItMayNotOpen) {
 }
 
 TEST_P(NpuDriver, LeavesAnotherChipAlone) {
-  kernel->compatible = std::string("vendor,board\0rockchip,rk3576\0", 29);
+  kernel->chip = "rk3576";
   EXPECT_THAT([&] { start(kRequired, kChecked); }, fails_with("'rockchip,rk3576', not an RK3588"));
   EXPECT_EQ(kernel->open_count, 0);
-  kernel->compatible.clear();
-  EXPECT_STRNE(start(kRequired, kChecked).device_name(), "cpu");
 }
 
-std::string driver_label(const testing::TestParamInfo<Driver>& info) {
-  return std::array{"Rocket", "Rknpu", "RknpuWithoutDrm", "OldRknpuWithoutDrm"}[info.index];
+TEST_P(NpuDriver, TellsTheChipInAContainer) {
+  kernel->shows_device_tree = false;
+  EXPECT_STRNE(start(kRequired, kUnchecked).device_name(), "cpu");
+  kernel->chip = "rk3568";
+  EXPECT_THAT([&] { start(kRequired, kUnchecked); }, fails_with("this chip is 'rockchip,rk3568-"));
+  kernel->shows_sysfs = false;
+  Executor executor = start(kOptional, kUnchecked);
+  expect_right_answers(executor);
+  EXPECT_THAT(executor.warnings(), ElementsAre(HasSubstr("cannot tell whether this chip")));
+}
+
+TEST_P(NpuDriver, DeliversASignalThatArrivesDuringAJob) {
+  static volatile std::sig_atomic_t handled = 0;
+  handled = 0;
+  const auto before = std::signal(SIGUSR1, [](int) { handled = handled + 1; });
+  Executor executor = start(kRequired, kUnchecked);
+  kernel->fault = [](int, size_t) { return Fault::kSignal; };
+  expect_right_answers(executor);
+  EXPECT_EQ(handled, kernel->jobs);
+  std::signal(SIGUSR1, before);
 }
 
 INSTANTIATE_TEST_SUITE_P(On, NpuDriver,
                          testing::Values(Driver::kRocket, Driver::kRknpu, Driver::kRknpuWithoutDrm,
                                          Driver::kOldRknpuWithoutDrm),
                          driver_label);
+
+TEST_F(Rknpu, PrefetchesUnlessTheJobHasATable) {
+  Executor executor = start(kRequired, kUnchecked);
+  executor.set_layer_by_layer(true);
+  run_on_noise(executor, 1);
+  EXPECT_EQ(kernel->jobs - kernel->prefetching_jobs, 2);
+}
+
+TEST_F(Rknpu, RefusesADriverBefore082) {
+  kernel->rknpu_version = 604;
+  EXPECT_THAT([&] { start(kRequired, kChecked); }, fails_with("version 0.6.4; update the kernel"));
+  kernel->rknpu_version = 801;
+  EXPECT_STREQ(start(kOptional, kChecked).device_name(), "cpu");
+}
+
+TEST_F(Rocket, HoldsBackTheProcessesExitAfterAJob) {
+  Executor executor = start(kRequired, kUnchecked);
+  run_on_noise(executor, 1);
+  EXPECT_GE(kernel->earliest_exit, kernel->monotonic_nanoseconds() + 50'000'000);
+}
+
+TEST_F(Rocket, NamesTheUdevRule) {
+  kernel->permitted = false;
+  EXPECT_THAT([&] { start(kRequired, kChecked); }, fails_with("udev rule"));
+}
 
 TEST_F(Rocket, NoticesAJobThatTheKernelDropped) {
   Executor executor = start(kRequired, kUnchecked);

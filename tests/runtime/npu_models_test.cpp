@@ -1,9 +1,11 @@
 // Whole models, compiled for the RK3588, on fakes of both kernels.
-#include <gtest/gtest.h>
+#include <gmock/gmock.h>
 
 #include <sstream>
 
+#include "runtime/io/npy.h"
 #include "tests/support/fake_kernel.h"
+#include "tests/support/graphs.h"
 #include "tests/support/npu_model.h"
 #include "tests/support/temporary_folder.h"
 #include "tools/pipeline.h"
@@ -57,10 +59,25 @@ TEST_P(NpuModels, EqualTheCpuOnBothKernels) {
 
   for (const Driver driver : {Driver::kRocket, Driver::kRknpu}) {
     const auto kernel = make_fake_kernel(driver);
-    // The check triples the simulator's work, and is the same for both.
-    Executor executor(program, 1, kernel->policy(true, driver == Driver::kRknpu));
+    // The check multiplies the simulator's work.
+    const bool in_full = std::getenv("KNAPPER_FULL_NPU_CHECK") != nullptr;
+    kernel->check_runs = in_full ? npu::kUsualCheckRuns : 1;
+    const bool check = in_full || driver == Driver::kRknpu || GetParam() == "yolov5n";
+    Executor executor(program, 1, kernel->policy(false, check));
+    const int jobs_at_load = kernel->jobs;
     EXPECT_TRUE(run_on_noise(executor, 1) == expected) << executor.device_name();
-    EXPECT_GT(kernel->jobs, 0);
+    EXPECT_THAT(executor.warnings(), testing::IsEmpty());
+    EXPECT_EQ(kernel->time_outs, 0);
+    RecordProperty(join_text(executor.device_name(), "_jobs_at_load"), jobs_at_load);
+    RecordProperty(join_text(executor.device_name(), "_jobs_in_a_run"),
+                   kernel->jobs - jobs_at_load);
+    EXPECT_GT(kernel->jobs, jobs_at_load);
+    for (size_t index = 0; index < program->model().steps.size(); ++index) {
+      const fb::StepT& step = *program->model().steps[index];
+      const bool kept_off = driver == Driver::kRocket && step.op.type == fb::Op::Pool;
+      EXPECT_EQ(executor.on_npu(index), step.npu != nullptr && !kept_off) << step.name;
+      EXPECT_THAT(step.cpu_reason, testing::Not(testing::HasSubstr("would hang")));
+    }
   }
 }
 
@@ -72,6 +89,32 @@ INSTANTIATE_TEST_SUITE_P(Int8, NpuModels,
                            std::ranges::replace(label, '-', '_');
                            return label;
                          });
+
+TEST(NpuReleasedBlob, GivesItsTwinsResultsOnBothKernels) {
+  const auto folder = std::filesystem::path(__FILE__).parent_path() / "../compatibility/0.1";
+  const auto program = Program::from_file(folder / "rk3588.knap");
+  std::vector<io::Array> inputs;
+  for (const auto& port : program->model().inputs)
+    inputs.push_back(io::read_input(folder / join_text("input_", inputs.size(), ".npy"), *port));
+  const auto outputs_of = [&](Executor& executor) {
+    std::vector<io::Array> outputs = io::arrays_for(program->model().outputs);
+    io::run(executor, inputs, outputs);
+    std::vector<std::vector<float>> values;
+    for (io::Array& output : outputs)
+      values.push_back(values_of<float>(io::converted(std::move(output), Type::F32)));
+    return values;
+  };
+  Executor twins(program, 1);
+  const auto expected = outputs_of(twins);
+  for (const Driver driver : {Driver::kRocket, Driver::kRknpu}) {
+    const auto kernel = make_fake_kernel(driver);
+    Executor executor(program, 1, kernel->policy(true, true));
+    const auto actual = outputs_of(executor);
+    for (size_t index = 0; index < expected.size(); ++index)
+      EXPECT_THAT(actual[index], testing::Pointwise(testing::FloatEq(), expected[index]));
+    EXPECT_STRNE(executor.device_name(), "cpu");
+  }
+}
 
 }  // namespace
 }  // namespace knap::test

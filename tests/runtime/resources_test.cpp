@@ -2,16 +2,15 @@
 #include <malloc.h>
 #include <pthread.h>
 
+#include <csignal>
 #include <filesystem>
-#include <fstream>
 
 #include "compiler/plan/assemble.h"
 #include "knapper/knapper.hpp"
 #include "tests/support/allocations.h"
 #include "tests/support/checks.h"
-#include "tests/support/fake_kernel.h"
 #include "tests/support/graphs.h"
-#include "tests/support/npu_model.h"
+#include "tests/support/on_kernel.h"
 
 namespace knap::test {
 namespace {
@@ -26,16 +25,11 @@ std::string large_blob() {
 }
 
 struct Usage {
-  int64_t blocks, heap_bytes, descriptors, mapped_blobs;
+  int64_t blocks, heap_bytes, descriptors;
 
   static Usage now() {
     Usage usage{};
     usage.descriptors = std::distance(fs::directory_iterator("/proc/self/fd"), {});
-    {
-      std::ifstream maps("/proc/self/maps");
-      for (std::string line; std::getline(maps, line);)
-        usage.mapped_blobs += line.ends_with(".knap");
-    }
     usage.blocks = live_allocations();
     usage.heap_bytes = static_cast<int64_t>(mallinfo2().uordblks + mallinfo2().hblkhd);
     return usage;
@@ -53,7 +47,6 @@ void expect_no_growth(FunctionRef<bool(int round)> work) {
   EXPECT_EQ(after.blocks, before.blocks);
   EXPECT_LT(after.heap_bytes, before.heap_bytes + kKeptBytes);
   EXPECT_EQ(after.descriptors, before.descriptors);
-  EXPECT_EQ(after.mapped_blobs, before.mapped_blobs);
 }
 
 // Zeroed buffers for a model.
@@ -170,15 +163,36 @@ TEST(LongUse, AHundredThousandRunsLeaveNothingBehind) {
 
 class NpuResources : public testing::TestWithParam<Driver> {
  protected:
-  void run_many_times(int runs) const {
-    Executor executor(program, 1, kernel->policy(true, false));
+  // A job in 1500 times out, which is as often as an instance puts up with for ever.
+  void run_through_faults(int runs) const {
+    const auto before = std::signal(SIGUSR1, [](int) {});
+    Executor executor(program, 1, kernel->policy(false, true));
     const size_t held = kernel->files_and_buffers();
+    Random random(1);
+    kernel->fault = [&, first = kernel->jobs](int job, size_t) {
+      if ((job - first) % 1500 == 0) return Fault::kTimeOut;
+      if (GetParam() != Driver::kRocket && (random.one_in(20) || (job - first) % 300 > 295))
+        return Fault::kReset;
+      return random.one_in(10) ? Fault::kSignal : Fault::kNone;
+    };
+    const std::array expected{run_on_cpu(program, 0), run_on_cpu(program, 1),
+                              run_on_cpu(program, 2)};
+    int on_npu = 0;
+    const auto run = [&](int index) {
+      EXPECT_TRUE(run_on_noise(executor, index % 3) == expected[index % 3]) << "run " << index;
+      on_npu += executor.on_npu(1) ? 1 : 0;
+    };
     expect_no_growth([&](int round) {
-      executor.run(frame.inputs, frame.outputs);
-      return round < runs;
+      for (int index = 0; index < 500; ++index) run(500 * round + index);
+      return 500 * (round + 1) < runs;
     });
-    EXPECT_EQ(kernel->jobs, runs + 1);
+    EXPECT_GE(kernel->time_outs, runs / 1500);
+    EXPECT_GT(on_npu, runs * 0.99);
+    RecordProperty("runs_on_npu", on_npu);
+    RecordProperty("jobs", kernel->jobs);
+    RecordProperty("time_outs", kernel->time_outs);
     EXPECT_EQ(kernel->files_and_buffers(), held);
+    std::signal(SIGUSR1, before);
   }
 
   std::unique_ptr<FakeKernel> kernel = make_fake_kernel(GetParam());
@@ -195,7 +209,7 @@ TEST_P(NpuResources, AreGivenBackAfterEachFailedAllocation) {
     const FailingAllocation failing(index, true);
     try {
       Executor executor(program, 1, policy);
-      // A time-out moves the run to the CPU, which allocates.
+      // A time-out adds a warning, which allocates.
       kernel->fault = [](int, size_t) { return Fault::kTimeOut; };
       executor.run(frame.inputs, frame.outputs);
     } catch (const std::bad_alloc&) {
@@ -217,18 +231,16 @@ TEST_P(NpuResources, DoNotGrowOverAThousandInstances) {
   });
 }
 
-TEST_P(NpuResources, DoNotGrowOverAThousandRuns) { run_many_times(1000); }
+TEST_P(NpuResources, LoseNoFrameAndDoNotGrowThroughFaults) { run_through_faults(4000); }
 
 // Every run is simulated, which takes too long for each change.
-TEST_P(NpuResources, DISABLED_DoNotGrowOverAHundredThousandRuns) { run_many_times(100'000); }
-
-std::string driver_name(const testing::TestParamInfo<Driver>& driver) {
-  return std::array{"Rocket", "Rknpu", "RknpuWithoutDrm"}[driver.index];
+TEST_P(NpuResources, DISABLED_LoseNoFrameAndDoNotGrowOverAHundredThousandRuns) {
+  run_through_faults(100'000);
 }
 
 INSTANTIATE_TEST_SUITE_P(On, NpuResources,
                          testing::Values(Driver::kRocket, Driver::kRknpu, Driver::kRknpuWithoutDrm),
-                         driver_name);
+                         driver_label);
 
 }  // namespace
 }  // namespace knap::test

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <cerrno>
+#include <csignal>
 #include <numeric>
 
 #include "runtime/npu/drivers.h"
@@ -30,7 +31,7 @@ FakeKernel::~FakeKernel() {
 }
 
 npu::Policy FakeKernel::policy(bool required, bool check) {
-  return {[this] { return npu::open_device(*this); }, required, check};
+  return {[this] { return npu::open_device(*this); }, required, check, nullptr, check_runs};
 }
 
 int FakeKernel::misuse(const std::string& what) {
@@ -39,6 +40,8 @@ int FakeKernel::misuse(const std::string& what) {
 }
 
 std::vector<std::string> FakeKernel::names_in(const std::string& folder) {
+  if (folder == platform_driver() && shows_sysfs)
+    return {".", "..", "bind", "fdab0000.npu", "uevent"};
   std::vector<std::string> names = {".", "..", "by-path"};
   const auto add = [&](const std::string& path) {
     if (path.substr(0, path.rfind('/')) == folder) names.push_back(path.substr(folder.size() + 1));
@@ -48,8 +51,26 @@ std::vector<std::string> FakeKernel::names_in(const std::string& folder) {
   return names;
 }
 
+std::string FakeKernel::platform_driver() const {
+  return join_text("/sys/bus/platform/drivers/", driver_ == "rocket" ? "rocket" : "RKNPU");
+}
+
 std::string FakeKernel::read_text(const std::string& path) {
-  return path == "/proc/device-tree/compatible" ? compatible : "";
+  if (path == "/proc/sys/kernel/osrelease") return release + "\n";
+  if (path == "/proc/device-tree/compatible" && shows_device_tree)
+    return std::string("vendor,board") + '\0' + "rockchip," + chip + '\0';
+  if (!shows_sysfs) return {};
+  if (path == "/sys/class/accel/accel1/device/uevent") return "MODALIAS=platform:rknn\n";
+  if (path != platform_driver() + "/fdab0000.npu/uevent" &&
+      path != "/sys/class/drm/renderD129/device/uevent")
+    return {};
+  return join_text("OF_NAME=npu\nOF_FULLNAME=/npu@fdab0000\nOF_COMPATIBLE_0=rockchip,", chip,
+                   driver_ == "rocket" ? "-rknn-core" : "-rknpu", "\nOF_COMPATIBLE_N=1\n");
+}
+
+void FakeKernel::sleep_until(int64_t nanoseconds) {
+  const Lock lock(mutex_);
+  now_ = std::max<int64_t>(now_, nanoseconds);
 }
 
 int FakeKernel::new_file(const std::string& driver) {
@@ -100,6 +121,7 @@ int FakeKernel::answer(Lock& lock, int fd, uint32_t request, void* argument) {
     return wants_more ? misuse("room for texts that nothing needs") : 0;
   }
   if (name != driver_) return misuse("an NPU request on the node of " + name);
+  if (chip != "rk3588") return misuse("an NPU request on another chip");
   return driver_request(lock, fd, request, argument);
 }
 
@@ -161,6 +183,19 @@ int FakeKernel::take_least_busy_core() {
 
 void FakeKernel::await_other_jobs(Lock& lock) {
   gathered_.wait(lock, [&] { return most_in_flight_ >= jobs_to_gather; });
+}
+
+Fault FakeKernel::fault_of(const rk3588::SimMemory& memory, std::span<const npu::Task> tasks) {
+  Fault chosen = fault(jobs++, tasks.size());
+  for (const npu::Task& task : tasks) {
+    const std::byte* words = memory.read(task.address, int64_t{8} * task.words, "words").data();
+    for (size_t index = 0; fault_at_write && chosen == Fault::kNone && index < task.words; ++index)
+      chosen = fault_at_write(get<uint16_t>(words, 8 * index), get<uint32_t>(words, 8 * index + 2));
+  }
+  time_outs += chosen == Fault::kTimeOut ? 1 : 0;
+  if (chosen != Fault::kSignal) return chosen;
+  std::raise(SIGUSR1);
+  return Fault::kNone;
 }
 
 void FakeKernel::spoil_output(const rk3588::SimMemory& memory, const npu::Task& task) {

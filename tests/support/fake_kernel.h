@@ -2,6 +2,7 @@
 // reads its requests by byte offset. Misuse fails the running test.
 #pragma once
 
+#include <atomic>
 #include <condition_variable>
 #include <cstring>
 #include <functional>
@@ -21,6 +22,8 @@ enum class Fault {
   kNone,
   kTimeOut,      // stops after its first task, which it gets wrong
   kWrongOutput,  // ends, but gets one task wrong
+  kSignal,       // SIGUSR1 arrives while it runs
+  kReset,        // rknpu only: another process's time-out cuts it short after a wrong first task
   kDropped,      // rocket only: accepted and never run
   kNeverEnds,    // rocket only
 };
@@ -31,20 +34,30 @@ class FakeKernel : public npu::System {
 
   // Set by tests. Jobs, allocations and mappings count from 0.
   std::function<Fault(int job, size_t tasks)> fault = [](int, size_t) { return Fault::kNone; };
+  // For a job that `fault` spares: by each register write in it, until one gives a fault.
+  std::function<Fault(uint16_t offset, uint32_t value)> fault_at_write;
   int failing_allocation = -1;
   int failing_mapping = -1;
   bool permitted = true;
   bool leaks_expected = false;
-  std::string compatible{"vendor,board\0rockchip,rk3588\0", 29};
+  std::string chip = "rk3588";
+  bool shows_device_tree = true, shows_sysfs = true;
+  std::string release = "6.1.0";
+  uint32_t rknpu_version = 908;
+  // For policy(). Fewer than usual, as each is simulated.
+  int check_runs = 2;
   // No job starts until this many have been in flight at once.
   size_t jobs_to_gather = 1;
 
   // Read by tests.
   int jobs = 0;
+  int time_outs = 0;
+  int prefetching_jobs = 0;
   int allocations = 0;
   int open_count = 0;
   std::set<int> cores_used;
   int64_t own_heap_calls = 0;
+  std::atomic<int64_t> earliest_exit = 0;
 
   size_t files_and_buffers() const { return files_.size() + memory_.size(); }
   npu::Policy policy(bool required, bool check);
@@ -56,11 +69,12 @@ class FakeKernel : public npu::System {
   void close(int fd) override;
   std::byte* map(int fd, uint64_t offset, size_t bytes) override;
   void unmap(std::span<std::byte> bytes) override;
-  int64_t monotonic_nanoseconds() override { return kNow; }
+  int64_t monotonic_nanoseconds() override { return now_; }
+  void sleep_until(int64_t nanoseconds) override;
+  void delay_exit_until(int64_t nanoseconds) override { earliest_exit = nanoseconds; }
 
  protected:
   using Lock = std::unique_lock<std::mutex>;
-  static constexpr int64_t kNow = 777'000'000'000'000;
 
   // The CPU and the NPU each see a copy, and only a sync carries bytes across.
   struct Memory {
@@ -72,6 +86,9 @@ class FakeKernel : public npu::System {
     uint64_t map_offset;
     std::vector<std::byte> cpu, device;
     bool mapped = false;
+
+    // The NPU may read on for a page, so what it needs has to end that much earlier.
+    std::span<std::byte> usable() { return std::span(device).first(device.size() - 4096); }
   };
 
   FakeKernel(std::string node, std::string driver)
@@ -103,6 +120,8 @@ class FakeKernel : public npu::System {
   int take_least_busy_core();
   void await_other_jobs(Lock& lock);
   void release_core(int core) { --core_jobs_.at(core); }
+  // Counts the job.
+  Fault fault_of(const rk3588::SimMemory& memory, std::span<const npu::Task> tasks);
   // Overwrites the first bytes that the task wrote.
   static void spoil_output(const rk3588::SimMemory& memory, const npu::Task& task);
 
@@ -110,8 +129,10 @@ class FakeKernel : public npu::System {
 
  private:
   int answer(Lock& lock, int fd, uint32_t request, void* argument);
+  std::string platform_driver() const;
 
   std::string node_, driver_;
+  std::atomic<int64_t> now_ = 777'000'000'000'000;
   std::mutex mutex_;
   std::condition_variable gathered_;
   size_t most_in_flight_ = 0;

@@ -1,18 +1,21 @@
 // The vendor kernel's driver, on a DRM node or as /dev/rknpu.
 #include <cerrno>
+#include <csignal>
 
 #include "tests/support/fake_kernel.h"
 
 namespace knap::test {
 namespace {
 
-constexpr uint32_t kCached = 0x2, kKernelMapping = 0x8, kZeroed = 0x20;
+constexpr uint32_t kScattered = 0x1, kCached = 0x2, kKernelMapping = 0x8, kZeroed = 0x20;
 
 struct Requests {
-  uint32_t submit, create, map, destroy, sync;
+  uint32_t action, submit, create, map, destroy, sync;
 };
-constexpr Requests kOnDrm = {0xC0686441, 0xC0306442, 0xC0106443, 0xC0106444, 0xC0206445};
-constexpr Requests kOnMisc = {0xC0687201, 0xC0307202, 0xC0107203, 0xC0107204, 0xC0207205};
+constexpr Requests kOnDrm = {0xC0086440, 0xC0686441, 0xC0306442,
+                             0xC0106443, 0xC0106444, 0xC0206445};
+constexpr Requests kOnMisc = {0xC0087200, 0xC0687201, 0xC0307202,
+                              0xC0107203, 0xC0107204, 0xC0207205};
 constexpr uint32_t kOldCreateOnMisc = 0xC0287202;
 
 class FakeRknpu final : public FakeKernel {
@@ -20,7 +23,9 @@ class FakeRknpu final : public FakeKernel {
   FakeRknpu(bool drm, bool old)
       : FakeKernel(drm ? "/dev/dri/renderD129" : "/dev/rknpu", drm ? "rknpu" : ""),
         drm_(drm),
-        old_(old) {}
+        old_(old) {
+    if (old) rknpu_version = 802;
+  }
 
  private:
   static uint64_t token_of(const Memory& memory) { return 0xffffff8000000000 + memory.address; }
@@ -31,6 +36,11 @@ class FakeRknpu final : public FakeKernel {
 
   int driver_request(Lock& lock, int fd, uint32_t request, void* argument) override {
     const Requests& numbers = drm_ ? kOnDrm : kOnMisc;
+    if (request == numbers.action) {
+      put<uint32_t>(argument, 4, rknpu_version);
+      return get<uint32_t>(argument, 0) == 1 ? 0 : misuse("an action other than for its version");
+    }
+    if (rknpu_version < 802) return misuse("a request that so old a driver may read otherwise");
     if (request == (old_ ? kOldCreateOnMisc : numbers.create)) return create(fd, argument);
     if (request == numbers.create) return -EINVAL;
     if (request == numbers.submit) return submit(lock, argument);
@@ -53,7 +63,7 @@ class FakeRknpu final : public FakeKernel {
   int create(int fd, void* argument) {
     const auto flags = get<uint32_t>(argument, 4);
     const auto bytes = round_up(get<int64_t>(argument, 8), 4096);
-    if (old_ && flags >= 0x400) return -EINVAL;
+    if ((old_ && flags >= 0x400) || (!drm_ && (flags & kScattered) != 0)) return -EINVAL;
     if (get<uint32_t>(argument, 0) != 0 || bytes <= 0 || get<uint64_t>(argument, 32) != 0 ||
         (!old_ && get<uint64_t>(argument, 40) != 0)) {
       return misuse("a malformed allocation");
@@ -86,11 +96,21 @@ class FakeRknpu final : public FakeKernel {
     return 0;
   }
 
+  static bool signals_are_blocked() {
+    sigset_t blocked;
+    pthread_sigmask(SIG_BLOCK, nullptr, &blocked);
+    return std::ranges::all_of(std::array{SIGINT, SIGALRM, SIGCHLD, SIGUSR1, SIGPROF, SIGTSTP},
+                               [&](int number) { return sigismember(&blocked, number) == 1; });
+  }
+
   int submit(Lock& lock, void* argument) {
     const Memory* records = by_token(get<uint64_t>(argument, 24));
     if (records == nullptr || (records->flags & kKernelMapping) == 0)
       return misuse("task records that it cannot read");
-    if (get<uint32_t>(argument, 0) != 5 || get<uint32_t>(argument, 4) == 0 ||
+    // An old driver would give up the wait, and perhaps run the job a second time.
+    if (!signals_are_blocked()) return misuse("a job that a signal could interrupt");
+    const auto flags = get<uint32_t>(argument, 0);
+    if ((flags != 1 && flags != 5) || get<uint32_t>(argument, 4) == 0 ||
         get<uint32_t>(argument, 12) == 0 || get<uint64_t>(argument, 32) != 0 ||
         get<uint64_t>(argument, 40) != 0 || get<uint32_t>(argument, 56) != 0) {
       return misuse("a malformed submission");
@@ -103,29 +123,35 @@ class FakeRknpu final : public FakeKernel {
     const auto count = get<uint32_t>(argument, 68 + 8 * core);
     if (count == 0 || count > 4095 || 40 * (first + count) > records->cpu.size())
       return misuse("a bad range of tasks");
-    return run(&records->cpu[40 * first], count, fault(jobs++, count));
+    prefetching_jobs += flags == 5 ? 1 : 0;
+    return run(&records->cpu[40 * first], count,
+               flags == 5 ? rk3588::Prefetch::kOn : rk3588::Prefetch::kOff);
   }
 
-  int run(const std::byte* records, uint32_t count, Fault injected) {
+  int run(const std::byte* records, uint32_t count, rk3588::Prefetch prefetch) {
     rk3588::SimMemory space;
-    for (Memory& memory : memory_) space.map(memory.address, memory.device);
+    for (Memory& memory : memory_) space.map(memory.address, memory.usable());
+    std::vector<npu::Task> listed;
+    for (const std::byte* record = records; listed.size() < count; record += 40) {
+      listed.push_back({static_cast<uint32_t>(get<uint64_t>(record, 32)),
+                        get<uint32_t>(record, 24) + 4, get<uint8_t>(record, 8)});
+      if (get<uint32_t>(record, 12) != ((listed.back().blocks & 0x08) != 0 ? 0x300U : 0xc00U) ||
+          get<uint32_t>(record, 16) != 0x1ffff)
+        return misuse("a record with the wrong interrupts");
+    }
+    const Fault injected = fault_of(space, listed);
+    const bool cut_short = injected == Fault::kTimeOut || injected == Fault::kReset;
     rk3588::Simulator core(space);
     core.begin_job();
-    const std::vector<npu::Task> ran =
-        core.run_chain(get<uint64_t>(records, 32), (get<uint32_t>(records, 24) + 5) / 2 - 1,
-                       injected == Fault::kTimeOut ? 1 : count);
+    const std::vector<npu::Task> ran = core.run_chain(
+        listed[0].address, (listed[0].words + 1) / 2 - 1, cut_short ? 1 : count, prefetch);
     for (size_t index = 0; index < ran.size(); ++index) {
-      const std::byte* record = records + 40 * index;
-      const npu::Task& task = ran[index];
-      if (get<uint32_t>(record, 8) != task.blocks ||
-          get<uint32_t>(record, 12) != ((task.blocks & 0x08) != 0 ? 0x300U : 0xc00U) ||
-          get<uint32_t>(record, 16) != 0x1ffff || get<uint32_t>(record, 24) + 4 != task.words ||
-          get<uint64_t>(record, 32) != task.address) {
+      if (listed[index].blocks != ran[index].blocks || listed[index].words != ran[index].words ||
+          listed[index].address != ran[index].address)
         return misuse("a record that does not describe its task");
-      }
     }
     if (injected != Fault::kNone) spoil_output(space, ran.back());
-    return injected == Fault::kTimeOut ? -ETIMEDOUT : 0;
+    return injected == Fault::kTimeOut ? -ETIMEDOUT : injected == Fault::kReset ? -EINVAL : 0;
   }
 
   bool drm_, old_;

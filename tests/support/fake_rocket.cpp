@@ -37,7 +37,14 @@ class FakeRocket final : public FakeKernel {
 
   bool is_busy(int fd) const override { return queued_.contains(fd); }
 
-  void forget_file(int fd) override { next_address_.erase(fd); }
+  void forget_file(int fd) override {
+    constexpr int64_t kWorkerNanoseconds = 50'000'000;
+    if (last_job_end_.contains(fd) &&
+        monotonic_nanoseconds() < last_job_end_[fd] + kWorkerNanoseconds)
+      misuse("a file to close before the worker has dropped its last job");
+    last_job_end_.erase(fd);
+    next_address_.erase(fd);
+  }
 
   Memory* by_handle(int fd, uint32_t handle) {
     return find_memory(
@@ -70,6 +77,7 @@ class FakeRocket final : public FakeKernel {
       const void* tasks = get<const void*>(record, 0);
       job.tasks.push_back({get<uint32_t>(tasks, 8 * index), get<uint32_t>(tasks, 8 * index + 4)});
       if (job.tasks.back().words == 0) return misuse("a task of no words");
+      if (job.tasks.back().address < 4096) return misuse("commands in the first page");
     }
     for (const size_t list : {0, 1}) {
       for (size_t index = 0; index < get<uint32_t>(record, 32 + 4 * list); ++index) {
@@ -80,7 +88,7 @@ class FakeRocket final : public FakeKernel {
         (list == 0 ? job.read : job.written).insert(memory);
       }
     }
-    job.fault = fault(jobs++, job.tasks.size());
+    job.fault = fault_of(space_of(job), job.tasks);
     if (job.fault == Fault::kDropped) return 0;
     job.core = take_least_busy_core();
     queued_[fd] = job;
@@ -89,7 +97,7 @@ class FakeRocket final : public FakeKernel {
 
   int prepare(Lock& lock, Memory& memory, int64_t deadline) {
     if (is_busy(memory.file) && queued_[memory.file].written.contains(&memory)) {
-      if (deadline <= kNow) return -EBUSY;
+      if (deadline <= monotonic_nanoseconds()) return -EBUSY;
       // Every other wait is cut short by a signal.
       if (++waits_ % 2 == 0) return -EINTR;
       const Job job = queued_[memory.file];
@@ -98,23 +106,32 @@ class FakeRocket final : public FakeKernel {
       queued_.erase(memory.file);
       release_core(job.core);
       run(job);
+      last_job_end_[memory.file] = monotonic_nanoseconds();
     }
     std::ranges::copy(memory.device, memory.cpu.begin());
     return 250;  // the time left, as some versions return it
   }
 
+  static rk3588::SimMemory space_of(const Job& job) {
+    rk3588::SimMemory space;
+    for (Memory* memory : job.read) space.map(memory->address, memory->usable(), false);
+    for (Memory* memory : job.written) space.map(memory->address, memory->usable());
+    return space;
+  }
+
   // A time-out leaves no trace but the missing output.
   static void run(const Job& job) {
-    rk3588::SimMemory space;
-    for (Memory* memory : job.read) space.map(memory->address, memory->device, false);
-    for (Memory* memory : job.written) space.map(memory->address, memory->device);
+    const rk3588::SimMemory space = space_of(job);
     rk3588::Simulator core(space);
     core.begin_job();
+    bool convolved = false;
     for (const npu::Task& task : job.tasks) {
-      if ((core.run_task(task.address, task.words) & 0x08) == 0) {
-        misuse("a task that raises no DPU interrupt");
-        return;
-      }
+      const uint8_t blocks = core.run_task(task.address, task.words);
+      const bool convolves = (blocks & 0x01) != 0;
+      if ((blocks & 0x08) == 0) misuse("a task that raises no DPU interrupt");
+      if (convolved && !convolves)
+        misuse("a DPU-only task after a convolution, which nobody has run");
+      convolved = convolves;
       if (job.fault != Fault::kNone && &task == job.tasks.data()) spoil_output(space, task);
       if (job.fault == Fault::kTimeOut) return;
     }
@@ -122,6 +139,7 @@ class FakeRocket final : public FakeKernel {
 
   std::map<int, Job> queued_;
   std::map<int, uint32_t> next_address_;
+  std::map<int, int64_t> last_job_end_;
   int waits_ = 0;
 };
 

@@ -40,6 +40,8 @@ class RandomLayer {
     if (half_) target.use_fp16(graph_, {""});  // the layers here have no names
     target.lower(graph_);
     const auto program = Program::from_memory(plan::write_blob(target.assemble(graph_)).bytes());
+    for (const auto& step : program->model().steps)
+      EXPECT_EQ(step->cpu_reason.find("would hang"), std::string::npos);
     const rk3588::SimOptions options{.ties_always_away = random_.one_in(2), .strict = !half_};
     const io::Array twin = result(program, {});
     const io::Array simulated =

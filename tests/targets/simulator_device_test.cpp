@@ -36,7 +36,7 @@ class SimulatorDevice : public testing::Test {
     data->to_device();
   }
   auto running() {
-    return [this] { EXPECT_TRUE(device->run({tasks, read, written})); };
+    return [this] { EXPECT_EQ(device->run({tasks, read, written}), npu::Outcome::kDone); };
   }
 
   std::unique_ptr<npu::Device> device = make_sim_device();
@@ -78,16 +78,23 @@ TEST_F(SimulatorDevice, AllocatesDownwardWithGapsAndReusesThem) {
   EXPECT_THAT([&] { device->allocate(UINT32_MAX); }, fails_with("no room"));
 }
 
-TEST(SimulatorChain, WarnsOfLutChangedUnderTheTaskBefore) {
-  Chip chip;
-  for (const uint32_t i : {0, 1, 2}) {
-    Program task = copy_task();
-    with_lut(task, [&](int) { return i / 2; });
-    const uint32_t address = kWords + 0x4000 * i;
-    chip.put(address, task.words(address + 0x4000, task.words().size()));
-    if (i == 2) chip.simulator.run_chain(kWords, task.words().size() / 2 - 1, 3);
-  }
-  EXPECT_THAT(chip.simulator.warnings(), ElementsAre(HasSubstr("task 2: the LUT changes")));
+TEST(SimulatorChain, H15ForbidsPrefetchWithTheLut) {
+  const auto chain = [](bool uses_table, Prefetch prefetch) {
+    Chip chip({.strict = true});
+    size_t words = 0;
+    for (const uint32_t i : {0, 1, 2}) {
+      Program task = copy_task();
+      with_lut(task, [&](int) { return i; });
+      if (!uses_table) task.set(dpu::EW_CFG::kOffset, 0x383);
+      words = task.words().size();
+      chip.put(kWords + 0x4000 * i, task.words(kWords + 0x4000 * (i + 1), words));
+    }
+    chip.simulator.run_chain(kWords, words / 2 - 1, 3, prefetch);
+    return chip.get<int8_t>(kOutput, 1);
+  };
+  EXPECT_THAT(chain(true, Prefetch::kOff), ElementsAre(2));
+  EXPECT_THAT([&] { chain(true, Prefetch::kOn); }, fails_with("task 0: erratum H15:"));
+  EXPECT_THAT([&] { chain(false, Prefetch::kOn); }, fails_with("task 0: erratum H15:"));
 }
 
 TEST(SimulatorJobFolder, SurvivesWritingAndCountsDifferences) {

@@ -61,9 +61,24 @@ TEST(SimulatorErrata, H8KernelsPointers) {
 }
 
 TEST(SimulatorErrata, H9WidePooling) {
-  expect_refusal(pool_task(34, 8, 3), pool_task(35, 8, 3), "H9:");
-  expect_refusal(pool_task(20, 8, 5), pool_task(24, 8, 5), "H9:");
-  expect_refusal(pool_task(65, 8, 2), pool_task(66, 8, 2), "H9:");
+  for (const auto& [window, widest] : {std::pair{2, 64}, {3, 32}, {4, 32}, {5, 16}, {8, 16}}) {
+    expect_refusal(pool_task(widest + window - 1, 8, window), pool_task(widest + window, 8, window),
+                   "H9:");
+  }
+  // Padding widens the output, and that is what counts.
+  expect_refusal(pool_task(20, 8, 5),
+                 pool_task(20, 8, 5)
+                     .set(ppu::POOLING_PADDING_CFG::kOffset, 0x0202)
+                     .set(ppu::DATA_CUBE_OUT_WIDTH::kOffset, 19),
+                 "hangs with 20 output columns");
+}
+
+TEST(SimulatorErrata, H9PoolingStrideAndPadding) {
+  Program task = pool_task(8, 8, 2).set(ppu::DATA_CUBE_OUT_WIDTH::kOffset, 2);
+  const Field stride = ppu::POOLING_KERNEL_CFG::KERNEL_STRIDE_WIDTH;
+  expect_refusal(task.set(stride, 1), stride, 2, "H9: a pooling stride");
+  const Field padding = ppu::POOLING_PADDING_CFG::PAD_BOTTOM;
+  expect_refusal(task.set(padding, 1), padding, 2, "H9: padding");
 }
 
 TEST(SimulatorErrata, H10MissingOperandOfBn) {

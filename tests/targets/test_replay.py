@@ -54,6 +54,33 @@ def test_jobs_of_other_generators(data, tmp_path, generator, ties):
 
 
 @pytest.mark.parametrize("ties", TIES)
+def test_more_jobs_of_other_generators(data, tmp_path, ties):
+    unmodelled = ("*-deconv*", "*-mul-perchannel-*", "notes-int8-matmul-*")
+    jobs = [path.parent for path in (data / "hardware" / "jobs-more").glob("*/job.json")]
+    assert len(jobs) > len(unmodelled)
+    for job in jobs:
+        if any(map(job.match, unmodelled)):
+            assert "has no model of" in replay(job, tmp_path, status=1).stderr
+        else:
+            assert "values match" in replay(job, tmp_path, "--ties", ties, "--check").stdout
+
+
+@pytest.mark.parametrize("pointer", [0x30, 0x3E])
+def test_register_pointers_may_be_reset(work, tmp_path, pointer):
+    work.blob = ROOT / "tests/compatibility/0.1/rk3588.knap"
+    inputs = sorted(work.blob.parent.glob("input_*.npy"))
+    command("knapper-run", work.blob, *inputs, "--device=sim", "--dump-jobs", tmp_path / "jobs")
+    for job in (tmp_path / "jobs").iterdir():
+        path = job / json.loads((job / "job.json").read_text())["buffers"][-1]["file"]
+        words = np.fromfile(path, "<u2").reshape(-1, 4)
+        pointers = np.isin(words[:, 0], [0x4004, 0x5004, 0x6004, 0x7004])
+        assert pointers.any()
+        words[pointers, 1] = pointer
+        words.tofile(path)
+        assert "values match" in replay(job, tmp_path, "--check").stdout
+
+
+@pytest.mark.parametrize("ties", TIES)
 def test_output_of_a_real_chip(data, tmp_path, ties):
     capture = data / "hardware" / "captures" / "mesa-int8-depthwise3x3-c64"
     layer = json.loads((capture / "layer.json").read_text())

@@ -1,3 +1,4 @@
+#include "runtime/npu/pooling_limits.h"
 #include "targets/rk3588/encoder/cost_model.h"
 #include "targets/rk3588/encoder/encode.h"
 #include "targets/rk3588/encoder/task.h"
@@ -8,14 +9,6 @@ namespace {
 using namespace npu;
 
 constexpr int64_t kMaxKernel = 8;
-constexpr int64_t kMaxOutWidth = 64;
-
-// Overlapping windows hang the PPU on a wider tile.
-int64_t max_in_width(const fb::PoolT& op) {
-  const int64_t side = std::ranges::max(op.kernel);
-  if (side >= 5) return 20;
-  return side >= 3 && op.strides[0] == 1 ? 34 : 129;
-}
 
 Task pool_task(const Axis& y, const Axis& x, const Span& rows, const Span& columns,
                int64_t first_surface, int64_t surfaces) {
@@ -76,13 +69,15 @@ void encode_pool(const Layer& layer, fb::NpuCodeT& code) {
         layer.in[0].shape[i + 2], op.output[i], op.kernel[i], op.strides[i], 1, op.pads[i]};
     need(result.pad < result.kernel && (result.out - 1) * result.stride - result.pad < result.in,
          "one of its windows lies wholly in the padding");
+    need(pools_along_axis(result.kernel, result.stride, result.pad),
+         "a pooling stride above the window hangs the NPU");
     return result;
   };
   const Axis y = axis(0);
   const Axis x = axis(1);
   const int64_t surfaces = layer.out.stored_shape().count(0, 2);
   for (int64_t first = 0; first < surfaces; first += kMaxSide / kLanes) {
-    for (const Span& columns : cut_axis(x, max_in_width(op), kMaxOutWidth)) {
+    for (const Span& columns : cut_axis(x, kMaxSide, max_pooled_width(y.kernel, y.stride))) {
       for (const Span& rows :
            cut_axis(y, kMaxSide, x.out - columns.out_count > kMaxNotch ? 1 : kMaxSide)) {
         pool_task(y, x, rows, columns, first, std::min(surfaces - first, kMaxSide / kLanes))

@@ -151,6 +151,7 @@ constexpr Trial kFeatures[] = {
      }},
     {"LUT as its own task", "silicon", look_up},
     {"3x3 maximum", "silicon", [](Probe& p) { pool(p, 3, 20); }},
+    {"3x3 maximum, column tiles", "silicon", [](Probe& p) { pool(p, 3, 40); }},
     {"a chain of tiny layers", "partly", small_chain},
     {"sum fused into a convolution", "partly",
      [](Probe& p) {
@@ -190,8 +191,8 @@ constexpr Trial kFeatures[] = {
      [](Probe& p) {
        convolve(p, {{1, 16, 15, 15}, 32, 7, 3});
      }},
-    {"5x5 maximum", "inferred", [](Probe& p) { pool(p, 5, 20); }},
-    {"5x5 maximum, column tiles", "inferred", [](Probe& p) { pool(p, 5, 40); }},
+    {"5x5 maximum", "inferred", [](Probe& p) { pool(p, 5, 16); }},
+    {"5x5 maximum, column tiles", "inferred", [](Probe& p) { pool(p, 5, 20); }},
 };
 
 // A look-up whose input is x * 2^(14 - shift), and whose result is not scaled.

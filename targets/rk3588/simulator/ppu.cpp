@@ -11,8 +11,6 @@ constexpr int kMin = 2;
 
 struct Axis {
   int64_t input, output, kernel, stride, before, after;
-
-  bool overlaps() const { return kernel > stride; }
 };
 
 struct Pooling {
@@ -22,28 +20,29 @@ struct Pooling {
   double reciprocal;  // of the window's size, as the chip has it
 };
 
-void check_width(Task& task, const Axis& x, const Axis& y) {
-  const int64_t window = std::max(x.kernel, y.kernel);
-  const bool overlaps = x.overlaps() || y.overlaps();
-  bool proven = x.input <= 129 && x.output <= 64;
-  bool hangs = overlaps && !proven;
-  if (y.kernel >= 5 && y.overlaps()) {
-    proven = x.input <= 20;
-    hangs = x.input >= 24;
-  } else if (y.kernel >= 3 && y.stride == 1) {
-    hangs = x.input > 34;
+int64_t widest_output(const Axis& x, const Axis& y) {
+  if (x.kernel == 2 && y.kernel == 2 && x.stride == 2 && y.stride == 2) return 128;
+  const int64_t open_rows = divide_up(y.kernel, y.stride);
+  return open_rows <= 2 ? 64 : open_rows <= 4 ? 32 : 16;
+}
+
+void check_hangs(Task& task, const Axis& x, const Axis& y) {
+  expect(x.output <= widest_output(x, y), "erratum H9: ", y.kernel, "x", x.kernel,
+         " pooling hangs with ", x.output, " output columns; the limit is ", widest_output(x, y));
+  for (const Axis& axis : {x, y}) {
+    expect(axis.stride <= axis.kernel, "erratum H9: a pooling stride is above its window");
+    expect(std::max(axis.before, axis.after) < axis.kernel,
+           "erratum H9: padding is as wide as the pooling window");
+    if (axis.kernel > 8) task.doubt("erratum C14: reports differ on pooling windows above 8x8");
   }
-  expect(!hangs, "erratum H9: overlapping ", y.kernel, "x", x.kernel,
-         " pooling windows hang on a map that is ", x.input, " wide");
-  if (!proven) task.doubt("erratum H9: the map is wider than any that is known to pool");
-  if (window > 8) task.doubt("erratum C14: reports differ on pooling windows above 8x8");
 }
 
 void decode_values(Task& task, Pooling& pool) {
   const int64_t padding = task[ppu::PADDING_VALUE_1_CFG::PAD_VALUE_0];
   const auto reciprocal = [&](Field field) -> double {
-    return pool.precision == kInt8 ? static_cast<double>(task[field]) / 65536
-                                   : half_to_float(static_cast<uint16_t>(task[field]));
+    return (pool.precision == kInt8 ? static_cast<double>(task[field])
+                                    : half_to_float(static_cast<uint16_t>(task[field]))) /
+           65536;
   };
   pool.padding = pool.precision == kInt8 ? static_cast<double>(sign_extend(padding, 19))
                                          : half_to_float(static_cast<uint16_t>(padding));
@@ -92,7 +91,7 @@ Pooling decode_pooling(Task& task) {
     expect((axis.output - 1) * axis.stride + axis.kernel <= axis.before + axis.input + axis.after,
            "the last pooling window reaches past the input and its padding");
   }
-  check_width(task, pool.x, pool.y);
+  check_hangs(task, pool.x, pool.y);
   decode_values(task, pool);
   return pool;
 }

@@ -90,6 +90,7 @@ void RegisterFile::write_lut_entry(uint32_t value) {
   const int index = lut_table_ * npu::kLutHalfEntries + lut_address_++;
   lut_.entries[index] = static_cast<int16_t>(value);
   lut_.loaded.set(index);
+  ++lut_.writes;
 }
 
 void RegisterFile::start(Task& task, uint8_t blocks) const {

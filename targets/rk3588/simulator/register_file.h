@@ -15,6 +15,7 @@ struct Lut {
   // The table for negative inputs (LE), then the other (LO).
   std::array<int16_t, 2 * npu::kLutHalfEntries> entries{};
   std::bitset<2 * npu::kLutHalfEntries> loaded;
+  int64_t writes = 0;
 };
 
 // A new one is undefined throughout.

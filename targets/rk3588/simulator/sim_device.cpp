@@ -50,6 +50,7 @@ class SimDevice final : public npu::Device {
 
   std::string name() const override { return "simulator"; }
   bool can_pool() const override { return true; }
+  bool can_mix_tasks() const override { return true; }
 
   // The highest place that leaves an unmapped page on both sides.
   std::unique_ptr<npu::DeviceBuffer> allocate(size_t bytes) override {
@@ -64,18 +65,19 @@ class SimDevice final : public npu::Device {
     return std::make_unique<SimBuffer>(live_, address, size);
   }
 
-  bool run(const npu::Job& job) override {
+  npu::Outcome run(const npu::Job& job) override {
     expect(!job.tasks.empty(), "a job has no task");
     const SimMemory memory = memory_for(job);
     Simulator simulator(memory, options_);
+    const Prefetch prefetch = job.may_prefetch() ? Prefetch::kOn : Prefetch::kOff;
     for (size_t first = 0; first < job.tasks.size(); first += kMostTasksInKick) {
       const auto kick =
           job.tasks.subspan(first, std::min(kMostTasksInKick, job.tasks.size() - first));
       const auto ran =
-          simulator.run_chain(kick[0].address, (kick[0].words + 1) / 2 - 1, kick.size());
+          simulator.run_chain(kick[0].address, (kick[0].words + 1) / 2 - 1, kick.size(), prefetch);
       for (size_t i = 0; i < kick.size(); ++i) expect_same(first + i, kick[i], ran[i]);
     }
-    return true;
+    return npu::Outcome::kDone;
   }
 
  private:

@@ -99,33 +99,32 @@ struct Simulator::State {
   Cbuf cbuf;
   std::vector<std::string> warnings;
   int64_t finished_tasks = 0;
-  bool last_task_used_lut = false;
 
-  Tail run(uint32_t address, uint32_t words, bool is_chained) {
+  Tail run(uint32_t address, uint32_t words, Prefetch prefetch) {
     const auto name = [&] { return join_text("task ", finished_tasks); };
     Task task(registers, memory, options);
-    const Tail tail = in_context(name, [&] { return execute(task, address, words, is_chained); });
+    const Tail tail = in_context(name, [&] { return execute(task, address, words, prefetch); });
     for (const std::string& doubt : task.doubts())
       warnings.push_back(join_text(name(), ": ", doubt));
     ++finished_tasks;
     return tail;
   }
 
-  Tail execute(Task& task, uint32_t address, uint32_t words, bool is_chained) {
+  Tail execute(Task& task, uint32_t address, uint32_t words, Prefetch prefetch) {
     expect(words > 0 && words <= kMostWordsInTask, "a task has 1 to ", kMostWordsInTask,
            " words, not ", words);
     const int64_t fetched = round_up(words, 2);
-    const Lut before = registers.lut();
+    const int64_t earlier_lut_writes = registers.lut().writes;
     const Tail tail = apply_words(
         task, registers, task.read(address, fetched * sizeof(uint64_t), "the words"), fetched);
     expect(tail.blocks == npu::kConvolutionBlocks || tail.blocks == kConvolutionWithoutReaders ||
                tail.blocks == npu::kDpuBlocks || tail.blocks == npu::kPoolingBlocks,
            "the blocks ", hex(tail.blocks), " are no combination that is known to run");
-    // A chained task's words are fetched while the task before it runs.
-    if (is_chained && last_task_used_lut && registers.lut().entries != before.entries)
-      task.doubt("the LUT changes while the task before may still be using it");
     registers.start(task, tail.blocks);
-    last_task_used_lut = run_blocks(task, cbuf, tail.blocks);
+    const bool used_lut = run_blocks(task, cbuf, tail.blocks);
+    expect(
+        prefetch == Prefetch::kOff || (!used_lut && registers.lut().writes == earlier_lut_writes),
+        "erratum H15: a job that loads or uses the LUT must not prefetch its tasks");
     registers.finish(tail.blocks);
     return tail;
   }
@@ -141,16 +140,17 @@ void Simulator::begin_job() {
 }
 
 uint8_t Simulator::run_task(uint32_t address, uint32_t words) {
-  return state_->run(address, words, false).blocks;
+  return state_->run(address, words, Prefetch::kOff).blocks;
 }
 
-std::vector<npu::Task> Simulator::run_chain(uint32_t address, uint32_t amount, uint32_t count) {
+std::vector<npu::Task> Simulator::run_chain(uint32_t address, uint32_t amount, uint32_t count,
+                                            Prefetch prefetch) {
   expect(count > 0 && count <= kMostTasksInChain, "a chain has 1 to ", kMostTasksInChain,
          " tasks, not ", count);
   std::vector<npu::Task> tasks;
   while (true) {
     const uint32_t words = 2 * (pc::REGISTER_AMOUNTS::PC_DATA_AMOUNT.of(amount) + 1);
-    const Tail tail = state_->run(address, words, !tasks.empty());
+    const Tail tail = state_->run(address, words, prefetch);
     tasks.push_back({address, words, tail.blocks});
     if (tasks.size() == count) return tasks;
     expect(tail.next_address && tail.next_amount.value_or(0) != 0, "task ",

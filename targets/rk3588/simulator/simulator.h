@@ -42,6 +42,9 @@ class SimMemory {
   std::map<int64_t, Region> regions_;
 };
 
+// Whether a chained task's words are fetched while the task before it runs.
+enum class Prefetch { kOff, kOn };
+
 class Simulator {
  public:
   // The memory must outlive the simulator. Its regions may change between calls.
@@ -56,7 +59,8 @@ class Simulator {
 
   // Runs `count` linked tasks. `amount` is the first one's REGISTER_AMOUNTS: its pairs of words,
   // less one. Gives what ran, each with the even number of words that the chip fetched.
-  std::vector<npu::Task> run_chain(uint32_t address, uint32_t amount, uint32_t count);
+  std::vector<npu::Task> run_chain(uint32_t address, uint32_t amount, uint32_t count,
+                                   Prefetch prefetch);
 
   // Since begin_job(), each naming its task.
   const std::vector<std::string>& warnings() const;
