@@ -1,4 +1,6 @@
 // The C API: argument checks, and exceptions turned into statuses.
+#include <unistd.h>
+
 #include <atomic>
 #include <cstdio>
 #include <cstring>
@@ -19,6 +21,11 @@ struct knap_model {
 struct knap_instance {
   knap::Executor executor;
   std::atomic_flag running;
+  pid_t process = getpid();
+
+  // Then its threads are gone, its NPU memory is unmapped or the parent's, and a run may be half
+  // done.
+  bool is_inherited() const { return process != getpid(); }
 };
 
 namespace {
@@ -53,6 +60,9 @@ T* given(T* pointer, const char* name) {
   if (pointer == nullptr) fail(KNAP_ERROR_ARGUMENT, "the argument '", name, "' is null");
   return pointer;
 }
+
+constexpr const char* kInherited =
+    "the instance was created before fork(); create a new one from the model in this process";
 
 std::vector<knap_tensor_info> describe(const std::vector<std::unique_ptr<knap::fb::PortT>>& ports) {
   std::vector<knap_tensor_info> infos;
@@ -98,7 +108,8 @@ knap::npu::Policy npu_policy(const knap_options& options) {
   if (options.device == KNAP_DEVICE_CPU) return {};
   return {.open = [] { return knap::npu::open_device(); },
           .required = options.device == KNAP_DEVICE_NPU,
-          .check = options.skip_npu_check == 0};
+          .check = options.skip_npu_check == 0,
+          .ledger = &knap::npu::process_ledger()};
 }
 
 }  // namespace
@@ -161,7 +172,9 @@ knap_status knap_instance_create(const knap_model* model, const knap_options* op
   });
 }
 
-void knap_instance_free(knap_instance* instance) { delete instance; }
+void knap_instance_free(knap_instance* instance) {
+  if (instance != nullptr && !instance->is_inherited()) delete instance;
+}
 
 const char* knap_instance_device(const knap_instance* instance) {
   return instance == nullptr ? nullptr : instance->executor.device_name();
@@ -174,6 +187,8 @@ const char* knap_instance_warning(const knap_instance* instance, size_t index) {
 
 knap_status knap_run(knap_instance* instance, const knap_input* inputs, size_t input_count,
                      const knap_output* outputs, size_t output_count) {
+  if (instance != nullptr && instance->is_inherited())
+    return report(KNAP_ERROR_ARGUMENT, kInherited);
   if (instance != nullptr && instance->running.test_and_set()) {
     return report(KNAP_ERROR_ARGUMENT,
                   "the instance is running on another thread; create one for each thread");
@@ -190,8 +205,8 @@ knap_status knap_run(knap_instance* instance, const knap_input* inputs, size_t i
 knap_status knap_instance_output_shape(const knap_instance* instance, size_t index,
                                        const int64_t** shape, size_t* rank) {
   return guarded([&] {
-    const knap::Shape& real =
-        *pick(given(instance, "instance")->executor.output_shapes(), index, "output");
+    if (given(instance, "instance")->is_inherited()) fail(KNAP_ERROR_ARGUMENT, kInherited);
+    const knap::Shape& real = *pick(instance->executor.output_shapes(), index, "output");
     *given(shape, "shape") = real.begin();
     *given(rank, "rank") = real.rank();
   });

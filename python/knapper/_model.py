@@ -47,6 +47,7 @@ class Model:
         self.inputs: tuple[TensorInfo, ...] = tuple(tensor_info(*t) for t in native.inputs())
         self.outputs: tuple[TensorInfo, ...] = tuple(tensor_info(*t) for t in native.outputs())
         self._native = native
+        self._process = os.getpid()
         self._instances = instances
         self._idle: queue.SimpleQueue[_Instance] = queue.SimpleQueue()
         for instance in instances:
@@ -69,6 +70,9 @@ class Model:
         The results are new arrays, or else lie in `out`: one array for each output, with the type
         and shape in `outputs`. Other Python threads go on meanwhile.
         """
+        # Before the wait for an instance, which a thread of the parent may have taken for good.
+        if os.getpid() != self._process:
+            raise ValueError("the model was loaded before fork(); load it again in this process")
         arrays = list(map(as_input, self._in_order(inputs), self.inputs))
         buffers = self._buffers(out)
         instance = self._idle.get()

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from support.commands import DEMO
+from support.commands import DEMO, output_of
 from support.models import assert_close, parse, random, reference, relative_error
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -253,3 +253,23 @@ def test_an_interrupt_ends_the_compiler(installed, work):
         assert "KeyboardInterrupt" in process.communicate(timeout=120)[1]
     with pytest.raises(ProcessLookupError):
         os.killpg(process.pid, 0)
+
+
+def test_a_model_is_refused_after_a_fork(installed, compiled):
+    script = """if True:
+        import os, sys, knapper, numpy as np
+        inputs = np.ones((2, 3), "f"), np.ones(3, "f")
+        model = knapper.load(sys.argv[1], threads=3)
+        model.run(*inputs)
+        if os.fork() == 0:
+            try:
+                model.run(*inputs)
+            except ValueError as error:
+                print(error)
+            model = knapper.load(sys.argv[1])
+        else:
+            assert os.wait()[1] == 0
+        print(model.run(*inputs)[0].sum())
+    """
+    printed = output_of(installed.python, "-c", script, compiled(PAIR), timeout=60).splitlines()
+    assert "before fork()" in printed[0] and printed[1:] == ["12.0", "12.0"]

@@ -2,7 +2,10 @@
  *
  * A model is read-only and may be shared between threads. An instance holds the working memory for
  * one run at a time; create one for each frame in flight. A call that fails returns a status, and
- * knap_last_error() then has the message. */
+ * knap_last_error() then has the message.
+ *
+ * After fork(), the child may use the parent's models, but must create instances of its own: a call
+ * on an inherited one fails, and freeing it does nothing. */
 #ifndef KNAPPER_KNAPPER_H
 #define KNAPPER_KNAPPER_H
 
@@ -17,7 +20,7 @@ extern "C" {
 
 typedef enum knap_status {
   KNAP_OK = 0,
-  KNAP_ERROR_ARGUMENT = 1, /* a null pointer, or a wrong index, count or size */
+  KNAP_ERROR_ARGUMENT = 1, /* a null pointer, a wrong index, count or size, or a misused instance */
   KNAP_ERROR_FILE = 2,     /* the file could not be read */
   KNAP_ERROR_MODEL = 3,    /* not a .knap file, or a damaged one */
   KNAP_ERROR_VERSION = 4,  /* written in a newer format than this library reads */
@@ -78,7 +81,7 @@ typedef struct knap_options {
   uint32_t struct_size;
   uint32_t threads; /* 0 chooses by the cores that this process may use */
   uint32_t device;  /* a knap_device */
-  /* Unless this is set, creating an instance checks each NPU layer against the CPU. */
+  /* Unless this is set, a model's first instance checks each NPU layer against the CPU. */
   uint32_t skip_npu_check;
 } knap_options;
 
@@ -103,7 +106,7 @@ KNAP_API const char* knap_version(void);
 /* The message of the calling thread's last failure, valid until its next one. Never null. */
 KNAP_API const char* knap_last_error(void);
 
-/* Maps the file. Replace it by renaming, not by writing into it, while the model lives. */
+/* Reads the whole file, which may then be replaced or deleted. */
 KNAP_API knap_status knap_model_load_file(const char* path, knap_model** model);
 /* Copies the bytes. */
 KNAP_API knap_status knap_model_load_memory(const void* data, size_t bytes, knap_model** model);
@@ -128,7 +131,8 @@ KNAP_API void knap_instance_free(knap_instance* instance);
 /* "rocket" or "rknpu", the kernel driver, while any layer runs on the NPU; else "cpu". */
 KNAP_API const char* knap_instance_device(const knap_instance* instance);
 /* What went to the CPU instead of the NPU, and why; null past the last. A run in which the NPU
- * fails appends one. The instance owns both functions' strings. The library prints nothing. */
+ * fails in a new way appends one. The instance owns both functions' strings. The library prints
+ * nothing. */
 KNAP_API const char* knap_instance_warning(const knap_instance* instance, size_t index);
 
 /* Runs once on the caller's buffers, given in the model's order. Each has exactly its tensor's
