@@ -38,7 +38,7 @@ std::optional<fs::path> blob_folder_behind(fs::path link) {
   for (int followed = 0; followed < kMostLinks; ++followed) {
     std::error_code error;
     const fs::path target = link.parent_path() / fs::read_symlink(link, error);
-    const fs::path folder = error ? fs::path() : fs::canonical(target.parent_path(), error);
+    fs::path folder = error ? fs::path() : fs::canonical(target.parent_path(), error);
     if (error) break;
     if (folder.filename() == "blobs") return folder;
     link = folder / target.filename();
