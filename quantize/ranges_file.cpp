@@ -24,14 +24,48 @@ constexpr float kLargestNumber = 1e30F;
 std::string in_quotes(const std::string& text) {
   YAML::Emitter emitter;
   emitter << YAML::DoubleQuoted << text;
-  return emitter.c_str();
+  // The emitter leaves these as they are, which other readers refuse or take for a line's end.
+  static const std::map<std::string, std::string> escapes = {
+      {"\x7f", "\\x7f"}, {"\u2028", "\\u2028"}, {"\u2029", "\\u2029"}};
+  std::string quoted;
+  for (std::string_view rest = emitter.c_str(); !rest.empty();) {
+    const auto escape = std::ranges::find_if(
+        escapes, [&](const auto& entry) { return rest.starts_with(entry.first); });
+    quoted += escape == escapes.end() ? rest.substr(0, 1) : std::string_view(escape->second);
+    rest.remove_prefix(escape == escapes.end() ? 1 : escape->first.size());
+  }
+  return quoted;
+}
+
+// With U+FFFD for what is not UTF-8, as YAML holds only text.
+std::string as_read_back(const std::string& name) { return YAML::Load(in_quotes(name)).Scalar(); }
+
+std::string entry_line(const std::string& label, const std::string& value) {
+  // YAML wants a key that is over 1024 long announced by a question mark.
+  constexpr size_t kLongKey = 1000;
+  const std::string key = in_quotes(label);
+  return key.size() < kLongKey ? join_text("  ", key, ": ", value, "\n")
+                               : join_text("  ? ", key, "\n  : ", value, "\n");
+}
+
+// A file's name has to come back byte for byte.
+std::string file_name_text(const std::string& name) {
+  if (as_read_back(name) == name) return in_quotes(name);
+  return "!!binary " + in_quotes(YAML::EncodeBase64(
+                           reinterpret_cast<const unsigned char*>(name.data()), name.size()));
+}
+
+std::string file_name_in(const YAML::Node& node) {
+  if (node.Tag() != "tag:yaml.org,2002:binary") return node.Scalar();
+  const std::vector<unsigned char> bytes = YAML::DecodeBase64(node.Scalar());
+  return {bytes.begin(), bytes.end()};
 }
 
 Labels labels_for(const std::vector<std::string>& names) {
   Labels labels;
   std::set<std::string> taken;
   for (const std::string& name : names) {
-    const std::string readable = YAML::Load(in_quotes(name)).Scalar();
+    const std::string readable = as_read_back(name);
     std::string label = readable;
     for (int copy = 2; !taken.insert(label).second; ++copy) label = join_text(readable, "#", copy);
     labels.push_back(label);
@@ -153,25 +187,23 @@ void RangesFile::write(const std::string& path, const Plan& plan,
                                "knapper_ranges: ", kVersion, "\nmodel: \"", fingerprint_, "\"\n");
   if (!plan.weights.empty()) {
     const std::filesystem::path beside = weights_path_for(path);
-    text += join_text("weights: {file: ", in_quotes(beside.filename()), ", checksum: \"",
+    text += join_text("weights: {file: ", file_name_text(beside.filename()), ", checksum: \"",
                       write_weights(beside, slots_, plan), "\"}\n");
   }
-  const auto line = [](const std::string& label, const std::string& value) {
-    return join_text("  ", in_quotes(label), ": ", value, "\n");
-  };
   text += "\n# int8, fp16 or fp32\nlayers:\n";
   for (size_t i = 0; i < layers_.size(); ++i)
-    text += line(layer_labels_[i], precision_name(layers.at(layers_[i])));
+    text += entry_line(layer_labels_[i], precision_name(layers.at(layers_[i])));
   text += "\n# [low, high], after any gains\nranges:\n";
   std::string gains = "\n# What equalisation multiplies each channel by\ngains:\n";
   for (size_t i = 0; i < tensors_.size(); ++i) {
     if (!plan.ranges.contains(tensors_[i])) continue;
     const Range range = plan.ranges.at(tensors_[i]);
     // An empty tensor has no extremes.
-    text += line(tensor_labels_[i],
-                 range.low <= range.high ? list_text({range.low, range.high}) : list_text({0, 0}));
+    text +=
+        entry_line(tensor_labels_[i], range.low <= range.high ? list_text({range.low, range.high})
+                                                              : list_text({0, 0}));
     if (plan.gains.contains(tensors_[i]))
-      gains += line(tensor_labels_[i], list_text(plan.gains.at(tensors_[i])));
+      gains += entry_line(tensor_labels_[i], list_text(plan.gains.at(tensors_[i])));
   }
   io::write_file(path, {std::as_bytes(std::span(text)), std::as_bytes(std::span(gains))});
 }
@@ -212,7 +244,8 @@ LayerPrecisions RangesFile::read(const std::string& path, Plan& plan) const {
   if (!weights.IsDefined()) return layers;
   require(weights.IsMap() && !text_of(weights["file"]).empty(),
           "`weights` needs a file and a checksum; restore the line, or delete it");
-  const std::string beside = std::filesystem::path(path).parent_path() / text_of(weights["file"]);
+  const std::string beside =
+      std::filesystem::path(path).parent_path() / file_name_in(weights["file"]);
   try {
     read_weights(beside, text_of(weights["checksum"]), slots_, plan);
   } catch (const Error& error) {

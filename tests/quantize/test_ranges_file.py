@@ -1,5 +1,6 @@
 """--save-ranges and --load-ranges."""
 
+import os
 import re
 
 import pytest
@@ -80,3 +81,44 @@ def test_bad_files_are_refused(work, saved):
         assert message in said and str(saved) in said
     saved.write_text(original)
     assert "another model" in work.refusal(network(seed=1), "--load-ranges", saved)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        b"n" * 997,
+        b"n" * 1021,
+        "猫\n".encode() * 20000,
+        b"\1" * 300,
+        bytes(range(256)),
+        b"\xc0\x80\xed\xa0\x80\xf7\xbf\xbf\xbf\xe2\x82",
+        "\x7f\x85\xa0\u2028\u2029\ufeff\ufffe\\x7f ".encode(),
+    ],
+    ids=lambda name: str(len(name)),
+)
+def test_any_name_loads_back(work, name):
+    # Protobuf's Python side takes only text, so the bytes go into the saved model. The layers'
+    # names differ only in a byte that is not text.
+    model = network()
+    marks = {end: f"{index}@".ljust(len(name) + 2, "@") for index, end in enumerate((254, 255))}
+    model.graph.node[0].name, model.graph.node[2].name = marks.values()
+    model.graph.node[1].output[0] = model.graph.node[2].input[0] = marks[254]
+    contents = model.SerializeToString()
+    for end, mark in marks.items():
+        contents = contents.replace(mark.encode(), name + bytes([32, end]))
+    source, path = work.folder / "odd.onnx", work.folder / "ranges.yaml"
+    source.write_bytes(contents)
+    work.compile(source, *work.calibration([[X]]), "--save-ranges", path)
+    blob = work.blob.read_bytes()
+    assert not re.search("[\0-\t\v-\x1f\x7f-\x9f\u2028\u2029]", path.read_text("utf-8"))
+    work.compile(source, "--load-ranges", path)
+    assert work.blob.read_bytes() == blob
+
+
+@pytest.mark.parametrize("name", [b"caf\xe9.yaml", b'\n\x7f"}: #.yaml', b"\xef\xbf\xbe.yaml"])
+def test_any_file_name_loads_back(work, name):
+    path = work.folder / os.fsdecode(name)
+    work.compile(network(), *work.calibration([[X]]), "--save-ranges", path)
+    blob = work.blob.read_bytes()
+    work.compile(network(), "--load-ranges", path.rename(work.folder / "renamed.yaml"))
+    assert work.blob.read_bytes() == blob
