@@ -1,11 +1,10 @@
 #include "quantize/samples.h"
 
 #include <cmath>
-#include <opencv2/imgcodecs.hpp>
 #include <opencv2/imgproc.hpp>
 
+#include "quantize/pictures.h"
 #include "quantize/sample_list.h"
-#include "runtime/core/mapped_file.h"
 #include "runtime/io/npy.h"
 #include "runtime/ops/strided.h"
 
@@ -13,36 +12,6 @@ namespace knap::quantize {
 namespace {
 
 constexpr int kLetterboxGrey = 114;
-
-// OpenCV would fill in the missing part without a word. The last scan must be followed by the end
-// marker; compressed data cannot contain either.
-bool is_cut_jpeg(std::string_view bytes) {
-  return bytes.starts_with("\xff\xd8") &&
-         bytes.find("\xff\xd9", bytes.rfind("\xff\xda")) == std::string_view::npos &&
-         bytes.find("ftyp") ==
-             std::string_view::npos;  // a motion photo has a video after its picture
-}
-
-cv::Mat decode(const std::string& path, fb::Color color) {
-  const MappedFile file(path);
-  const std::string_view bytes(reinterpret_cast<const char*>(file.bytes().data()),
-                               file.bytes().size());
-  const char* const unreadable =
-      "it is not a picture that can be read, or is truncated; save it as JPEG or PNG, or take it "
-      "out";
-  require(!bytes.empty() && bytes.size() <= INT_MAX && !is_cut_jpeg(bytes), unreadable);
-  cv::Mat picture;
-  try {
-    picture = cv::imdecode({bytes.data(), static_cast<int>(bytes.size())}, cv::IMREAD_COLOR);
-  } catch (const cv::Exception&) {
-    fail(KNAP_ERROR_MODEL, unreadable);
-  }
-  require(!picture.empty(), unreadable);
-  if (color != fb::Color::Bgr)
-    cv::cvtColor(picture, picture,
-                 color == fb::Color::Gray ? cv::COLOR_BGR2GRAY : cv::COLOR_BGR2RGB);
-  return picture;
-}
 
 cv::Mat fit(const cv::Mat& picture, cv::Size size, fb::Fit how) {
   cv::Mat fitted(size, picture.type(), cv::Scalar::all(kLetterboxGrey));
@@ -60,6 +29,17 @@ cv::Mat fit(const cv::Mat& picture, cv::Size size, fb::Fit how) {
   return fitted;
 }
 
+cv::Mat read_fitted(const std::string& path, fb::Color color, cv::Size size, fb::Fit how) try {
+  cv::Mat picture = decode_picture(path);
+  if (color == fb::Color::Gray) cv::cvtColor(picture, picture, cv::COLOR_BGR2GRAY);
+  picture = fit(picture, size, how);
+  if (color == fb::Color::Rgb) cv::cvtColor(picture, picture, cv::COLOR_BGR2RGB);
+  return picture;
+} catch (const cv::Exception& error) {
+  if (error.code == cv::Error::StsNoMem) fail_for_picture_memory();
+  throw;
+}
+
 io::Array read_picture(const std::string& path, const fb::PortT& port,
                        const import::ImageOptions& options) {
   const Shape shape = port.shape;
@@ -72,7 +52,7 @@ io::Array read_picture(const std::string& path, const fb::PortT& port,
   const int64_t width = shape[channels_last ? 2 : 3];
   const cv::Size size(static_cast<int>(width), static_cast<int>(shape[channels_last ? 1 : 2]));
   const cv::Mat picture =
-      fit(decode(path, import::color_for(options, channels)), size, options.fit);
+      read_fitted(path, import::color_for(options, channels), size, options.fit);
 
   io::Array array({Type::U8, shape});
   View source = View::dense(array.type, picture.data);
