@@ -1,6 +1,6 @@
 #include "quantize/calibrate.h"
 
-#include "compiler/text.h"
+#include "quantize/non_finite.h"
 
 namespace knap::quantize {
 
@@ -26,9 +26,7 @@ Statistics calibrate(const ir::Graph& graph, const std::vector<ir::ValueId>& wat
               }
               histogram.add(real, weights);
             });
-            if (histogram.all_finite()) return;
-            fail(KNAP_ERROR_MODEL, joined(data.samples[sample], " "), ": with this sample '",
-                 graph[value].name, "' holds NaN or infinity; check the sample, --mean and --std");
+            if (!histogram.all_finite()) blame_non_finite(graph, value, data, sample);
           });
   return statistics;
 }

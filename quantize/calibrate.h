@@ -10,7 +10,7 @@ namespace knap::quantize {
 
 using Statistics = std::map<ir::ValueId, Histogram>;
 
-// Refuses a sample that leads to NaN or infinity.
+// Refuses NaN or infinity in a watched value.
 Statistics calibrate(const ir::Graph& graph, const std::vector<ir::ValueId>& watched,
                      const Calibration& data, Log& log, const Importance& importance = {});
 

@@ -5,6 +5,7 @@
 #include "compiler/ir/tables.h"
 #include "compiler/passes/match.h"
 #include "quantize/adopt.h"
+#include "quantize/non_finite.h"
 #include "quantize/parts.h"
 #include "quantize/weights.h"
 
@@ -294,6 +295,7 @@ ir::Graph to_int8(const ir::Graph& graph, const Plan& plan, ir::Counterparts* co
 }
 
 ir::Graph pinned_to_int8(const ir::Graph& graph) {
+  check_weights(graph, {});
   return Int8Rewriter(graph, Region(graph, true), {}).run();
 }
 

@@ -28,7 +28,9 @@ bounded::Bounds& SourceNode::bounds() const { return scope_.translator().bounds;
 ValueId SourceNode::input(size_t index) const {
   if (replaced_.contains(index)) return replaced_.at(index);
   require(has_input(index), "its input ", index, " is missing");
-  return scope_.resolve(node_.input(static_cast<int>(index)));
+  const ValueId value = scope_.resolve(node_.input(static_cast<int>(index)));
+  scope_.translator().note_if_non_finite(value);
+  return value;
 }
 
 Values SourceNode::inputs() const {

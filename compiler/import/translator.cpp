@@ -1,5 +1,7 @@
 #include "compiler/import/translator.h"
 
+#include <cmath>
+
 #include "compiler/import/support.h"
 #include "compiler/import/tensors.h"
 #include "compiler/ir/costs.h"
@@ -27,6 +29,17 @@ int64_t steps_to_read(const onnx::GraphProto& body) {
     }
   }
   return steps;
+}
+
+bool holds_non_finite(const ir::Value& value) {
+  constexpr uint16_t kHalfExponent = 0x7c00;
+  const auto is_odd = [](auto number) { return !std::isfinite(number); };
+  if (!value.is_constant()) return false;
+  if (value.type == Type::F32) return std::ranges::any_of(value.elements<float>(), is_odd);
+  if (value.type == Type::F64) return std::ranges::any_of(value.elements<double>(), is_odd);
+  return value.type == Type::F16 &&
+         std::ranges::any_of(value.elements<uint16_t>(),
+                             [](uint16_t bits) { return (bits & kHalfExponent) == kHalfExponent; });
 }
 
 }  // namespace
@@ -66,6 +79,7 @@ void Translator::translate(const onnx::GraphProto& source, Scope& scope, const N
 void Translator::import_node(const onnx::NodeProto& node, Scope& scope) {
   if (!is_supported(file, node)) throw UnsupportedNodeReached{};
   graph.set_origin({label_of(node), ++position_});
+  non_finite_input_.reset();
   const SourceNode source(graph, scope, node, opset_of(file, node));
   const Values outputs = bounds.build(
       source, node.op_type(), ops::find_operator(domain_of(node.domain()), node.op_type())->build);
@@ -74,7 +88,18 @@ void Translator::import_node(const onnx::NodeProto& node, Scope& scope) {
     if (node.output(i).empty()) continue;
     require(i < std::ssize(outputs), "its output ", i, " is not supported");
     scope.bind(node.output(i), outputs[i]);
+    if (non_finite_input_ && graph[outputs[i]].is_constant() && is_float(graph[outputs[i]].type))
+      non_finite_.emplace(outputs[i], *non_finite_input_);
   }
+}
+
+void Translator::note_if_non_finite(ValueId input) {
+  const auto stored = non_finite_.find(input);
+  if (stored == non_finite_.end()) return;
+  non_finite_input_ = stored->second;
+  ir::Origin origin = graph.origin();
+  origin.non_finite_weight = graph[stored->second].name;
+  graph.set_origin(std::move(origin));
 }
 
 Values Translator::call(const onnx::GraphProto& body, Scope& outer, const Values& arguments,
@@ -109,7 +134,9 @@ ValueId Translator::tensor(const onnx::TensorProto& stored) {
   count_new_files();
   // Any number of tensors may point at the same external bytes.
   graph.budget.spend_bytes(read.type.bytes());
-  return tensors_[&stored] = add_stored(graph, read);
+  const ValueId value = tensors_[&stored] = add_stored(graph, read);
+  if (holds_non_finite(graph[value])) non_finite_.emplace(value, value);
+  return value;
 }
 
 ValueId Translator::tensor(const onnx::SparseTensorProto& stored) {

@@ -31,6 +31,8 @@ class Translator {
   // Each is read once, however often a loop comes by.
   ValueId tensor(const onnx::TensorProto& stored);
   ValueId tensor(const onnx::SparseTensorProto& stored);
+  // Passes fold weights into new constants, so a message could not name this one later.
+  void note_if_non_finite(ValueId input);
   // False if this was said before.
   bool is_news(const std::string& remark) { return remarks_.insert(remark).second; }
 
@@ -58,6 +60,9 @@ class Translator {
   std::unordered_map<const void*, ValueId> tensors_;
   std::unordered_map<const onnx::GraphProto*, Subgraph> subgraphs_;
   std::set<std::string> remarks_;
+  // From a constant to the stored tensor with NaN or infinity that it is, or is computed from.
+  std::map<ValueId, ValueId> non_finite_;
+  std::optional<ValueId> non_finite_input_;  // the stored one, for the node in hand
 };
 
 }  // namespace knap::import

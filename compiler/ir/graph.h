@@ -58,7 +58,8 @@ struct Value : TensorType {
 // Where in the source model a node comes from.
 struct Origin {
   std::string name;
-  size_t position = 0;  // nodes run in this order, as far as their inputs allow
+  size_t position = 0;                 // nodes run in this order, as far as their inputs allow
+  std::string non_finite_weight = {};  // a stored tensor that it reads with NaN or infinity, if any
 };
 
 struct Node {
@@ -112,6 +113,7 @@ class Graph {
     return add_node(std::move(op), std::move(inputs))[0];
   }
   // For the nodes added from now on.
+  const Origin& origin() const { return origin_; }
   void set_origin(Origin origin) { origin_ = std::move(origin); }
   void set_position(NodeId node, size_t position) {
     nodes_[static_cast<size_t>(node)].origin.position = position;
