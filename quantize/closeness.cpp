@@ -47,18 +47,20 @@ Closeness::Closeness(const Shape& shape) {
   const std::optional<int> axis = feature_axis(shape);
   channels_.resize(axis ? shape[*axis] : 1);
   stride_ = axis ? shape.count(*axis + 1, shape.rank()) : shape.count();
+  count_ = static_cast<double>(shape.count()) / static_cast<double>(channels_.size());
 }
 
 void Closeness::add(std::span<const float> actual, std::span<const float> original) {
+  for (Channel& channel : channels_) channel.samples.emplace_back();
   for (size_t start = 0, index = 0; start < original.size(); start += stride_) {
     Channel& channel = channels_[index];
+    Squares& sums = channel.samples.back();
     if (++index == channels_.size()) index = 0;
     for (size_t i = start; i < start + stride_; ++i) {
       if (!std::isfinite(original[i])) continue;
       const double difference = static_cast<double>(actual[i]) - original[i];
-      channel.difference += std::isfinite(difference) ? difference * difference : HUGE_VAL;
-      channel.energy += static_cast<double>(original[i]) * original[i];
-      channel.count += 1;
+      sums.difference += std::isfinite(difference) ? difference * difference : HUGE_VAL;
+      sums.original += static_cast<double>(original[i]) * original[i];
       channel.peak = std::max(channel.peak, std::abs(original[i]));
       channel.like_probability &= original[i] >= 0 && original[i] <= 1;
     }
@@ -80,21 +82,23 @@ std::vector<std::vector<size_t>> Closeness::group_channels() const {
   return groups;
 }
 
-std::vector<PartError> Closeness::parts() const {
+std::vector<PartError> Closeness::parts(std::span<const int> sizes) const {
   const std::vector<std::vector<size_t>> groups = group_channels();
   const double peak = std::ranges::max(channels_, {}, &Channel::peak).peak;
   std::vector<PartError> parts;
   for (const std::vector<size_t>& group : groups) {
-    Channel sum;
+    std::vector<Squares> sums(channels_[0].samples.size());
     for (const size_t c : group) {
-      sum.difference += channels_[c].difference;
-      sum.energy += channels_[c].energy;
-      sum.count += channels_[c].count;
+      for (size_t sample = 0; sample < sums.size(); ++sample) {
+        sums[sample].difference += channels_[c].samples[sample].difference;
+        sums[sample].original += channels_[c].samples[sample].original;
+      }
     }
-    const double least = channels_[group[0]].like_probability ? kLeastScore : kLeastShare * peak;
-    const double energy = std::max(sum.energy, least * least * sum.count);
+    const bool are_scores = channels_[group[0]].like_probability;
+    const double least = are_scores ? kLeastScore : kLeastShare * peak;
+    const double count = count_ * static_cast<double>(group.size());
     parts.push_back({groups.size() == 1 ? "" : as_runs(group),
-                     sum.difference == 0 ? 0 : std::sqrt(sum.difference / energy)});
+                     relative_errors(sums, sizes, are_scores, least * least * count)});
   }
   return parts;
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "quantize/sample_errors.h"
 #include "runtime/core/tensor.h"
 
 namespace knap::quantize {
@@ -13,8 +14,8 @@ namespace knap::quantize {
 inline constexpr double kFarError = 0.25;
 
 struct PartError {
-  std::string channels;  // as in "0-3, 7"; empty if the part is the whole tensor
-  double error;          // RMS of the difference over RMS of the original
+  std::string channels;        // as in "0-3, 7"; empty if the part is the whole tensor
+  std::vector<double> errors;  // by sample: RMS of the difference over RMS of the original
 };
 
 // Channels of different kinds, such as pixel coordinates and scores, are separate parts.
@@ -23,11 +24,12 @@ class Closeness {
   explicit Closeness(const Shape& shape);
   // One sample, dense.
   void add(std::span<const float> actual, std::span<const float> original);
-  std::vector<PartError> parts() const;
+  // `sizes` has each sample's size_of().
+  std::vector<PartError> parts(std::span<const int> sizes) const;
 
  private:
   struct Channel {
-    double difference = 0, energy = 0, count = 0;
+    std::vector<Squares> samples;
     float peak = 0;
     bool like_probability = true;
   };
@@ -36,6 +38,7 @@ class Closeness {
 
   std::vector<Channel> channels_;
   size_t stride_ = 1;
+  double count_ = 0;  // of a channel's values in a sample
 };
 
 }  // namespace knap::quantize

@@ -4,14 +4,14 @@
 #include "quantize/data_checks.h"
 #include "quantize/equalize.h"
 #include "quantize/mixed.h"
+#include "quantize/non_finite.h"
 #include "quantize/ranges_file.h"
 #include "quantize/rewrite.h"
 #include "quantize/sample_order.h"
+#include "quantize/screening.h"
 
 namespace knap::quantize {
 namespace {
-
-constexpr size_t kTrialSamples = 4;
 
 Calibration data_for(const ir::Graph& graph, const Options& options, Log& log) {
   return {ordered_samples(options.calibration, graph, options.image, log), options.image};
@@ -20,14 +20,16 @@ Calibration data_for(const ir::Graph& graph, const Options& options, Log& log) {
 void report(const std::vector<OutputError>& errors, const Trial& trial,
             std::optional<double> max_error, Log& log) {
   for (const OutputError& output : errors) {
-    log.note(join_text(output.part, ": ", rounded_text(output.error), " from float (relative RMS, ",
-                       trial.sample_count(), " sample(s))"));
+    log.note(join_text(output.part, ": ", rounded_text(output.error),
+                       " from float (relative RMS on the worst of ", trial.sample_count(),
+                       " sample(s); ", rounded_text(output.average), " on average)"));
   }
-  const OutputError worst = worst_of(errors);
-  if (worst.error <= max_error.value_or(kFarError)) return;
+  if (errors.empty() || max_error) return;
+  const OutputError worst = std::ranges::max(errors, {}, &OutputError::average);
+  if (worst.average <= kFarError) return;
   log.warn(join_text("THE INT8 MODEL IS NOT CLOSE TO FLOAT: ", worst.part, " is off by ",
-                     rounded_text(100 * worst.error),
-                     "%. Check --mean, --std, --color and the samples. Then add --max-error 0.1 to "
+                     rounded_text(100 * worst.average), "%, most with ", worst.sample,
+                     ". Check --mean, --std, --color and the samples. Then add --max-error 0.1 to "
                      "move the layers at fault out of INT8, or find them with `knapper analyze`"));
 }
 
@@ -85,12 +87,14 @@ LayerPrecisions quantize(ir::Graph& graph, const Target& target, const FlowOptio
   Calibration data;
   std::optional<Trial> trial;
   if (!options.calibration.calibration.empty()) {
-    data = data_for(graph, options.calibration, log);
-    trial.emplace(graph, data, kTrialSamples);
+    const Options& given = options.calibration;
+    data = screened_samples(given.calibration, graph, given.image, given.all_samples, log);
+    trial.emplace(graph, data, quick_trial_size(graph));
   }
 
   Plan plan;
   if (options.load_ranges.empty()) {
+    check_weights(graph, float_layers_of(graph, layers));
     check_samples(graph, data, trial.value(), log);
     Statistics statistics;
     plan = make_plan(graph, data, target, options.calibration, log, &statistics);

@@ -6,6 +6,8 @@
 #include "compiler/passes/match.h"
 #include "compiler/plan/assemble.h"
 #include "quantize/real_values.h"
+#include "quantize/sample_errors.h"
+#include "quantize/sample_order.h"
 #include "quantize/samples.h"
 
 namespace knap::quantize {
@@ -17,22 +19,25 @@ class Distance {
  public:
   // Differences outside `useful` change nothing downstream, so they do not count.
   void add(std::span<const float> exact, std::span<const float> actual, Range useful) {
+    Squares& sums = samples_.emplace_back();
     for (size_t i = 0; i < exact.size(); ++i) {
       const double wanted = std::min(std::max(exact[i], useful.low), useful.high);
       if (!std::isfinite(wanted)) continue;
       const double difference = std::min(std::max(actual[i], useful.low), useful.high) - wanted;
-      signal_ += wanted * wanted;
-      noise_ += difference * difference;
+      sums.original += wanted * wanted;
+      sums.difference += difference * difference;
+      are_scores_ &= wanted >= 0 && wanted <= 1;
     }
   }
 
-  double relative() const {
-    if (!std::isfinite(noise_)) return ir::kInfinity;
-    return noise_ == 0 ? 0 : std::sqrt(noise_ / (signal_ > 0 ? signal_ : noise_));
+  double relative(std::span<const int> sizes) const {
+    return samples_.empty() ? 0
+                            : std::ranges::max(relative_errors(samples_, sizes, are_scores_, 0));
   }
 
  private:
-  double signal_ = 0, noise_ = 0;
+  std::vector<Squares> samples_;
+  bool are_scores_ = true;
 };
 
 // Finds the float value that a lowered one stands for.
@@ -130,6 +135,7 @@ class Comparison {
     std::vector<io::Array> inputs;
     for (size_t i = 0; i < model_.inputs.size(); ++i)
       inputs.push_back(read_sample(one.samples[0][i], *model_.inputs[i], one.image));
+    sizes_.push_back(size_of(inputs));
     run_lowered(inputs, false);
     run_lowered(inputs, true);
     for (auto& [tensor, probe] : probes_) note_values(probe, exact_.at(twins_.at(tensor)));
@@ -138,8 +144,8 @@ class Comparison {
   std::vector<LayerError> finish() {
     std::vector<LayerError> errors;
     for (auto& [tensor, probe] : probes_) {
-      probe.layer.own = probe.own.relative();
-      probe.layer.accumulated = probe.accumulated.relative();
+      probe.layer.own = probe.own.relative(sizes_);
+      probe.layer.accumulated = probe.accumulated.relative(sizes_);
       probe.layer.clipped =
           static_cast<double>(probe.clipped) / static_cast<double>(std::max<size_t>(probe.seen, 1));
       errors.push_back(std::move(probe.layer));
@@ -217,6 +223,7 @@ class Comparison {
   Executor executor_;
   const fb::ModelT& model_;
   std::vector<io::Array> outputs_;
+  std::vector<int> sizes_;  // of the samples so far
   // By tensor. Tensors are numbered in running order.
   std::map<uint32_t, ValueId> twins_;
   std::map<uint32_t, Probe> probes_;

@@ -8,8 +8,8 @@
 
 namespace knap::quantize {
 
-// An error is the norm of the difference over the norm of the float values. After an overflow it
-// is infinite.
+// An error is the norm of the difference over the norm of the float values, on the worst
+// sample. After an overflow it is infinite.
 struct LayerError {
   std::string name;    // of the source model's node
   std::string tensor;  // empty if the source model has no such tensor

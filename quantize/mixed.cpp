@@ -104,7 +104,7 @@ LayerPrecisions meet_error(const ir::Graph& graph, Plan& plan, const LayerPrecis
       const OutputError left = search.worst(moved);
       fail(KNAP_ERROR_MODEL, "--max-error ", rounded_text(max_error),
            " cannot be met: with every layer that may move out of INT8, ", left.part,
-           " still has an error of ", rounded_text(left.error),
+           " still has an error of ", rounded_text(left.error), " with ", left.sample,
            "; allow more, or use --precision fp32");
     }
     too_few = std::exchange(enough, std::min(2 * enough, moved.size()));

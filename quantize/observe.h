@@ -11,6 +11,7 @@ namespace knap::quantize {
 struct Calibration {
   SampleList samples;
   import::ImageOptions image;
+  SampleList measured = {};  // those that are neither blank nor faint; if empty, all
 };
 
 // Sees a value of the source graph: dense FP32, plain or blocked.

@@ -17,6 +17,7 @@ struct Options {
   bool quick = false;
   // Sees the float graph that the INT8 one stands for, value by value.
   std::function<void(const ir::Graph&)> after_equalizing = nullptr;
+  bool all_samples = false;  // even those far from the rest
 };
 
 // Changes of form that INT8 needs. A plan's values are those of the graph after this.

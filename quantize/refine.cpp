@@ -1,6 +1,7 @@
 #include "quantize/refine.h"
 
 #include "quantize/rewrite.h"
+#include "quantize/screening.h"
 #include "quantize/trial.h"
 
 namespace knap::quantize {
@@ -22,7 +23,8 @@ int64_t affordable_samples(const ir::Graph& graph, const Calibration& data) {
   for (const auto* ports : {&graph.inputs(), &graph.outputs()}) {
     for (const ir::Port& port : *ports) bytes += graph[port.value].bytes();
   }
-  return std::min<int64_t>({std::ssize(data.samples), kMaxSamples, kMaxHeldBytes / bytes});
+  return std::min<int64_t>(
+      {std::ssize(samples_to_measure(data, kMaxSamples)), kMaxHeldBytes / bytes});
 }
 
 int64_t affordable_trials(const ir::Graph& graph, int64_t samples) {
@@ -51,7 +53,7 @@ bool refine_ranges(const ir::Graph& graph, const Statistics& statistics, const C
     ir::Graph lowered = to_int8(graph, plan);
     target.lower_for_search(lowered);
     double sum = 0;
-    for (const OutputError& part : trial.errors(std::move(lowered))) sum += part.error;
+    for (const OutputError& part : trial.errors(std::move(lowered))) sum += part.average;
     return sum;
   };
   double least = output_error();

@@ -8,15 +8,17 @@
 namespace knap::quantize {
 
 struct OutputError {
-  std::string part;  // as in "output 'y', channels 0-3"
-  double error = 0;
+  std::string part;         // as in "output 'y', channels 0-3"
+  double error = 0;         // on the worst sample
+  double average = 0;       // the RMS of the samples' errors
+  std::string sample = {};  // the worst one's files
 };
 
 Executor executor_for(ir::Graph& lowered);
 
 class Trial {
  public:
-  // Takes at most `samples` of the data, evenly spread.
+  // Takes at most `samples` of those to measure on.
   Trial(ir::Graph original, const Calibration& data, size_t samples);
 
   // For each part of each output. Outputs that are not floating-point have no parts.
@@ -26,8 +28,13 @@ class Trial {
   const std::vector<std::vector<io::Array>>& inputs() const { return inputs_; }
 
  private:
+  SampleList files_;
+  std::vector<int> sizes_;
   std::vector<std::vector<io::Array>> inputs_, outputs_;
 };
+
+// How many samples a trial of this graph can run in about a second: from 4 to 32.
+size_t quick_trial_size(const ir::Graph& graph);
 
 OutputError worst_of(const std::vector<OutputError>& errors);
 

@@ -3,34 +3,31 @@
 #include <chrono>
 
 #include "compiler/text.h"
-#include "quantize/sample_order.h"
 #include "quantize/samples.h"
+#include "quantize/screening.h"
 
 namespace knap::tools {
 namespace {
 
-// Here the samples are used, even where the compiler itself has no need of them.
+// Here the samples are used, even where the compiler itself has no need of them. They may be
+// screened twice, and what is found is said once.
 class CompilerLog : public Log {
  public:
   explicit CompilerLog(Log& log) : log_(log) {}
   void note(const std::string& text) override {
     if (!text.starts_with("--calibration is not used")) log_.note(text);
   }
-  void warn(const std::string& text) override { log_.warn(text); }
+  void warn(const std::string& text) override {
+    if (warnings_.insert(text).second) log_.warn(text);
+  }
   void progress(const std::string& task, size_t done, size_t total) override {
     log_.progress(task, done, total);
   }
 
  private:
   Log& log_;
+  std::set<std::string> warnings_;
 };
-
-quantize::SampleList spread(const quantize::SampleList& all, size_t wanted) {
-  const size_t count = std::min(wanted, all.size());
-  quantize::SampleList chosen;
-  for (size_t i = 0; i < count; ++i) chosen.push_back(all[i * all.size() / count]);
-  return chosen;
-}
 
 std::vector<Layer> timed_steps(const std::shared_ptr<const Program>& program,
                                const quantize::Calibration& data) {
@@ -101,8 +98,10 @@ Analysis analyze(CompileOptions options, size_t samples, Log& log) {
   CompilerLog compiler_log(log);
   const auto program = Program::from_memory(compile(options, compiler_log).blob.bytes());
   const quantize::Calibration data{
-      spread(quantize::ordered_samples(options.calibration, reference, options.image, log),
-             samples),
+      quantize::samples_to_measure(
+          quantize::screened_samples(options.calibration, reference, options.image,
+                                     options.all_samples, compiler_log),
+          samples),
       options.image};
   auto outputs = quantize::Trial(reference, data, samples).errors(lowered);
   auto errors = quantize::measure_errors(reference, std::move(lowered), data, log);

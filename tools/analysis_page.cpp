@@ -64,8 +64,8 @@ std::string cards(const Analysis& analysis) {
   const auto card = [&](const std::string& figure, const std::string& caption) {
     html += fmt::format("<div><b>{}</b><small>{}</small></div>", figure, caption);
   };
-  for (const auto& [part, error] : analysis.outputs)
-    card(error_text(error), "error of " + escaped(part));
+  for (const quantize::OutputError& output : analysis.outputs)
+    card(error_text(output.error), "error of " + escaped(output.part));
   std::map<std::string, double> times;
   for (const Layer& step : analysis.steps) times[step.device] += step.estimated_us;
   for (const auto& [device, time] : times)
@@ -227,7 +227,7 @@ std::string analysis_page(const Analysis& analysis) {
   return kHead +
          fmt::format(
              "<title>{0}: Knapper analysis</title></head><body><h1>{0}</h1><p>Compiled for {1}. "
-             "Errors are RMS, relative to the float model, on {2} sample(s).</p>\n",
+             "Errors are RMS, relative to the float model, on the worst of {2} sample(s).</p>\n",
              escaped(analysis.model), escaped(analysis.target), analysis.samples) +
          cards(analysis) + charts(analysis) + placement(analysis) + layer_rows(analysis) +
          "</body></html>\n";

@@ -42,10 +42,11 @@ std::string error_text(double error) {
 }
 
 std::string analysis_table(const Analysis& analysis) {
-  std::string text = fmt::format("{} for {}: RMS error relative to float, on {} sample(s)\n",
-                                 printable(analysis.model), analysis.target, analysis.samples);
-  for (const auto& [part, error] : analysis.outputs)
-    text += fmt::format("  {}: {}\n", printable(part), error_text(error));
+  std::string text =
+      fmt::format("{} for {}: RMS error relative to float, on the worst of {} sample(s)\n",
+                  printable(analysis.model), analysis.target, analysis.samples);
+  for (const quantize::OutputError& output : analysis.outputs)
+    text += fmt::format("  {}: {}\n", printable(output.part), error_text(output.error));
   const auto shown = std::span(analysis.layers).first(std::min(kRowsShown, analysis.layers.size()));
   size_t name_width = 5, operation_width = 9;
   for (const AnalyzedLayer& layer : shown) {
@@ -77,8 +78,10 @@ std::string analysis_json(const Analysis& analysis) {
                {"samples", analysis.samples},
                {"outputs", Json::array()},
                {"layers", Json::array()}};
-  for (const auto& [part, error] : analysis.outputs)
-    json["outputs"].push_back({{"part", part}, {"error", error}});
+  for (const auto& [part, error, average, sample] : analysis.outputs) {
+    json["outputs"].push_back(
+        {{"part", part}, {"error", error}, {"average_error", average}, {"worst_sample", sample}});
+  }
   for (const AnalyzedLayer& layer : analysis.layers) json["layers"].push_back(layer_json(layer));
   return json_text(json);
 }

@@ -105,6 +105,8 @@ void add_compile_flags(CLI::App& app, CompileOptions& options) {
       "Default: int8 with --calibration, else fp16 for rk3588 and fp32 for cpu");
   app.add_option("--calibration", options.calibration, "Pictures or .npy files like the real input")
       ->type_name("DIR|LIST.txt");
+  app.add_flag("--all-samples", options.all_samples,
+               "Calibrate on every sample, even one that is far from the rest");
   using quantize::RangeMethod;
   add_choice<RangeMethod>(app, "--ranges", options.ranges,
                           {{"minmax", RangeMethod::kMinMax},

@@ -82,12 +82,12 @@ Compiled compile(const CompileOptions& options, Log& log) {
   const auto show_equalized = [&](const ir::Graph& g) {
     if (options.after_stage) options.after_stage("equalize", g);
   };
-  const quantize::FlowOptions flow{
-      {options.calibration, options.image, options.ranges, options.quick, show_equalized},
-      options.layer_precisions,
-      options.max_error,
-      options.load_ranges,
-      options.save_ranges};
+  const quantize::FlowOptions flow{{options.calibration, options.image, options.ranges,
+                                    options.quick, show_equalized, options.all_samples},
+                                   options.layer_precisions,
+                                   options.max_error,
+                                   options.load_ranges,
+                                   options.save_ranges};
   quantize::LayerPrecisions layers;
   if (precision == Precision::kInt8 && has_scales) {
     stage("quantize", [](ir::Graph& g) { g = quantize::pinned_to_int8(g); });

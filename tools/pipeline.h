@@ -24,6 +24,7 @@ struct CompileOptions {
   std::string calibration;
   quantize::RangeMethod ranges = quantize::RangeMethod::kMse;
   bool quick = false;
+  bool all_samples = false;
   std::map<std::string, Precision> layer_precisions;
   std::optional<double> max_error;
   std::string load_ranges, save_ranges;

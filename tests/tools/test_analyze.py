@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 from support.commands import DEMO, YOLO_FLAGS, command
-from support.models import parse, random, reference, relative_error
+from support.models import parse, random, reference
 
 TARGETS = ["cpu", "rk3588"]
 HOSTILE = "</title><script>alert('x')</script><img src=\"x\"> & $(a)"
@@ -49,8 +49,18 @@ def test_accumulated_error_is_that_of_the_compiled_model(work, target, precision
     work.compile(model, *work.calibration(SAMPLES), *flags, target=target)
     actual = np.stack([work.run(sample)[0] for sample in SAMPLES])
     exact = np.stack([reference(model, sample)[0] for sample in SAMPLES])
-    expected = pytest.approx(relative_error(actual, exact), rel=0.01)
-    assert report["outputs"] == [{"part": "output 'y'", "error": expected}]
+    # A result counts as no smaller than the median one.
+    sizes = np.linalg.norm(exact.reshape(4, -1), axis=1)
+    errors = np.linalg.norm((actual - exact).reshape(4, -1), axis=1) / sizes.clip(np.sort(sizes)[1])
+    expected = pytest.approx(errors.max(), rel=0.01)
+    assert report["outputs"] == [
+        {
+            "part": "output 'y'",
+            "error": expected,
+            "average_error": pytest.approx(np.sqrt(np.mean(errors**2)), rel=0.01),
+            "worst_sample": str(work.folder / f"sample_{errors.argmax()}_0.npy"),
+        }
+    ]
     convolutions = {layer["name"]: layer for layer in report["layers"] if "mend" in layer}
     assert set(convolutions) == {"first", "middle", "last"}
     assert convolutions["last"]["accumulated_error"] == expected
