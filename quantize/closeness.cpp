@@ -28,6 +28,24 @@ std::optional<int> feature_axis(const Shape& shape) {
   return last;
 }
 
+double root_mean_square(std::span<const double> errors) {
+  double squares = 0;
+  for (const double error : errors) squares += error * error;
+  return std::sqrt(squares / static_cast<double>(errors.size()));
+}
+
+// For scores. No sample can outweigh the others by its scale, and one that finds much should count
+// for more than one that finds little.
+double pooled_error(std::span<const Squares> samples, double floor) {
+  Squares sum;
+  for (const Squares& sample : samples) {
+    sum.difference += sample.difference;
+    sum.original += sample.original;
+  }
+  const double original = std::max(sum.original, floor * static_cast<double>(samples.size()));
+  return sum.difference == 0 ? 0 : std::sqrt(sum.difference / original);
+}
+
 std::string as_runs(std::vector<size_t> channels) {
   constexpr size_t kMostRuns = 4;
   std::ranges::sort(channels);
@@ -97,8 +115,10 @@ std::vector<PartError> Closeness::parts(std::span<const int> sizes) const {
     const bool are_scores = channels_[group[0]].like_probability;
     const double least = are_scores ? kLeastScore : kLeastShare * peak;
     const double count = count_ * static_cast<double>(group.size());
-    parts.push_back({groups.size() == 1 ? "" : as_runs(group),
-                     relative_errors(sums, sizes, are_scores, least * least * count)});
+    const double floor = least * least * count;
+    std::vector<double> errors = relative_errors(sums, sizes, are_scores, floor);
+    const double average = are_scores ? pooled_error(sums, floor) : root_mean_square(errors);
+    parts.push_back({groups.size() == 1 ? "" : as_runs(group), std::move(errors), average});
   }
   return parts;
 }

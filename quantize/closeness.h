@@ -16,6 +16,7 @@ inline constexpr double kFarError = 0.25;
 struct PartError {
   std::string channels;        // as in "0-3, 7"; empty if the part is the whole tensor
   std::vector<double> errors;  // by sample: RMS of the difference over RMS of the original
+  double average;
 };
 
 // Channels of different kinds, such as pixel coordinates and scores, are separate parts.

@@ -13,8 +13,9 @@ namespace {
 
 // A range this many times too wide costs three of the eight bits.
 constexpr double kFar = 8;
-// Between two kinds of sample; also the least that is far where there are few to compare with.
+// Between two kinds of sample.
 constexpr double kApart = 32;
+// With fewer samples, it takes twice as much to be far.
 constexpr size_t kEnoughToCompare = 10;
 // However much the others vary, this is far. A sample this far below the largest is faint.
 constexpr double kVeryFar = 64;
@@ -79,7 +80,7 @@ class InputScreen {
     if (few == 0) return 0;
     const double usual = all[few].peak;
     const double far = std::clamp(kFar * usual / all[2 * few].peak,
-                                  all.size() < kEnoughToCompare ? kApart : kFar, kVeryFar);
+                                  all.size() < kEnoughToCompare ? 2 * kFar : kFar, kVeryFar);
     return std::ranges::count_if(all, [&](const Entry& entry) { return entry.peak > far * usual; });
   }
 

@@ -1,7 +1,6 @@
 #include "quantize/trial.h"
 
 #include <charconv>
-#include <cmath>
 
 #include "compiler/passes/passes.h"
 #include "compiler/plan/assemble.h"
@@ -62,12 +61,9 @@ std::vector<OutputError> Trial::errors(ir::Graph lowered, size_t samples) const 
   for (const auto& [index, closeness] : by_output) {
     for (const PartError& part : closeness.parts(std::span(sizes_).first(samples))) {
       const auto worst = std::ranges::max_element(part.errors);
-      double squares = 0;
-      for (const double error : part.errors) squares += error * error;
       errors.push_back({join_text("output '", lowered.outputs()[index].name, "'",
                                   part.channels.empty() ? "" : ", channels ", part.channels),
-                        *worst, std::sqrt(squares / static_cast<double>(part.errors.size())),
-                        joined(files_[worst - part.errors.begin()], " ")});
+                        *worst, part.average, joined(files_[worst - part.errors.begin()], " ")});
     }
   }
   return errors;

@@ -10,7 +10,7 @@ namespace knap::quantize {
 struct OutputError {
   std::string part;         // as in "output 'y', channels 0-3"
   double error = 0;         // on the worst sample
-  double average = 0;       // the RMS of the samples' errors
+  double average = 0;       // over the samples
   std::string sample = {};  // the worst one's files
 };
 

@@ -64,6 +64,7 @@ def reported(said):
         (normal, lambda x: 16 * x, 1, 20),
         (normal, lambda x: x / 255, 1, 20),
         (normal, lambda x: x + 100, 2, 20),
+        (normal, lambda x: x + 100, 1, 4),
         (normal, lambda x: 0 * x + 255, 1, 20),
         (normal, spiked, 1, 20),
         (unit, lambda x: np.round(255 * x), 2, 20),
