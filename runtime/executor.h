@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/core/buffer.h"
+#include "runtime/half_limits.h"
 #include "runtime/npu/placement.h"
 #include "runtime/program.h"
 
@@ -13,10 +14,14 @@ namespace knap {
 inline constexpr int kMaxThreads = 256;
 
 // The memory and threads for one run of a program at a time.
+//
+// A run in which an FP16 tensor leaves FP16's range starts again, wide: the CPU then computes the
+// FP16 layers, and holds their tensors as FP32.
 class Executor {
  public:
   // Called after each step, while its operands are still whole. For a step on the NPU that
-  // takes set_layer_by_layer(). If the NPU fails, the steps start again from the first.
+  // takes set_layer_by_layer(). If the NPU fails or FP16's range is left, the steps start again
+  // from the first.
   using Observer = FunctionRef<void(size_t step, const Call& call)>;
 
   // 0 threads is the default number.
@@ -29,7 +34,12 @@ class Executor {
   // What has moved to the CPU, and why.
   const std::deque<std::string>& warnings() const { return placement_.warnings(); }
   // Has the NPU hand back after each layer, which is slower.
-  void set_layer_by_layer(bool on) { placement_.set_layer_by_layer(on); }
+  void set_layer_by_layer(bool on) {
+    placement_.set_layer_by_layer(on);
+    is_layer_by_layer_ = on;
+  }
+  // For tools that want the NPU's own bytes, infinities included.
+  void never_widen() { half_limits_.assign(half_limits_.size(), {}); }
   void run(
       std::span<const knap_input> inputs, std::span<const knap_output> outputs,
       Observer observer = [](size_t, const Call&) {});
@@ -40,14 +50,18 @@ class Executor {
   // An operand that lies in the arena or in one of the caller's buffers.
   struct Binding {
     size_t operand;
-    const fb::TensorT* tensor;
+    uint32_t tensor;
   };
 
+  void end_jobs_for_checks(bool of_every_half);
   void bind_arena();
+  void set_wide(bool wide);
   Call call_of(size_t step);
-  void run_on_cpu(size_t step);
+  void run_on_cpu(size_t step, Findings* findings = nullptr);
   void note_real_shape(const fb::StepT& trim, const View& sizes);
-  bool run_steps(Observer observer);
+  std::optional<uint32_t> half_cast_by(size_t step) const;
+  bool halves_fit(size_t step, const Findings& findings);
+  bool run_steps(std::span<const knap_input> inputs, Observer observer);
 
   std::shared_ptr<const Program> program_;
   ThreadPool pool_;
@@ -55,6 +69,12 @@ class Executor {
   Buffer cpu_arena_;  // only without an NPU
   std::byte* arena_ = nullptr;
   Buffer scratch_;
+  std::vector<bool> quantizes_;          // by step
+  std::vector<HalfLimits> half_limits_;  // by tensor
+  bool checks_every_half_ = false;       // once a checkpoint has passed its ceiling
+  bool is_layer_by_layer_ = false;
+  bool is_wide_ = false;
+  Buffer wide_arena_;           // from the first wide run on; a tensor lies at twice its offset
   std::vector<View> operands_;  // each step's inputs, then its outputs
   std::vector<size_t> first_operands_;
   std::vector<Binding> arena_bindings_;

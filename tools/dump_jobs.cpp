@@ -154,6 +154,7 @@ std::vector<std::string> dump_jobs(const std::shared_ptr<const Program>& program
                                    const std::vector<io::Array>& inputs,
                                    const std::string& folder) {
   Executor twins(program, threads);
+  twins.never_widen();
   std::vector<std::string> written;
   io::run(twins, inputs, io::arrays_for(program->model().outputs),
           [&](size_t step, const Call& call) {

@@ -61,7 +61,7 @@ struct Epilogue {
   int32_t low;
   int32_t high;
   const int8_t* table;  // or null
-  float gain;
+  float gain;           // in the FP16 tile, of the products
   float residual_gain;
   float residual_offset;
   bool like_npu;  // `zero` is then the residual's
@@ -139,7 +139,8 @@ struct Kernels {
   void (*winograd_output)(const Patches& patches);
   void (*multiply)(const Product& product);
   void (*activate)(const Activation& activation, const float* in, float* out, ptrdiff_t count);
-  void (*quantize)(Quant quant, const float* in, int8_t* out, ptrdiff_t count);
+  // True if it met a NaN.
+  bool (*quantize)(Quant quant, const float* in, int8_t* out, ptrdiff_t count);
   void (*dequantize)(Quant quant, const int8_t* in, float* out, ptrdiff_t count);
   // Tables have 256 entries, from -128 up. One of floats is followed by the same bytes again, as
   // four planes: every entry's first byte, then every second one, and so on.

@@ -69,7 +69,8 @@ Schedule Offload::schedule(Batch batch) const {
     do {
       add_commands(stream, step++);
       if (batch == Batch::kJobPerLayer) stream.end_job();
-    } while (batch != Batch::kOneLayer && step < steps_.size() && runs(step));
+    } while (batch != Batch::kOneLayer && !steps_[step - 1].ends_stretch && step < steps_.size() &&
+             runs(step));
     stream.end_job();
     schedule.stretches.push_back({first, step, first_job, stream.job_count()});
   }

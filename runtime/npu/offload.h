@@ -46,8 +46,9 @@ class Offload {
   std::span<std::byte> arena() const { return arena_->bytes(); }
   bool runs(size_t step) const { return steps_[step].on_npu; }
   bool runs_any() const;
-  // These two count from the next schedule() on.
+  // These three count from the next schedule() on.
   void leave_to_cpu(size_t step) { steps_[step].on_npu = false; }
+  void end_stretch_after(size_t step) { steps_[step].ends_stretch = true; }
   void stop_sharing_jobs() { batch_ = Batch::kJobPerLayer; }
   // What a run should use.
   Batch batch() const { return batch_; }
@@ -58,7 +59,7 @@ class Offload {
 
  private:
   struct Step {
-    bool on_npu = false;
+    bool on_npu = false, ends_stretch = false;
     size_t weights = 0, data = 0;  // offsets into the constants
   };
 

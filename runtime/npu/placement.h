@@ -39,7 +39,12 @@ class Placement {
   const char* device_name() const { return offload_ ? device_name_.c_str() : "cpu"; }
   // Strings that stay where they are.
   const std::deque<std::string>& warnings() const { return warnings_; }
+  void warn(std::string text) { warnings_.push_back(std::move(text)); }
 
+  // From the next settle() or set_layer_by_layer() on.
+  void end_stretch_after(size_t step) {
+    if (offload_) offload_->end_stretch_after(step);
+  }
   // Once, before the first run.
   void settle(RunTwin run_twin);
   void set_layer_by_layer(bool on);

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "runtime/core/half.h"
+#include "runtime/ops/peaks.h"
 #include "runtime/ops/strided.h"
 
 namespace knap {
@@ -103,7 +104,13 @@ void cast_blocks(const Call& call) {
                                                          out.as<float>() + at, kGroup, end - first)
                              : call.kernels.narrow_to_halves(in.as<float>() + at, kGroup,
                                                              out.as<uint16_t>() + at, end - first);
+        if (call.findings == nullptr) return;
+        raise_to(call.findings->half_peak, half_peak(in.type == Type::F16 ? in : out, at / in.lanes,
+                                                     end * kGroup / in.lanes));
       });
+  if (call.findings != nullptr && call.findings->half_peak == 0 && in.type == Type::F32 &&
+      finite_peak(in, call.pool) > 0)
+    call.findings->half_peak = 1;
   // The NPU multiplies the lanes past the last channel too, and zero times NaN is NaN.
   const int64_t real = out.shape[1] % out.lanes;
   for (int64_t image = 1; out.type == Type::F16 && real > 0 && image <= out.shape[0]; ++image) {
@@ -119,13 +126,18 @@ struct Cast {
     return {{op.to, in[0].shape, in[0].lanes}};
   }
 
-  static void run(const fb::CastT& op, const Call& call) {
-    const std::pair types(call.in[0].type, op.to);
+  static void run(const fb::CastT& /*op*/, const Call& call) {
+    // In a run that holds its FP16 tensors as FP32, both sides are FP32.
+    const std::pair types(call.in[0].type, call.out[0].type);
+    if (types == std::pair(Type::F32, Type::F32))
+      return copy_view(call.in[0], call.out[0], call.pool);
     if (call.in[0].lanes != 0 &&
         (types == std::pair(Type::F16, Type::F32) || types == std::pair(Type::F32, Type::F16)))
       return cast_blocks(call);
-    is_float(call.in[0].type) || is_float(op.to) ? cast_through<double>(call)
-                                                 : cast_through<int64_t>(call);
+    is_float(types.first) || is_float(types.second) ? cast_through<double>(call)
+                                                    : cast_through<int64_t>(call);
+    if (call.findings != nullptr && types.first == Type::F32 && !is_float(types.second))
+      call.findings->lost_nan = holds_nan(call.in[0]);
   }
 };
 

@@ -1,9 +1,11 @@
 #include "runtime/ops/conv_driver.h"
 
+#include <cmath>
 #include <cstring>
 #include <numeric>
 
 #include "runtime/core/half.h"
+#include "runtime/ops/peaks.h"
 #include "runtime/ops/window.h"
 
 namespace knap {
@@ -22,6 +24,24 @@ struct alignas(kAlignment) StagedBand {
   int64_t band = -1;
   int64_t first_block = 0;
 };
+
+float largest_filter_gain(const View& halves) {
+  const int64_t size = halves.shape.count(1, 4);
+  float largest = 0;
+  for (int64_t first = 0; first < halves.shape.count(); first += size) {
+    float gain = 0;
+    for (int64_t i = first; i < first + size; ++i)
+      gain += std::abs(half_to_float(halves.as<uint16_t>()[i]));
+    largest = std::max(largest, gain);
+  }
+  return largest;
+}
+
+void copy_half_blocks(const float* in, int64_t in_step, float* out, int64_t out_step,
+                      int64_t pixels) {
+  for (; pixels > 0; --pixels, in += in_step, out += out_step)
+    std::memcpy(out, in, kernels::kHalfBlock * sizeof(float));
+}
 
 }  // namespace
 
@@ -67,6 +87,7 @@ ConvDriver::ConvDriver(const fb::ConvT& op, const Setup& setup, const kernels::C
   }
   if (weights.type == Type::F16 && kernel.element_bytes == 2) {
     pack<uint16_t, uint16_t>(steps, weights, bias);
+    half_gain_ = std::max(1.F, largest_filter_gain(weights));
     return;
   }
   if (weights.type == Type::F16) {
@@ -230,7 +251,7 @@ void ConvDriver::pad(std::byte* staged, int64_t pixels) const {
 }
 
 void ConvDriver::stage_pixels(const Call& call, int64_t image, int64_t block, int64_t first,
-                              int64_t count, std::byte* staged) const {
+                              int64_t count, float input_scale, std::byte* staged) const {
   const View& in = call.in[0];
   const auto start = [&](int64_t surface) {
     return image * in.strides[0] + surface * in.strides[1] + first * in.lanes;
@@ -238,11 +259,24 @@ void ConvDriver::stage_pixels(const Call& call, int64_t image, int64_t block, in
   if (staged_lanes_ == kPlanar)
     return static_cast<void>(
         std::memcpy(staged, in.as<float>() + start(block), count * pixel_bytes()));
+  if (input_scale != 1) {
+    constexpr int64_t kPiece = int64_t{16} * kLanes;
+    std::array<float, kPiece> scaled;
+    for (int64_t at = 0; at < count * kLanes; at += kPiece) {
+      const int64_t taken = std::min(kPiece, count * kLanes - at);
+      call.kernels.activate({kernels::Curve::kAffine, input_scale, 0},
+                            in.as<float>() + start(block) + at, scaled.data(), taken);
+      kernel_.stage(scaled.data(), staged + at * kernel_.element_bytes, taken);
+    }
+    return;
+  }
   if (!halves_)
     return kernel_.stage(in.data + start(block) * element_bytes(in.type), staged, count * kLanes);
   for (int64_t half = 0; half < 2 && (2 * block + half) * in.lanes < in_channels_; ++half) {
-    call.kernels.widen_halves(in.as<uint16_t>() + start(2 * block + half),
-                              reinterpret_cast<float*>(staged) + half * in.lanes, kLanes, count);
+    const int64_t from = start(2 * block + half);
+    float* to = reinterpret_cast<float*>(staged) + half * in.lanes;
+    in.type == Type::F16 ? call.kernels.widen_halves(in.as<uint16_t>() + from, to, kLanes, count)
+                         : copy_half_blocks(in.as<float>() + from, in.lanes, to, kLanes, count);
   }
 }
 
@@ -258,12 +292,15 @@ void ConvDriver::run_in_halves(const Call& call, kernels::Tile tile, int64_t ima
         reinterpret_cast<float*>(tile.output + half / 2 * tile.block_stride) + half % 2 * out.lanes;
     const int64_t start =
         image * out.strides[0] + (2 * block + half) * out.strides[1] + first * out.lanes;
-    call.kernels.narrow_to_halves(results, kLanes, out.as<uint16_t>() + start, tile.pixel_count);
+    out.type == Type::F16
+        ? call.kernels.narrow_to_halves(results, kLanes, out.as<uint16_t>() + start,
+                                        tile.pixel_count)
+        : copy_half_blocks(results, kLanes, out.as<float>() + start, out.lanes, tile.pixel_count);
   }
 }
 
 void ConvDriver::stage(const Call& call, int64_t image, int64_t first_block, int64_t first_row,
-                       int64_t rows, std::byte* staged) const {
+                       int64_t rows, float input_scale, std::byte* staged) const {
   const int64_t row_bytes = staged_width_ * pixel_bytes();
   const int64_t top = first_row * y_.stride - y_.pad;
   const int64_t span = y_.span(rows);
@@ -274,13 +311,14 @@ void ConvDriver::stage(const Call& call, int64_t image, int64_t first_block, int
     pad(surface, first * staged_width_);
     pad(surface + end * row_bytes, (span - end) * staged_width_);
     if (staged_width_ == x_.in && end > first) {
-      stage_pixels(call, image, block, (top + first) * x_.in, (end - first) * x_.in,
+      stage_pixels(call, image, block, (top + first) * x_.in, (end - first) * x_.in, input_scale,
                    surface + first * row_bytes);
     } else {
       for (int64_t row = first; row < end; ++row) {
         std::byte* line = surface + row * row_bytes;
         pad(line, x_.pad);
-        stage_pixels(call, image, block, (top + row) * x_.in, x_.in, line + x_.pad * pixel_bytes());
+        stage_pixels(call, image, block, (top + row) * x_.in, x_.in, input_scale,
+                     line + x_.pad * pixel_bytes());
         pad(line + (x_.pad + x_.in) * pixel_bytes(), staged_width_ - x_.pad - x_.in);
       }
     }
@@ -295,8 +333,20 @@ void ConvDriver::stage(const Call& call, int64_t image, int64_t first_block, int
   }
 }
 
-void ConvDriver::run(const Call& call, const kernels::Epilogue& epilogue,
-                     const float* scales) const {
+// A power of two with which the FP16 tile cannot overflow, and has normal numbers to work on.
+float ConvDriver::input_scale_for(const Call& call) const {
+  // Half of FP16's range, as the sums are rounded at each step.
+  constexpr int kTopExponent = 15;
+  constexpr float kLeastPeak = 0x1p-4F;
+  const float peak = finite_peak(call.in[0], call.pool);
+  if (peak == 0 || !std::isfinite(half_gain_)) return 1;
+  const int room = kTopExponent - 1 - std::ilogb(double{peak} * half_gain_);
+  return room >= 0 && peak >= kLeastPeak ? 1 : std::ldexp(1.F, std::clamp(room, -126, 126));
+}
+
+void ConvDriver::run(const Call& call, kernels::Epilogue epilogue, const float* scales) const {
+  const float input_scale = half_gain_ > 0 ? input_scale_for(call) : 1;
+  if (half_gain_ > 0) epilogue.gain = 1 / input_scale;
   const View& out = call.out[0];
   const int64_t blocks = ceil_div(out_channels_, kLanes);
   const int64_t out_pixel_bytes = int64_t{kLanes} * element_bytes(out.type);
@@ -314,7 +364,7 @@ void ConvDriver::run(const Call& call, const kernels::Epilogue& epilogue,
     auto& current = *reinterpret_cast<StagedBand*>(call.scratch(worker));
     std::byte* staged = call.scratch(worker) + sizeof current;
     if (current.band != band || current.first_block != first_block) {
-      stage(call, image, first_block, first_row, rows, staged);
+      stage(call, image, first_block, first_row, rows, input_scale, staged);
       current = {band, first_block};
     }
     const int64_t block = panel * panel_blocks_;

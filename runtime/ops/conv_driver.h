@@ -19,7 +19,7 @@ class ConvDriver {
   ConvDriver(const fb::ConvT& op, const Setup& setup, const kernels::ConvKernel& kernel);
 
   int64_t scratch_bytes() const;
-  void run(const Call& call, const kernels::Epilogue& epilogue, const float* scales) const;
+  void run(const Call& call, kernels::Epilogue epilogue, const float* scales) const;
 
  private:
   struct Axis {
@@ -37,11 +37,12 @@ class ConvDriver {
   void build_offsets(const std::vector<Step>& steps);
   template <class Weight, class Packed>
   void pack(const std::vector<Step>& steps, const View& weights, const View& bias);
+  float input_scale_for(const Call& call) const;
   int64_t first_input_block(int64_t panel) const;
   void stage(const Call& call, int64_t image, int64_t first_block, int64_t first_row, int64_t rows,
-             std::byte* staged) const;
+             float input_scale, std::byte* staged) const;
   void stage_pixels(const Call& call, int64_t image, int64_t block, int64_t first, int64_t count,
-                    std::byte* staged) const;
+                    float input_scale, std::byte* staged) const;
   void run_in_halves(const Call& call, kernels::Tile tile, int64_t image, int64_t block,
                      int64_t first) const;
   int64_t staged_bytes() const;
@@ -50,7 +51,9 @@ class ConvDriver {
 
   const kernels::ConvKernel& kernel_;
   bool depthwise_;
-  bool halves_;  // FP16 in memory, computed by the FP32 tile
+  bool halves_;  // FP16 in memory, computed by the FP32 tile. A run may hold it as FP32 instead.
+  // For the FP16 tile, else 0: how many times the input's peak a staged value or a sum can be.
+  float half_gain_ = 0;
   int64_t staged_lanes_;
   Axis y_, x_;
   int64_t in_channels_, out_channels_, groups_;

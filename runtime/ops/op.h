@@ -24,6 +24,15 @@ struct Setup {
   const kernels::Kernels& kernels;
 };
 
+// What a kernel notices in passing. The executor decides what follows from it.
+struct Findings {
+  // Of a blocked cast to or from FP16: the bits of the largest magnitude, and at least 1 unless
+  // every value was zero.
+  std::atomic<uint32_t> half_peak = 0;
+  // A NaN became an integer.
+  std::atomic<bool> lost_nan = false;
+};
+
 struct Call {
   std::span<const View> in;
   std::span<const View> out;
@@ -31,6 +40,7 @@ struct Call {
   ThreadPool& pool;
   std::byte* scratch_base;
   int64_t scratch_stride;
+  Findings* findings = nullptr;  // only where they are wanted
 
   std::byte* scratch(int worker) const { return scratch_base + worker * scratch_stride; }
 };

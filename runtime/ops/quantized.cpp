@@ -1,5 +1,6 @@
 // Elementwise operators into, out of and within INT8.
 #include "runtime/core/buffer.h"
+#include "runtime/ops/peaks.h"
 #include "runtime/ops/strided.h"
 
 namespace knap {
@@ -19,10 +20,13 @@ struct Quantize {
 
   static void run(const fb::QuantizeT& op, const Call& call) {
     const kernels::Quant quant = checked_quant(op.quant);
+    std::atomic<bool> met_nan = false;
     map_elements(call, [&](const void* const* in, void* out, int64_t count) {
-      call.kernels.quantize(quant, static_cast<const float*>(in[0]), static_cast<int8_t*>(out),
-                            count);
+      if (call.kernels.quantize(quant, static_cast<const float*>(in[0]), static_cast<int8_t*>(out),
+                                count))
+        met_nan = true;
     });
+    if (met_nan && call.findings != nullptr) call.findings->lost_nan = holds_nan(call.in[0]);
   }
 };
 

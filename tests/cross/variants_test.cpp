@@ -191,6 +191,72 @@ TEST(Variants, WinogradIsClose) {
   });
 }
 
+// The FP16 tile's arithmetic in plain code, so that its driver is tested on any CPU.
+Kernels with_modelled_fp16() {
+  Kernels modelled = kernels::kScalar;
+  const auto stage = [](const void* in, void* staged, ptrdiff_t count) {
+    const auto* floats = static_cast<const float*>(in);
+    std::transform(floats, floats + count, static_cast<uint16_t*>(staged), float_to_half);
+  };
+  const auto run = [](const kernels::Tile& tile) {
+    for (int i = 0; i < tile.pixel_count * kLanes; ++i) {
+      uint16_t sum = 0;
+      for (int step = 0; step < tile.step_count; ++step) {
+        const std::byte* x = tile.input + tile.pixels[i / kLanes] + tile.steps[step];
+        const uint16_t w = static_cast<const uint16_t*>(tile.weights)[step * kLanes + i % kLanes];
+        sum =
+            float_to_half(half_to_float(sum) +
+                          half_to_float(*reinterpret_cast<const uint16_t*>(x)) * half_to_float(w));
+      }
+      reinterpret_cast<float*>(tile.output)[i] = half_to_float(sum) * tile.epilogue->gain +
+                                                 static_cast<const float*>(tile.bias)[i % kLanes];
+    }
+  };
+  modelled.conv_f16 = {1, 1, 2, 0, stage, run};
+  return modelled;
+}
+
+TEST(Variants, Fp16ArithmeticTakesInputsOfAnySize) {
+  constexpr int64_t kIn = 20, kPixels = 37;
+  const Kernels modelled = with_modelled_fp16();
+  std::vector<const Kernels*> variants{&modelled};
+  std::ranges::copy(kernels::supported(), std::back_inserter(variants));
+  fb::ConvT conv;
+  conv.strides = conv.dilations = {1, 1};
+  conv.pads = {0, 0, 0, 0};
+  fb::OpUnion op;
+  op.Set(conv);
+  Random random(1);
+  std::vector<uint16_t> weights;
+  for (const float weight : random.reals(kLanes * kIn, 1, 9))
+    weights.push_back(float_to_half(weight));
+  const std::vector<float> bias(kLanes);
+  ThreadPool pool(1);
+  for (const float size : {1e-30F, 1e-7F, 1.F, 3e3F, 1e6F, 1e30F}) {
+    std::vector<float> x = random.reals(2 * kPixels * kLanes, 0, size);
+    const auto at = [&](int64_t c, int64_t pixel) -> float& {
+      return x[(c / kLanes * kPixels + pixel) * kLanes + c % kLanes];
+    };
+    at(kIn, 0) = 3e38F;  // past the last channel
+    const std::array in{View::dense({Type::F32, {1, kIn, 1, kPixels}, kLanes}, x.data()),
+                        View::dense({Type::F16, {kLanes, kIn, 1, 1}}, weights.data()),
+                        View::dense({Type::F32, {kLanes}}, bias.data())};
+    for (const Kernels* variant : variants) {
+      const Buffer y(kPixels * kLanes * sizeof(float));
+      const std::array out{View::dense({Type::F32, {1, kLanes, 1, kPixels}, kLanes}, y.data())};
+      const auto kernel = prepare_kernel(op, {in, out, *variant});
+      const Buffer scratch(kernel->scratch_bytes());
+      kernel->run({in, out, *variant, pool, scratch.data(), 0});
+      for (int64_t i = 0; i < kPixels * kLanes; ++i) {
+        double expected = 0;
+        for (int64_t c = 0; c < kIn; ++c)
+          expected += at(c, i / kLanes) * half_to_float(weights[i % kLanes * kIn + c]);
+        ASSERT_NEAR(y.as<float>()[i] / expected, 1, 5e-3) << variant->name << " at " << size;
+      }
+    }
+  }
+}
+
 TEST(Variants, ProductIsClose) {
   for_seeds(12, [](Random& random) {
     const auto rows = static_cast<ptrdiff_t>(random.integer(1, 14));
@@ -251,6 +317,18 @@ TEST(Variants, ByteKernelsAreExact) {
     check_results<int8_t>(
         [&](K k, int8_t* out) { k.npu_add(sum, a.data(), b.data(), out, kCount); });
   });
+}
+
+TEST(Variants, QuantizingNoticesANanAnywhere) {
+  for (int at = -1; at < kCount; at += at < 40 || at > kCount - 40 ? 1 : 13) {
+    std::vector<float> reals = Random(1).reals(kCount, -40, 40);
+    reals[1] = INFINITY;
+    reals[2] = -INFINITY;
+    if (at >= 0) reals[at] = NAN;
+    check_results<int8_t>([&](const Kernels& k, int8_t* out) {
+      EXPECT_EQ(k.quantize({0.25F, 3}, reals.data(), out, kCount), at >= 0) << k.name << at;
+    });
+  }
 }
 
 TEST(Variants, HalvesAreExact) {

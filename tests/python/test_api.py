@@ -50,6 +50,15 @@ def test_inputs_in_order_or_by_name(pair):
     assert_close(pair.run({"b": B, "a": A}), reference(PAIR, [A, B]))
 
 
+def test_a_run_with_bad_values_leaves_the_model_as_it_was(knapper, compiled, work):
+    x = random(1, 3, 16, 24)
+    model = knapper.load(compiled(CONV, calibration=work.calibration([[x]])[1]))
+    before = model.run(x)
+    with pytest.raises(knapper.Error, match="input 'x' holds a NaN"):
+        model.run(np.where(x > 2, np.nan, x))
+    np.testing.assert_array_equal(model.run(x), before)
+
+
 def test_arrays_of_any_layout(pair):
     read_only = np.frombuffer(A.tobytes(), np.float32).reshape(2, 3)
     unaligned = np.frombuffer(b"\0" + A.tobytes(), np.float32, offset=1).reshape(2, 3)

@@ -36,12 +36,13 @@ template <int Blocks>
         asm("fmla %0.8h, %1.8h, %2.h[0]" : "+w"(sums[p][v]) : "w"(weights[v]), "x"(x));
     }
   }
+  const float32x4_t gain = vdupq_n_f32(tile.epilogue->gain);
 #pragma GCC unroll 24
   for (int i = 0; i < kHalfPixels * kVectors; ++i) {
     const float16x8_t sum = sums[i / kVectors][i % kVectors];
     float* total = &totals[i % kVectors / 2][i / kVectors * kBlock + i % 2 * kHalfBlock];
-    vst1q_f32(total, vld1q_f32(total) + vcvt_f32_f16(vget_low_f16(sum)));
-    vst1q_f32(total + 4, vld1q_f32(total + 4) + vcvt_high_f32_f16(sum));
+    vst1q_f32(total, vfmaq_f32(vld1q_f32(total), vcvt_f32_f16(vget_low_f16(sum)), gain));
+    vst1q_f32(total + 4, vfmaq_f32(vld1q_f32(total + 4), vcvt_high_f32_f16(sum), gain));
   }
 }
 

@@ -19,18 +19,22 @@ inline void dequantize_bytes(Quant quant, const int8_t* in, float* out, ptrdiff_
   kScalar.dequantize(quant, in + whole, out + whole, count - whole);
 }
 
-inline void quantize_floats(Quant quant, const float* in, int8_t* out, ptrdiff_t count) {
+inline bool quantize_floats(Quant quant, const float* in, int8_t* out, ptrdiff_t count) {
   ptrdiff_t i = 0;
+  bool met_nan = false;
 #if defined(__aarch64__)
   const int16x8_t zero = vdupq_n_s16(static_cast<int16_t>(quant.zero));
+  float32x4_t largest = vdupq_n_f32(0);  // FMAX keeps a NaN
   const auto scaled = [&](ptrdiff_t at) {
     const float32x4_t value = vdivq_f32(vld1q_f32(in + at), vdupq_n_f32(quant.scale));
+    largest = vmaxq_f32(largest, value);
     return vmaxnmq_f32(value, vdupq_n_f32(-256));  // NaN goes to the bottom
   };
   for (; i + 8 <= count; i += 8)
     vst1_s8(out + i, vqmovn_s16(vqaddq_s16(round_to_shorts(scaled(i), scaled(i + 4)), zero)));
+  met_nan = __builtin_isnan(vmaxvq_f32(largest));
 #endif
-  kScalar.quantize(quant, in + i, out + i, count - i);
+  return kScalar.quantize(quant, in + i, out + i, count - i) || met_nan;
 }
 
 inline void look_up_bytes(const int8_t* table, const int8_t* in, int8_t* out, ptrdiff_t count) {

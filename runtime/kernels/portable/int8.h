@@ -55,13 +55,16 @@ inline void store_i8(const Tile& tile, int32_t* __restrict sums, int block, int 
   }
 }
 
-inline void quantize(Quant quant, const float* __restrict in, int8_t* __restrict out,
+inline bool quantize(Quant quant, const float* __restrict in, int8_t* __restrict out,
                      ptrdiff_t count) {
   const auto low = static_cast<float>(-128 - quant.zero);
   const auto high = static_cast<float>(127 - quant.zero);
+  int32_t nans = 0;
   for (ptrdiff_t i = 0; i < count; ++i) {
+    nans |= __builtin_isnan(in[i]) ? -1 : 0;
     out[i] = static_cast<int8_t>(round_within(in[i] / quant.scale, low, high) + quant.zero);
   }
+  return nans != 0;
 }
 
 inline void dequantize(Quant quant, const int8_t* __restrict in, float* __restrict out,
