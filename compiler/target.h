@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 
+#include "compiler/passes/value_sizes.h"
 #include "compiler/plan/assemble.h"
 
 namespace knap {
@@ -21,7 +22,8 @@ class Target {
   virtual void prepare(ir::Graph& graph) const = 0;
   virtual bool has_fp16() const { return false; }
   // Before lowering: these float convolutions become FP16, where the chip can run them so.
-  virtual void use_fp16(ir::Graph& /*graph*/, const LayerNames& /*layers*/) const {}
+  virtual void use_fp16(ir::Graph& /*graph*/, const LayerNames& /*layers*/,
+                        const passes::MeasuredPeaks& /*measured*/) const {}
   // Rough microseconds that a convolution takes in this precision beyond its time in INT8.
   virtual double float_cost(const ir::Graph& graph, const ir::Node& conv,
                             Precision precision) const = 0;

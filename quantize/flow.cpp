@@ -119,14 +119,14 @@ LayerPrecisions quantize(ir::Graph& graph, const Target& target, const FlowOptio
 }
 
 LayerPrecisions float_precisions(const ir::Graph& graph, const Target& target, Precision usual,
-                                 const FlowOptions& options, Log& log) {
+                                 const FlowOptions& options, Log& log,
+                                 passes::MeasuredPeaks& measured) {
   LayerPrecisions layers = choose_precisions(graph, target, usual, options.layer_precisions);
   if (options.calibration.calibration.empty()) return layers;
   if (layers_in(layers, Precision::kFp16).empty()) {
     log.note("--calibration is not used, as every layer is FP32");
   } else {
-    avoid_overflow(layers,
-                   overflowing_layers(graph, data_for(graph, options.calibration, log), log), log);
+    measured = measure_peaks(graph, data_for(graph, options.calibration, log), log);
   }
   return layers;
 }

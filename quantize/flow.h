@@ -18,8 +18,10 @@ struct FlowOptions {
 LayerPrecisions quantize(ir::Graph& graph, const Target& target, const FlowOptions& options,
                          Log& log);
 
-// The same choice for a build without INT8, where samples only serve to find overflow.
+// The same choice for a build without INT8, where samples only serve to fit FP16 layers to
+// their values.
 LayerPrecisions float_precisions(const ir::Graph& graph, const Target& target, Precision usual,
-                                 const FlowOptions& options, Log& log);
+                                 const FlowOptions& options, Log& log,
+                                 passes::MeasuredPeaks& measured);
 
 }  // namespace knap::quantize

@@ -194,7 +194,8 @@ class Comparison {
         const uint32_t tensor = model_.steps[step]->outputs[i];
         if (!twins_.contains(tensor)) continue;
         const std::vector<float>& exact = exact_.at(twins_.at(tensor));
-        const ir::Quant& quant = lowered_[values_[tensor]].quant;
+        const ir::Value& value = lowered_[values_[tensor]];
+        const ir::Quant quant = value.type == Type::F32 ? ir::Quant{} : value.quant;
         if (probes_.contains(tensor)) {
           Probe& probe = probes_.at(tensor);
           (isolated ? probe.own : probe.accumulated)

@@ -10,16 +10,18 @@ namespace {
 
 // Half of FP16's largest number, as real data goes further than the samples.
 constexpr float kSafeInFp16 = 32752;
+constexpr float kLeastPeakInFp16 = 0x1p-10F;
 
-float peak_of(const View& view) {
-  float peak = 0;
+void raise_peaks(std::vector<float>& peaks, const View& view) {
   for_surfaces(view, [&](const Surface& surface) {
+    float* channels = peaks.data() + surface.first_channel;
     for (int64_t pixel = 0; pixel < surface.pixels; ++pixel) {
-      for (int64_t lane = 0; lane < surface.lanes; ++lane)
-        peak = std::max(peak, std::abs(surface.data[pixel * surface.step + lane]));
+      for (int64_t lane = 0; lane < surface.lanes; ++lane) {
+        const float size = std::abs(surface.data[pixel * surface.step + lane]);
+        channels[lane] = std::max(channels[lane], std::isfinite(size) ? size : 0);
+      }
     }
   });
-  return peak;
 }
 
 void check_name(const ir::Graph& graph, const std::vector<std::string>& known,
@@ -97,31 +99,43 @@ std::set<ir::ValueId> float_layers_of(const ir::Graph& graph, const LayerPrecisi
   return outputs;
 }
 
-LayerNames overflowing_layers(ir::Graph graph, const Calibration& data, Log& log) {
-  // An FP16 layer stores its sums before any activation but ReLU and its kin.
+passes::MeasuredPeaks measure_peaks(ir::Graph graph, const Calibration& data, Log& log) {
   ir::rewrite(graph, [](ir::Graph& edited, const ir::Node& node) -> passes::Replacement {
     const auto* conv = node.as<fb::ConvT>();
-    if (conv == nullptr || !passes::has_activation(*conv) ||
-        conv->activation.kind() == fb::UnaryKind::Clip)
-      return std::nullopt;
+    if (conv == nullptr || !passes::has_activation(*conv)) return std::nullopt;
     return passes::unfused(edited, node);
   });
-  std::map<ir::ValueId, LayerNames> users;
+  passes::MeasuredPeaks measured;
+  std::map<ir::ValueId, std::vector<std::vector<float>*>> lists;
   std::vector<ir::ValueId> watched;
+  const auto watch = [&](ir::ValueId value, std::vector<float>& peaks) {
+    peaks.resize(graph[value].shape[1]);
+    if (!lists.contains(value)) watched.push_back(value);
+    lists[value].push_back(&peaks);
+  };
   for (const ir::NodeId id : graph.order()) {
     const ir::Node& node = graph[id];
     if (node.as<fb::ConvT>() == nullptr || graph[node.outputs[0]].type != Type::F32) continue;
-    for (const ir::ValueId value : {node.inputs[0], node.outputs[0]}) {
-      if (!users.contains(value)) watched.push_back(value);
-      users[value].insert(node.origin.name);
-    }
+    passes::LayerPeaks& layer = measured[passes::layer_key(graph, node)];
+    watch(node.inputs[0], layer.input);
+    watch(node.outputs[0], layer.sums);
   }
-  LayerNames overflowing;
   observe(graph, watched, data, log, "checking FP16's range",
           [&](ir::ValueId value, const View& view, size_t) {
-            if (peak_of(view) > kSafeInFp16)
-              overflowing.insert(users[value].begin(), users[value].end());
+            for (std::vector<float>* peaks : lists[value]) raise_peaks(*peaks, view);
           });
+  return measured;
+}
+
+LayerNames overflowing_layers(const ir::Graph& graph, const Calibration& data, Log& log) {
+  const auto is_outside = [](const std::vector<float>& peaks) {
+    const float peak = std::ranges::max(peaks);
+    return peak > kSafeInFp16 || (peak > 0 && peak < kLeastPeakInFp16);
+  };
+  LayerNames overflowing;
+  for (const auto& [key, layer] : measure_peaks(graph, data, log)) {
+    if (is_outside(layer.input) || is_outside(layer.sums)) overflowing.insert(std::get<0>(key));
+  }
   return overflowing;
 }
 
@@ -129,7 +143,7 @@ void avoid_overflow(LayerPrecisions& layers, const LayerNames& overflowing, Log&
   for (const std::string& name : overflowing) {
     if (layers.at(name) != Precision::kFp16) continue;
     layers[name] = Precision::kFp32;
-    log.note(join_text("layer '", name, "' stays in FP32, as its values could overflow FP16"));
+    log.note(join_text("layer '", name, "' stays in FP32, as its values could leave FP16's range"));
   }
 }
 

@@ -23,8 +23,10 @@ LayerPrecisions choose_precisions(const ir::Graph& graph, const Target& target, 
 LayerNames layers_in(const LayerPrecisions& layers, Precision precision);
 std::set<ir::ValueId> float_layers_of(const ir::Graph& graph, const LayerPrecisions& layers);
 
-// The layers whose input or sums come near FP16's limit on the data.
-LayerNames overflowing_layers(ir::Graph graph, const Calibration& data, Log& log);
+passes::MeasuredPeaks measure_peaks(ir::Graph graph, const Calibration& data, Log& log);
+// The layers whose input or sums come near either end of FP16's range on the data. Among INT8
+// layers they stay FP32, which a ranges file can record.
+LayerNames overflowing_layers(const ir::Graph& graph, const Calibration& data, Log& log);
 // Moves those of them that are FP16 to FP32, with a note.
 void avoid_overflow(LayerPrecisions& layers, const LayerNames& overflowing, Log& log);
 

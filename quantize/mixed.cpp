@@ -84,7 +84,7 @@ std::vector<OutputError> errors_with(const ir::Graph& graph, Plan& plan,
                                      const Trial& trial, size_t samples) {
   plan.float_layers = float_layers_of(graph, layers);
   ir::Graph lowered = to_int8(graph, plan);
-  target.use_fp16(lowered, layers_in(layers, Precision::kFp16));
+  target.use_fp16(lowered, layers_in(layers, Precision::kFp16), {});
   target.lower(lowered);
   return trial.errors(std::move(lowered), samples);
 }

@@ -89,15 +89,16 @@ Compiled compile(const CompileOptions& options, Log& log) {
                                    options.load_ranges,
                                    options.save_ranges};
   quantize::LayerPrecisions layers;
+  passes::MeasuredPeaks measured;
   if (precision == Precision::kInt8 && has_scales) {
     stage("quantize", [](ir::Graph& g) { g = quantize::pinned_to_int8(g); });
   } else if (precision == Precision::kInt8) {
     stage("quantize", [&](ir::Graph& g) { layers = quantize::quantize(g, *target, flow, log); });
   } else {
-    layers = quantize::float_precisions(graph, *target, precision, flow, log);
+    layers = quantize::float_precisions(graph, *target, precision, flow, log, measured);
   }
   stage("lower", [&](ir::Graph& g) {
-    target->use_fp16(g, quantize::layers_in(layers, Precision::kFp16));
+    target->use_fp16(g, quantize::layers_in(layers, Precision::kFp16), measured);
     target->lower(g);
   });
 

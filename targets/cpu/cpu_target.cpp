@@ -1,7 +1,6 @@
 #include "targets/cpu/cpu_target.h"
 
-#include <cmath>
-
+#include "compiler/passes/fp16_scaling.h"
 #include "compiler/passes/match.h"
 #include "compiler/passes/passes.h"
 #include "targets/cpu/requant.h"
@@ -10,19 +9,19 @@ namespace knap::cpu {
 
 void CpuTarget::prepare(ir::Graph& graph) const { passes::pack_stem(graph, false); }
 
-void CpuTarget::use_fp16(ir::Graph& whole, const LayerNames& layers) const {
+// The tile fits its input to FP16 in each run. A layer that needs more than that stays FP32.
+void CpuTarget::use_fp16(ir::Graph& whole, const LayerNames& layers,
+                         const passes::MeasuredPeaks& measured) const {
+  const auto scalings = passes::choose_fp16_scaling(whole, measured, [&](const ir::Node& conv) {
+    return conv.as<fb::ConvT>()->groups == 1 && whole[conv.inputs[1]].shape[1] >= kLanes &&
+           layers.contains(conv.origin.name);
+  });
   ir::rewrite(whole, [&](ir::Graph& graph, const ir::Node& node) -> passes::Replacement {
-    const auto* conv = node.as<fb::ConvT>();
-    if (conv == nullptr || conv->groups > 1 || !layers.contains(node.origin.name))
-      return std::nullopt;
-    const ir::Value& weights = graph[node.inputs[1]];
-    const auto fits = [](float weight) { return std::abs(weight) <= 65504; };
-    if (weights.type != Type::F32 || weights.shape[1] < kLanes ||
-        !std::ranges::all_of(weights.elements<float>(), fits) || passes::sums_integers(graph, node))
-      return std::nullopt;
+    const auto scaling = scalings.find(node.outputs[0]);
+    if (scaling == scalings.end() || !scaling->second.is_plain()) return std::nullopt;
     std::vector<ir::ValueId> inputs = node.inputs;
     inputs[1] = ir::cast(graph, inputs[1], Type::F16);
-    return graph.add(fb::ConvT(*conv), inputs);
+    return graph.add(fb::ConvT(*node.as<fb::ConvT>()), inputs);
   });
 }
 

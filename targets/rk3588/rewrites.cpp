@@ -1,6 +1,5 @@
 #include "targets/rk3588/rewrites.h"
 
-#include <cmath>
 #include <map>
 
 #include "compiler/passes/match.h"
@@ -21,28 +20,6 @@ void unfuse_activations(Graph& whole, const LayerNames* layers) {
     if (conv == nullptr || !passes::has_activation(*conv) || is_relu(conv->activation))
       return std::nullopt;
     return passes::unfused(graph, node);
-  });
-}
-
-void convolutions_to_fp16(Graph& whole, bool proven_only, const LayerNames& layers) {
-  constexpr float kLargestHalf = 65504;
-  std::map<ValueId, ValueId> halves;
-  ir::rewrite(whole, [&](Graph& graph, const Node& node) -> Replacement {
-    if (node.as<fb::ConvT>() == nullptr || graph[node.outputs[0]].type != Type::F32 ||
-        !layers.contains(node.origin.name) || passes::sums_integers(graph, node))
-      return std::nullopt;
-    ConvShape shape = shape_of(graph, node, proven_only);
-    shape.in.type = Type::F16;
-    const auto fits = [](float weight) { return std::abs(weight) <= kLargestHalf; };
-    if (broken_limit(shape) || !std::ranges::all_of(graph[node.inputs[1]].elements<float>(), fits))
-      return std::nullopt;
-    const ValueId x = node.inputs[0];
-    if (!halves.contains(x)) halves[x] = ir::cast(graph, x, Type::F16);
-    const ValueId half = graph.add(
-        shape.op, {halves[x], ir::cast(graph, node.inputs[1], Type::F16), node.inputs[2]});
-    const ValueId result = ir::cast(graph, half, Type::F32);
-    halves[result] = half;
-    return result;
   });
 }
 

@@ -7,8 +7,6 @@ namespace knap::rk3588 {
 
 // Leaves only ReLU fused into convolutions: all of them, or those named.
 void unfuse_activations(ir::Graph& graph, const LayerNames* layers = nullptr);
-// Those of the layers that the NPU can run become FP16. The rest of the graph stays as it is.
-void convolutions_to_fp16(ir::Graph& graph, bool proven_only, const LayerNames& layers);
 // A wide maximum at stride 1 becomes a chain of ones with at most this kernel size.
 void chain_wide_pools(ir::Graph& graph, int64_t kernel);
 // The NPU upsamples one axis at a time.

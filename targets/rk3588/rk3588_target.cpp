@@ -8,6 +8,7 @@
 #include "targets/rk3588/conv_shape.h"
 #include "targets/rk3588/encoder/cost_model.h"
 #include "targets/rk3588/encoder/emit.h"
+#include "targets/rk3588/fp16_layers.h"
 #include "targets/rk3588/rewrites.h"
 
 namespace knap::rk3588 {
@@ -49,9 +50,10 @@ void Rk3588Target::prepare(ir::Graph& graph) const {
   if (precision_ == Precision::kFp16 || proven_only_) unfuse_activations(graph);
 }
 
-void Rk3588Target::use_fp16(ir::Graph& graph, const LayerNames& layers) const {
+void Rk3588Target::use_fp16(ir::Graph& graph, const LayerNames& layers,
+                            const passes::MeasuredPeaks& measured) const {
   unfuse_activations(graph, &layers);
-  convolutions_to_fp16(graph, proven_only_, layers);
+  convolutions_to_fp16(graph, proven_only_, layers, measured);
 }
 
 double Rk3588Target::float_cost(const ir::Graph& graph, const ir::Node& conv,

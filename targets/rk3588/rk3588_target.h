@@ -13,7 +13,8 @@ class Rk3588Target : public Target {
   std::string name() const override { return "rk3588"; }
   void prepare(ir::Graph& graph) const override;
   bool has_fp16() const override { return true; }
-  void use_fp16(ir::Graph& graph, const LayerNames& layers) const override;
+  void use_fp16(ir::Graph& graph, const LayerNames& layers,
+                const passes::MeasuredPeaks& measured) const override;
   double float_cost(const ir::Graph& graph, const ir::Node& conv,
                     Precision precision) const override;
   double border_cost(const TensorType& tensor) const override;

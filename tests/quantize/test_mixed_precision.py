@@ -97,9 +97,9 @@ def test_ruined_scores_are_found_and_mended(work, target):
     assert "cannot be met" in work.refusal(model, *flags, *pinned, target=target)
 
 
-@pytest.mark.parametrize("flags", [["--precision=fp16"], ["--max-error=0.002", "--quick"]])
-def test_layers_that_would_overflow_stay_in_fp32(work, flags):
-    model = chain(gain=4e4)
+@pytest.mark.parametrize("gain", [4e4, 1e-7])
+def test_layers_outside_the_range_of_fp16_stay_in_fp32(work, gain):
+    model, flags = chain(gain), ("--max-error=0.002", "--quick")
     said = work.compile(model, *work.calibration([[X]]), *flags, target="rk3588").stderr
     assert re.findall(r"layer '(\w+)' stays in FP32", said) == ["last", "middle"]
     assert error(work, model) < 0.002

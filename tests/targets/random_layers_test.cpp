@@ -37,7 +37,7 @@ class RandomLayer {
   bool check() {
     const rk3588::Rk3588Target target(half_ ? Precision::kFp16 : Precision::kInt8, false);
     target.prepare(graph_);
-    if (half_) target.use_fp16(graph_, {""});  // the layers here have no names
+    if (half_) target.use_fp16(graph_, {""}, {});  // the layers here have no names
     target.lower(graph_);
     const auto program = Program::from_memory(plan::write_blob(target.assemble(graph_)).bytes());
     for (const auto& step : program->model().steps)
