@@ -63,7 +63,8 @@ std::vector<OutputError> Trial::errors(ir::Graph lowered, size_t samples) const 
       const auto worst = std::ranges::max_element(part.errors);
       errors.push_back({join_text("output '", lowered.outputs()[index].name, "'",
                                   part.channels.empty() ? "" : ", channels ", part.channels),
-                        *worst, part.average, joined(files_[worst - part.errors.begin()], " ")});
+                        std::max(*worst, part.average), part.average,
+                        joined(files_[worst - part.errors.begin()], " ")});
     }
   }
   return errors;

@@ -9,7 +9,7 @@ namespace knap::quantize {
 
 struct OutputError {
   std::string part;         // as in "output 'y', channels 0-3"
-  double error = 0;         // on the worst sample
+  double error = 0;         // on the worst sample, and no less than the average
   double average = 0;       // over the samples
   std::string sample = {};  // the worst one's files
 };
