@@ -68,7 +68,9 @@ cv::Mat decode_picture(const std::string& path) {
   errno = 0;
   try {
     const PixelLimit limit;
-    picture = cv::imdecode({bytes.data(), static_cast<int>(bytes.size())}, cv::IMREAD_COLOR);
+    // The WebP decoder refuses signed bytes.
+    const auto* data = reinterpret_cast<const uchar*>(bytes.data());
+    picture = cv::imdecode({data, static_cast<int>(bytes.size())}, cv::IMREAD_COLOR);
   } catch (const cv::Exception& error) {
     if (error.code == cv::Error::StsNoMem) fail_for_picture_memory();
     if (error.err.find("CV_IO_MAX_IMAGE") != std::string::npos) fail_for_size("is");

@@ -65,6 +65,14 @@ def test_every_format_is_refused_from_its_header(work, form):
     assert "big.png: the picture is 16000x8389" in said and "134217728 pixels" in said
 
 
+@pytest.mark.parametrize("extension", [".bmp", ".tiff", ".webp", ".ppm"])
+def test_within_the_limit_each_lossless_format_gives_the_same_blob(work, extension):
+    compile_with(work, encoded(".png"), work.compile)
+    expected = work.blob.read_bytes()
+    compile_with(work, encoded(extension), work.compile)
+    assert work.blob.read_bytes() == expected
+
+
 @pytest.mark.parametrize("size", [(40000, 40000), (900000, 900000)])
 def test_sizes_that_opencv_refuses_too(work, size):
     assert "past the limit of 134217728" in compile_with(work, png(*size), work.refusal)

@@ -130,9 +130,9 @@ KNAP_API void knap_instance_free(knap_instance* instance);
 
 /* "rocket" or "rknpu", the kernel driver, while any layer runs on the NPU; else "cpu". */
 KNAP_API const char* knap_instance_device(const knap_instance* instance);
-/* What went to the CPU instead of the NPU, and why; null past the last. A run in which the NPU
- * fails in a new way appends one. The instance owns both functions' strings. The library prints
- * nothing. */
+/* What went to the CPU instead of the NPU, and why; null past the last. A run appends one if the
+ * NPU fails in a new way, or if FP16 first runs out of range. The instance owns both functions'
+ * strings. The library prints nothing. */
 KNAP_API const char* knap_instance_warning(const knap_instance* instance, size_t index);
 
 /* Runs once on the caller's buffers, given in the model's order. Each has exactly its tensor's
