@@ -52,7 +52,8 @@ def test_inputs_in_order_or_by_name(pair):
 
 def test_a_run_with_bad_values_leaves_the_model_as_it_was(knapper, compiled, work):
     x = random(1, 3, 16, 24)
-    model = knapper.load(compiled(CONV, calibration=work.calibration([[x]])[1]))
+    samples = [[random(1, 3, 16, 24, seed=seed)] for seed in range(20)]
+    model = knapper.load(compiled(CONV, calibration=work.calibration(samples)[1]))
     before = model.run(x)
     with pytest.raises(knapper.Error, match="input 'x' holds a NaN"):
         model.run(np.where(x > 2, np.nan, x))
