@@ -8,6 +8,8 @@ function(knapper_unite_folders target)
     cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${folder} NORMALIZE)
     cmake_path(GET source PARENT_PATH parent)
     file(RELATIVE_PATH group ${PROJECT_SOURCE_DIR} ${parent})
+    # These folders' own are too small to be worth a unit each.
+    string(REGEX REPLACE "^(quantize|tools|runtime/npu)/.*" "\\1" group ${group})
     string(MAKE_C_IDENTIFIER "${group}" group)
     set_property(SOURCE ${source} DIRECTORY ${folder} PROPERTY UNITY_GROUP ${group})
   endforeach()

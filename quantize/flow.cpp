@@ -1,14 +1,14 @@
 #include "quantize/flow.h"
 
 #include "compiler/text.h"
-#include "quantize/data_checks.h"
-#include "quantize/equalize.h"
-#include "quantize/mixed.h"
-#include "quantize/non_finite.h"
-#include "quantize/ranges_file.h"
-#include "quantize/rewrite.h"
-#include "quantize/sample_order.h"
-#include "quantize/screening.h"
+#include "quantize/plan/ranges_file.h"
+#include "quantize/rewrite/rewrite.h"
+#include "quantize/samples/data_checks.h"
+#include "quantize/samples/non_finite.h"
+#include "quantize/samples/sample_order.h"
+#include "quantize/samples/screening.h"
+#include "quantize/search/equalize.h"
+#include "quantize/search/mixed.h"
 
 namespace knap::quantize {
 namespace {

@@ -1,8 +1,8 @@
 // From the flags to a plan and each layer's precision, by calibration or from a file.
 #pragma once
 
-#include "quantize/layer_precision.h"
-#include "quantize/quantize.h"
+#include "quantize/search/layer_precision.h"
+#include "quantize/search/quantize.h"
 
 namespace knap::quantize {
 

@@ -8,7 +8,7 @@ add_custom_command(OUTPUT ${schema_header}
     -o ${generated}/runtime/format ${CMAKE_CURRENT_SOURCE_DIR}/format/model.fbs
   DEPENDS format/model.fbs)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp core/*.cpp format/*.cpp npu/*.cpp ops/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp core/*.cpp format/*.cpp npu/*.cpp npu/*/*.cpp ops/*.cpp)
 set(kernels kernels/scalar.cpp)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND kernels kernels/avx2.cpp kernels/avx512.cpp)
@@ -34,7 +34,8 @@ set_property(SOURCE ${kernels} ops/binary.cpp ops/pool.cpp ops/quantized.cpp ops
   ops/winograd.cpp
   APPEND PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math)
 # Each of these names things as its own kernel driver does.
-set_property(SOURCE npu/rknpu.cpp npu/rocket.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+set_property(SOURCE npu/drivers/rknpu.cpp npu/drivers/rocket.cpp
+  PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(knapper_objects OBJECT ${sources} ${kernels} kernels/dispatch.cpp ${schema_header})
 target_include_directories(knapper_objects PUBLIC include)

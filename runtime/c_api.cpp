@@ -8,7 +8,7 @@
 
 #include "knapper/knapper.h"
 #include "runtime/executor.h"
-#include "runtime/npu/drivers.h"
+#include "runtime/npu/drivers/drivers.h"
 
 using knap::fail;
 

@@ -1,12 +1,15 @@
 // The `knapper` command line.
 #include <cmath>
 
-#include "quantize/layer_precision.h"
-#include "tools/commands.h"
-#include "tools/console.h"
-#include "tools/operator_page.h"
-#include "tools/parse.h"
-#include "tools/replay.h"
+#include "quantize/search/layer_precision.h"
+#include "tools/analyze/analyze.h"
+#include "tools/common/console.h"
+#include "tools/common/parse.h"
+#include "tools/compile/compile.h"
+#include "tools/inspect/inspect.h"
+#include "tools/operators/operator_page.h"
+#include "tools/replay/replay.h"
+#include "tools/simplify/simplify.h"
 
 namespace knap::tools {
 namespace {

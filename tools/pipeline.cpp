@@ -3,9 +3,9 @@
 #include "compiler/ir/verify.h"
 #include "compiler/passes/passes.h"
 #include "compiler/plan/assemble.h"
-#include "quantize/adopt.h"
 #include "quantize/flow.h"
-#include "quantize/rewrite.h"
+#include "quantize/rewrite/adopt.h"
+#include "quantize/rewrite/rewrite.h"
 #include "targets/cpu/cpu_target.h"
 #include "targets/rk3588/rk3588_target.h"
 

@@ -9,7 +9,7 @@
 #include "compiler/import/image_inputs.h"
 #include "compiler/import/importer.h"
 #include "compiler/target.h"
-#include "quantize/ranges.h"
+#include "quantize/statistics/ranges.h"
 
 namespace knap::tools {
 

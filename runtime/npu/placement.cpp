@@ -1,6 +1,6 @@
 #include "runtime/npu/placement.h"
 
-#include "runtime/npu/task_kind.h"
+#include "runtime/npu/check/task_kind.h"
 
 namespace knap::npu {
 namespace {

@@ -6,8 +6,8 @@
 #include <memory>
 #include <string>
 
-#include "runtime/npu/load_check.h"
-#include "runtime/npu/setbacks.h"
+#include "runtime/npu/check/load_check.h"
+#include "runtime/npu/check/setbacks.h"
 
 namespace knap::npu {
 

@@ -6,8 +6,8 @@
 #include "targets/rk3588/simulator/sim_device.h"
 #include "tests/fuzz/blob_file.h"
 #include "tests/support/random.h"
-#include "tools/dump_jobs.h"
-#include "tools/report.h"
+#include "tools/common/report.h"
+#include "tools/run/dump_jobs.h"
 
 namespace knap::test {
 namespace {

@@ -1,5 +1,5 @@
 // From values to a histogram, and from that to a scale and a zero point.
-#include "quantize/ranges.h"
+#include "quantize/statistics/ranges.h"
 
 #include "tests/support/checks.h"
 #include "tests/support/graphs.h"

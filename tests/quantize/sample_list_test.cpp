@@ -1,4 +1,4 @@
-#include "quantize/sample_list.h"
+#include "quantize/samples/sample_list.h"
 
 #include "tests/support/checks.h"
 #include "tests/support/temporary_folder.h"

@@ -2,7 +2,7 @@
 
 #include "tests/support/npu_model.h"
 #include "tests/support/temporary_folder.h"
-#include "tools/dump_jobs.h"
+#include "tools/run/dump_jobs.h"
 
 namespace knap::test {
 namespace {

@@ -1,7 +1,7 @@
 // The waits that the real system makes for the drivers.
 #include <gtest/gtest.h>
 
-#include "runtime/npu/system.h"
+#include "runtime/npu/drivers/system.h"
 
 namespace knap::test {
 namespace {

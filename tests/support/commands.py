@@ -10,7 +10,7 @@ import onnx
 
 ROOT = Path(__file__).resolve().parents[2]
 BIN = Path(os.environ.get("KNAPPER_BIN", ROOT / "build" / "release" / "bin"))
-DEMO = ROOT / "examples" / "yolov5" / "demo"
+DEMO = ROOT / "apps" / "yolov5" / "demo"
 YOLO_FLAGS = ("--mean", "0,0,0", "--std", "255,255,255", "--resize", "letterbox")
 SANITIZED = "ASAN_OPTIONS" in os.environ
 

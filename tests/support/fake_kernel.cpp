@@ -6,7 +6,7 @@
 #include <csignal>
 #include <numeric>
 
-#include "runtime/npu/drivers.h"
+#include "runtime/npu/drivers/drivers.h"
 #include "tests/support/allocations.h"
 
 namespace knap::test {

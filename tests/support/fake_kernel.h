@@ -12,8 +12,8 @@
 #include <mutex>
 #include <set>
 
+#include "runtime/npu/drivers/system.h"
 #include "runtime/npu/placement.h"
-#include "runtime/npu/system.h"
 #include "targets/rk3588/simulator/simulator.h"
 
 namespace knap::test {

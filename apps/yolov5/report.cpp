@@ -1,0 +1,94 @@
+#include "apps/yolov5/report.hpp"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "apps/yolov5/printable.hpp"
+
+namespace yolov5 {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Paths and labels need not be UTF-8. In ASCII, none of them can steer a terminal.
+std::string line_of(const Json& json) {
+  return json.dump(-1, ' ', true, Json::error_handler_t::replace) + '\n';
+}
+
+double rounded(double value, int decimals) {
+  const double scale = std::pow(10, decimals);
+  return std::round(value * scale) / scale;
+}
+
+}  // namespace
+
+std::string to_listing(const Report& report) {
+  const size_t count = report.detections.size();
+  const std::string frame = report.moment ? fmt::format(", frame {}", report.moment->frame) : "";
+  std::string text =
+      fmt::format("{}{} ({}x{}): {} object{}\n", printable(report.image), frame, report.size.width,
+                  report.size.height, count, count == 1 ? "" : "s");
+  size_t name_width = 0;
+  for (const Detection& detection : report.detections) {
+    name_width = std::max(name_width, printable(report.names[detection.class_id]).size());
+  }
+  for (const auto& [box, score, class_id] : report.detections) {
+    text += fmt::format("  {:<{}}  {:.2f}  ({:.0f}, {:.0f}) to ({:.0f}, {:.0f})\n",
+                        printable(report.names[class_id]), name_width, score, box.left, box.top,
+                        box.right, box.bottom);
+  }
+  return text;
+}
+
+std::string to_json_line(const Report& report) {
+  Json detections = Json::array();
+  for (const auto& [box, score, class_id] : report.detections) {
+    const Json corners = {rounded(box.left, 2), rounded(box.top, 2), rounded(box.right, 2),
+                          rounded(box.bottom, 2)};
+    detections.push_back({{"class", class_id},
+                          {"label", report.names[class_id]},
+                          {"score", rounded(score, 5)},
+                          {"box", corners}});
+  }
+  Json line = {{"image", report.image}};
+  if (report.moment) {
+    line["frame"] = report.moment->frame;
+    line["time"] = rounded(report.moment->seconds, 3);
+  }
+  line["width"] = report.size.width;
+  line["height"] = report.size.height;
+  line["detections"] = std::move(detections);
+  return line_of(line);
+}
+
+std::string to_listing(const Score& score, std::span<const std::string> names) {
+  std::string text = "objects  AP@0.5  AP@0.5:0.95  class\n";
+  for (const auto& [id, objects, precision] : score.classes) {
+    text += fmt::format("{:>7}  {:6.3f}  {:11.3f}  {}\n", objects, precision.at_50,
+                        precision.at_50_to_95, printable(names[id]));
+  }
+  return text + fmt::format("\n{} picture(s), {} object(s): mAP@0.5 {:.4f}, mAP@0.5:0.95 {:.4f}\n",
+                            score.pictures, score.objects, score.mean.at_50,
+                            score.mean.at_50_to_95);
+}
+
+std::string to_json_line(const Score& score, std::span<const std::string> names) {
+  Json classes = Json::array();
+  for (const auto& [id, objects, precision] : score.classes) {
+    classes.push_back({{"class", id},
+                       {"label", names[id]},
+                       {"objects", objects},
+                       {"ap50", rounded(precision.at_50, 6)},
+                       {"ap50_95", rounded(precision.at_50_to_95, 6)}});
+  }
+  return line_of({{"images", score.pictures},
+                  {"objects", score.objects},
+                  {"map50", rounded(score.mean.at_50, 6)},
+                  {"map50_95", rounded(score.mean.at_50_to_95, 6)},
+                  {"classes", classes}});
+}
+
+}  // namespace yolov5

@@ -1,0 +1,211 @@
+#include "apps/yolov5/video.hpp"
+
+#include <fcntl.h>
+#include <fmt/core.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cstring>
+#include <fstream>
+#include <opencv2/core.hpp>
+#include <opencv2/imgproc.hpp>
+
+#include "apps/yolov5/console.hpp"
+#include "apps/yolov5/container.hpp"
+#include "apps/yolov5/interrupt.hpp"
+#include "apps/yolov5/memory.hpp"
+#include "apps/yolov5/pace.hpp"
+#include "apps/yolov5/paths.hpp"
+
+namespace yolov5 {
+namespace {
+
+constexpr double kUsualFrameRate = 30, kMaxFrameRate = 600;
+// A failed read may be one bad frame, or the end; only further reads tell.
+constexpr int kCameraTries = 3, kReadsPastEnd = 256;
+// What the muxer holds back, and its index.
+constexpr uint64_t kBytesToFinish = 2 << 20, kIndexBytesPerFrame = 64;
+
+// Given a name, FFmpeg looks in it for protocols and patterns, and plays a .txt file as a video.
+// Returns 0, or why the file could not be opened.
+int open_by_content(cv::VideoCapture& capture, const std::string& path) {
+  const int file = open(path.c_str(), O_RDONLY);
+  if (file < 0) return errno;
+  capture.open(fmt::format("/proc/self/fd/{}", file), cv::CAP_FFMPEG);
+  close(file);
+  return 0;
+}
+
+// Clockwise, in degrees. OpenCV 4.6 alone has the direction wrong.
+int rotation_of(const cv::VideoCapture& capture) {
+  constexpr int kDirection = CV_VERSION_MAJOR == 4 && CV_VERSION_MINOR == 6 ? -1 : 1;
+  return (kDirection * cvRound(capture.get(cv::CAP_PROP_ORIENTATION_META)) + 360) % 360;
+}
+
+void turn(cv::Mat& bgr, int degrees) {
+  if (degrees == 90) cv::rotate(bgr, bgr, cv::ROTATE_90_CLOCKWISE);
+  if (degrees == 180) cv::rotate(bgr, bgr, cv::ROTATE_180);
+  if (degrees == 270) cv::rotate(bgr, bgr, cv::ROTATE_90_COUNTERCLOCKWISE);
+}
+
+bool file_is_cut_short(const std::string& path) {
+  std::ifstream file(path, std::ios::binary);
+  return is_cut_short(file);
+}
+
+// 0 if there is none. MPEG-4 takes a fraction of the time that H.264 would take from the model.
+int codec_for(const std::string& path) {
+  const std::string extension = extension_of(path);
+  if (extension == ".avi") return cv::VideoWriter::fourcc('M', 'J', 'P', 'G');
+  const bool known = extension == ".mp4" || extension == ".mov" || extension == ".mkv";
+  return known ? cv::VideoWriter::fourcc('m', 'p', '4', 'v') : 0;
+}
+
+int required_codec(const std::string& path) {
+  if (const int codec = codec_for(path)) return codec;
+  throw std::runtime_error(
+      path +
+      ": the extension names no video format; use .mp4, .mov, .mkv or .avi, or print --json");
+}
+
+bool has_room(const std::string& path, uint64_t bytes) {
+  struct statvfs disk {};
+  if (statvfs(path.c_str(), &disk) != 0 || disk.f_blocks == 0) return true;  // it doesn't say
+  return (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize >= bytes;
+}
+
+size_t count_packets(const std::string& path) {
+  cv::VideoCapture capture;
+  open_by_content(capture, path);
+  if (!capture.isOpened()) return 0;
+  capture.set(cv::CAP_PROP_FORMAT, -1);  // no decoding
+  size_t packets = 0;
+  while (capture.grab()) ++packets;
+  return packets;
+}
+
+}  // namespace
+
+VideoReader::VideoReader(std::string path, bool live) : path_(std::move(path)), live_(live) {
+  live ? open_camera() : open_file();
+  size_ = {cvRound(capture_.get(cv::CAP_PROP_FRAME_WIDTH)),
+           cvRound(capture_.get(cv::CAP_PROP_FRAME_HEIGHT))};
+  check_picture_size(size_);
+  const double stated = capture_.get(cv::CAP_PROP_FPS);
+  frame_rate_ = stated >= 0.01 && stated <= kMaxFrameRate ? stated : kUsualFrameRate;
+}
+
+void VideoReader::open_camera() {
+  if (access(path_.c_str(), R_OK | W_OK) != 0) {
+    throw failure(errno == ENOENT ? "there is no such camera; 'ls /dev/video*' lists them"
+                                  : fmt::format("{}; join the device's group, usually 'video'",
+                                                std::strerror(errno)));
+  }
+  errno = 0;
+  if (!capture_.open(path_, cv::CAP_V4L2)) {
+    if (errno == ENOMEM) throw std::bad_alloc();
+    throw failure(
+        "not a camera that OpenCV can read, or one in use; close other programs, or try another "
+        "of /dev/video*");
+  }
+}
+
+void VideoReader::open_file() {
+  errno = 0;
+  if (const int error = open_by_content(capture_, path_))
+    throw failure(fmt::format("{}; give a file that you can read", std::strerror(error)));
+  memory_was_short_ = errno == ENOMEM || memory_is_short({});
+  cut_short_ = file_is_cut_short(path_);
+  if (!capture_.isOpened()) {
+    if (memory_was_short_ && !cut_short_) throw std::bad_alloc();
+    throw failure(cut_short_ ? "the video is cut short; copy it again"
+                             : "not a picture or a video, or a damaged one; give a file such as a "
+                               "JPEG, PNG or MP4");
+  }
+  capture_.set(cv::CAP_PROP_ORIENTATION_AUTO, 0);
+  rotation_ = rotation_of(capture_);
+}
+
+std::optional<Moment> VideoReader::read(cv::Mat& bgr) {
+  for (int tries = live_ ? kCameraTries : 1; tries > 0; --tries) {
+    if (interruption != 0) return std::nullopt;
+    const bool read = capture_.read(bgr);
+    memory_was_short_ |= memory_is_short(size_);
+    if (read) {
+      turn(bgr, rotation_);
+      last_time_ = time_of_frame();
+      return Moment{frames_++, last_time_};
+    }
+  }
+  if (interruption == 0) check_end();
+  return std::nullopt;
+}
+
+double VideoReader::time_of_frame() {
+  const double stamp = live_ ? steady_seconds() : capture_.get(cv::CAP_PROP_POS_MSEC) / 1000;
+  if (frames_ == 0) {
+    first_time_ = stamp;
+    return 0;
+  }
+  // A frame without a stamp reads as 0.
+  return stamp - first_time_ > last_time_ ? stamp - first_time_ : last_time_ + 1 / frame_rate_;
+}
+
+void VideoReader::check_end() {
+  const auto stop = [&](const char* what, const char* advice) {
+    return failure(fmt::format("{} after {} frame(s); {}", what, frames_, advice));
+  };
+  if (live_) throw stop("the camera stopped", "check its cable, and that nothing else uses it");
+  if (cut_short_) throw stop("the video is cut short", "copy it again");
+  // Intact files have fewer frames than they state too, if they are trimmed or their rate varies.
+  bool damaged = frames_ < capture_.get(cv::CAP_PROP_FRAME_COUNT) && libraries_complained();
+  for (int read = 0; read < kReadsPastEnd && !damaged; ++read) damaged = capture_.grab();
+  if (!damaged && frames_ > 0) return;
+  if (memory_was_short_) throw std::bad_alloc();
+  throw stop("the video is damaged: reading ended", "copy it again, or re-encode it");
+}
+
+std::runtime_error VideoReader::failure(const std::string& text) const {
+  return std::runtime_error(path_ + ": " + text);
+}
+
+bool has_video_extension(const std::string& path) { return codec_for(path) != 0; }
+
+// MPEG-4 holds a rate as a fraction of 16-bit numbers.
+VideoWriter::VideoWriter(const std::string& path, double frame_rate)
+    : codec_(required_codec(path)),
+      frame_rate_(frame_rate < 65 ? frame_rate : std::round(frame_rate * 100) / 100),
+      file_(path, PendingFile::IfKilled::kStays) {}
+
+void VideoWriter::write(const cv::Mat& bgr) {
+  if (!has_room(file_.path(), kBytesToFinish + kIndexBytesPerFrame * frames_))
+    throw file_.failure(fmt::format("the disk is full after {} frame(s)", frames_));
+  if (frames_ == 0) {
+    size_ = bgr.size();
+    errno = 0;
+    if (!writer_.open(file_.path(), cv::CAP_FFMPEG, codec_, frame_rate_, size_)) {
+      if (errno == ENOMEM || memory_is_short(size_)) throw std::bad_alloc();
+      throw file_.failure(
+          fmt::format("a video of {}x{} could not be started", size_.width, size_.height));
+    }
+  }
+  cv::Mat fitted;
+  if (bgr.size() != size_) cv::resize(bgr, fitted, size_);
+  writer_.write(fitted.empty() ? bgr : fitted);
+  ++frames_;
+  memory_was_short_ |= memory_is_short(size_);
+}
+
+void VideoWriter::finish() {
+  if (frames_ == 0) return;
+  writer_.release();
+  // OpenCV reports no failed write.
+  if (file_is_cut_short(file_.path()) || count_packets(file_.path()) != frames_) {
+    if (memory_was_short_) throw std::bad_alloc();
+    throw file_.failure("the video could not be written whole");
+  }
+  file_.commit();
+}
+
+}  // namespace yolov5

@@ -1,0 +1,105 @@
+#include "quantize/rewrite/adopt.h"
+
+#include <map>
+
+#include "compiler/ir/tables.h"
+#include "compiler/passes/match.h"
+#include "quantize/rewrite/region.h"
+
+namespace knap::quantize {
+namespace {
+
+using ir::Node;
+using ir::ValueId;
+
+// Follows bytes from where they are made to where they turn real again, through the operators that
+// move them, and repeats those moves on the real values.
+class Pinner {
+ public:
+  explicit Pinner(ir::Graph& graph) : graph_(graph) {}
+
+  passes::Replacement visit(const Node& node) {
+    const auto found = codes_.find(node.inputs[0]);
+    std::optional<Code> code = found == codes_.end() ? std::nullopt : std::optional(found->second);
+    if (const auto* dequantize = node.as<fb::DequantizeT>()) {
+      const ir::Quant wanted = ir::Quant::from(dequantize->quant);
+      if (code && code->shift == 0 && graph_[code->real].quant == wanted) return code->real;
+      if (!code || dequantize->quant.scale() != 1) {
+        // Bytes from elsewhere, such as the model's input.
+        graph_.set_quant(node.outputs[0], wanted);
+        return std::nullopt;
+      }
+      code->shift -= dequantize->quant.zero();
+    } else if (const auto* quantize = node.as<fb::QuantizeT>()) {
+      const bool undoes_shift =
+          code && quantize->quant.scale() == 1 && code->shift + quantize->quant.zero() == 0;
+      code = Code{undoes_shift ? code->real : pinned(node.inputs[0], quantize->quant), 0};
+    } else if (code) {
+      code = carried(node, *code);
+    }
+    if (code) codes_[node.outputs[0]] = *code;
+    return std::nullopt;
+  }
+
+ private:
+  // A value that holds the signed bytes of `real`, plus `shift`.
+  struct Code {
+    ValueId real;
+    int shift;
+  };
+
+  ValueId pinned(ValueId x, fb::Quant quant) {
+    const std::vector<float> levels = ir::real_values(quant);
+    const ValueId clipped =
+        ir::unary(graph_, x, fb::UnaryKind::Clip, levels.front(), levels.back());
+    graph_.set_quant(clipped, ir::Quant::from(quant));
+    return clipped;
+  }
+
+  std::optional<Code> carried(const Node& node, const Code& code) {
+    if (const auto* cast = node.as<fb::CastT>()) {
+      const bool fits = cast->to == Type::F32 || (cast->to == Type::U8 && code.shift == 128) ||
+                        (cast->to == Type::I8 && code.shift == 0);
+      return fits ? std::optional(code) : std::nullopt;
+    }
+    const ir::Quant quant = graph_[code.real].quant;
+    if (const auto* remap = node.as<fb::RemapT>(); remap != nullptr && pads(*remap))
+      return std::nullopt;
+    if (!only_moves(node) && node.as<fb::ConcatT>() == nullptr) return std::nullopt;
+    std::vector<ValueId> reals;
+    for (const ValueId input : node.inputs) {
+      if (!codes_.contains(input) || codes_[input].shift != code.shift ||
+          graph_[codes_[input].real].quant != quant)
+        return std::nullopt;
+      reals.push_back(codes_[input].real);
+    }
+    const ValueId moved = graph_.add_node(node.op, reals)[0];
+    graph_.set_quant(moved, quant);
+    return Code{moved, code.shift};
+  }
+
+  ir::Graph& graph_;
+  std::map<ValueId, Code> codes_;
+};
+
+}  // namespace
+
+bool is_quantized(const ir::Graph& graph) {
+  return std::ranges::any_of(
+      graph.order(), [&](ir::NodeId id) { return graph[id].as<fb::DequantizeT>() != nullptr; });
+}
+
+void pin_scales(ir::Graph& graph) {
+  Pinner pinner(graph);
+  // Nothing is replaced until the end, as that would drop the real values not yet in use.
+  std::vector<std::pair<ValueId, ValueId>> replacements;
+  for (const ir::NodeId id : graph.order()) {
+    graph.set_origin(graph[id].origin);
+    if (const auto real = pinner.visit(graph[id]))
+      replacements.emplace_back(graph[id].outputs[0], *real);
+  }
+  for (const auto& [from, to] : replacements) graph.replace(from, to);
+  graph.prune();
+}
+
+}  // namespace knap::quantize

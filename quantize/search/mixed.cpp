@@ -1,0 +1,126 @@
+#include "quantize/search/mixed.h"
+
+#include "quantize/rewrite/rewrite.h"
+
+namespace knap::quantize {
+namespace {
+
+using Names = std::vector<std::string>;
+
+constexpr size_t kRankingSamples = 2;
+constexpr size_t kMostReturnsTried = 12;
+
+struct Search {
+  const ir::Graph& graph;
+  Plan& plan;
+  const LayerPrecisions& start;
+  const LayerPrecisions& outside;
+  const Target& target;
+  const Trial& trial;
+
+  LayerPrecisions moving(std::span<const std::string> names) const {
+    LayerPrecisions layers = start;
+    for (const std::string& name : names) layers[name] = outside.at(name);
+    return layers;
+  }
+
+  OutputError worst(std::span<const std::string> moved) const {
+    return worst_of(errors_with(graph, plan, moving(moved), target, trial));
+  }
+
+  // The squared error with only this layer in INT8, since those of several layers roughly add up.
+  double harm_of(const std::string& name) const {
+    LayerPrecisions layers = start;
+    for (auto& [other, precision] : layers)
+      precision = other == name ? Precision::kInt8 : Precision::kFp32;
+    const double error =
+        worst_of(errors_with(graph, plan, layers, target, trial, kRankingSamples)).error;
+    return error * error;
+  }
+
+  // What moving the layer adds. A border with INT8 appears at each neighbour that is INT8, and
+  // goes away at each that has moved.
+  double cost_of(const std::string& name, const LayerPrecisions& layers) const {
+    double own = 0, borders = 0;
+    for (const ir::NodeId id : graph.order()) {
+      const ir::Node& node = graph[id];
+      if (node.as<fb::ConvT>() == nullptr || node.origin.name != name) continue;
+      own += target.float_cost(graph, node, outside.at(name));
+      const auto is_float = [&](const ir::Node* other) {
+        return other != nullptr && other->as<fb::ConvT>() != nullptr &&
+               layers.at(other->origin.name) != Precision::kInt8;
+      };
+      const ir::ValueId input = node.inputs[0], output = node.outputs[0];
+      borders += (is_float(graph.producer(input)) ? -1. : 1.) * target.border_cost(graph[input]);
+      borders +=
+          (is_float(graph.only_reader(output)) ? -1. : 1.) * target.border_cost(graph[output]);
+    }
+    return std::max(own + std::max(borders, 0.), 1e-3);
+  }
+
+  Names ranked(Log& log) const {
+    std::map<std::string, double> harms;
+    for (const auto& entry : outside) {
+      log.progress("ranking layers", harms.size(), outside.size());
+      harms[entry.first] = harm_of(entry.first);
+    }
+    log.progress("ranking layers", outside.size(), outside.size());
+    Names order;
+    while (!harms.empty()) {
+      const LayerPrecisions layers = moving(order);
+      std::pair<double, std::string> best{-1, ""};
+      for (const auto& [name, harm] : harms)
+        best = std::max(best, {harm / cost_of(name, layers), name});
+      harms.erase(order.emplace_back(best.second));
+    }
+    return order;
+  }
+};
+
+}  // namespace
+
+std::vector<OutputError> errors_with(const ir::Graph& graph, Plan& plan,
+                                     const LayerPrecisions& layers, const Target& target,
+                                     const Trial& trial, size_t samples) {
+  plan.float_layers = float_layers_of(graph, layers);
+  ir::Graph lowered = to_int8(graph, plan);
+  target.use_fp16(lowered, layers_in(layers, Precision::kFp16), {});
+  target.lower(lowered);
+  return trial.errors(std::move(lowered), samples);
+}
+
+LayerPrecisions meet_error(const ir::Graph& graph, Plan& plan, const LayerPrecisions& layers,
+                           const LayerPrecisions& outside, const Target& target, const Trial& trial,
+                           double max_error, Log& log) {
+  const Search search{graph, plan, layers, outside, target, trial};
+  Names moved = search.ranked(log);
+  const auto is_enough = [&](size_t count) {
+    return search.worst(std::span(moved).first(count)).error <= max_error;
+  };
+  // Doubling first, since a few layers are usually to blame.
+  size_t too_few = 0, enough = std::min<size_t>(1, moved.size());
+  while (!is_enough(enough)) {
+    if (enough == moved.size()) {
+      const OutputError left = search.worst(moved);
+      fail(KNAP_ERROR_MODEL, "--max-error ", rounded_text(max_error),
+           " cannot be met: with every layer that may move out of INT8, ", left.part,
+           " still has an error of ", rounded_text(left.error), " with ", left.sample,
+           "; allow more, or use --precision fp32");
+    }
+    too_few = std::exchange(enough, std::min(2 * enough, moved.size()));
+  }
+  while (enough - too_few > 1) {
+    const size_t middle = (too_few + enough) / 2;
+    (is_enough(middle) ? enough : too_few) = middle;
+  }
+  moved.resize(enough);
+  // Cheap layers rank early, and a later one may have made them needless.
+  for (size_t back = 2; back <= std::min(enough, kMostReturnsTried + 1); ++back) {
+    Names fewer = moved;
+    fewer.erase(fewer.begin() + static_cast<std::ptrdiff_t>(enough - back));
+    if (search.worst(fewer).error <= max_error) moved = fewer;
+  }
+  return search.moving(moved);
+}
+
+}  // namespace knap::quantize

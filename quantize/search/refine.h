@@ -1,0 +1,15 @@
+#pragma once
+
+#include "compiler/target.h"
+#include "quantize/plan/plan.h"
+#include "quantize/statistics/calibrate.h"
+
+namespace knap::quantize {
+
+// How much clipping a tensor bears shows only in the model's outputs. This tries tighter and looser
+// ranges, and keeps what brings the outputs closer to float on the calibration data.
+// Its work is bounded. True if a range changed.
+bool refine_ranges(const ir::Graph& graph, const Statistics& statistics, const Calibration& data,
+                   const Target& target, Plan& plan, Log& log);
+
+}  // namespace knap::quantize

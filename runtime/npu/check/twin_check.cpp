@@ -1,0 +1,189 @@
+#include "runtime/npu/check/twin_check.h"
+
+#include <cmath>
+#include <cstring>
+#include <set>
+
+#include "runtime/core/buffer.h"
+#include "runtime/core/half.h"
+
+namespace knap::npu {
+namespace {
+
+class Noise {
+ public:
+  // Bytes are mostly near `centre`, as in real activations: wider ones would saturate the layer.
+  void fill(const View& view, int centre) {
+    const int64_t count = view.stored_shape().count();
+    for (int64_t index = 0; index < count; ++index) {
+      state_ = state_ * 6364136223846793005U + 1442695040888963407U;
+      const int value = static_cast<int>(state_ >> 55) - 256;
+      if (view.type == Type::F16) {
+        view.as<uint16_t>()[index] = float_to_half(static_cast<float>(value) / 256);
+      } else {
+        view.as<int8_t>()[index] =
+            static_cast<int8_t>(std::clamp(centre + (value >> (state_ >> 48 & 7)), -128, 127));
+      }
+    }
+  }
+
+ private:
+  uint64_t state_ = 0;
+};
+
+bool same_values(const View& actual, const View& twin, bool exactly) {
+  if (std::memcmp(actual.data, twin.data, twin.bytes()) == 0) return true;
+  const float tolerance = twin.type == Type::F16 && !exactly ? fp16_tolerance(twin) : 0;
+  const auto same = [&](int64_t index) {
+    if (twin.type == Type::I8) return actual.data[index] == twin.data[index];
+    const float got = half_to_float(actual.as<uint16_t>()[index]);
+    const float wanted = half_to_float(twin.as<uint16_t>()[index]);
+    return !std::isfinite(wanted) || std::abs(got - wanted) <= tolerance;
+  };
+  const int64_t count = twin.stored_shape().count();
+  for (int64_t index = 0; index < count; ++index) {
+    if (!same(index) && !is_padding(twin, index)) return false;
+  }
+  return true;
+}
+
+// A tensor in the arena, and what it once held.
+struct Snapshot {
+  explicit Snapshot(const View& tensor) : place(tensor), copy(tensor.bytes()) {
+    std::memcpy(copy.data(), place.data, place.bytes());
+  }
+
+  View place;
+  Buffer copy;
+};
+
+class StretchCheck {
+ public:
+  StretchCheck(Offload& offload, const Stretch& stretch)
+      : program_(offload.program()), offload_(offload), first_(stretch.first), end_(stretch.end) {
+    make_up_input();
+  }
+
+  bool has_fp16() const {
+    for (size_t step = first_; step < end_; ++step) {
+      if (view(step_at(step).outputs[0]).type == Type::F16) return true;
+    }
+    return false;
+  }
+
+  // False after a time-out.
+  bool run_on_npu(FunctionRef<Outcome()> jobs) const {
+    // The kernel pauses for 100 ms before it reports each.
+    constexpr int kMaxInterruptions = 20;
+    for (int attempt = 0; attempt < kMaxInterruptions; ++attempt) {
+      for (const Snapshot& input : inputs_)
+        std::memcpy(input.place.data, input.copy.data(), input.place.bytes());
+      const Outcome outcome = jobs();
+      if (outcome != Outcome::kInterrupted) return outcome == Outcome::kDone;
+    }
+    fail(KNAP_ERROR_DEVICE, "the NPU driver broke off ", kMaxInterruptions,
+         " jobs in a row (see dmesg)");
+  }
+
+  void expect_present_outputs() {
+    for (size_t step = first_; step < end_; ++step) {
+      if (output_survives(step)) expected_.emplace_back(view(step_at(step).outputs[0]));
+    }
+  }
+
+  bool outputs_agree(bool exactly) const {
+    return std::ranges::all_of(expected_, [&](const Snapshot& output) {
+      return same_values(output.place, View::dense(output.place, output.copy.data()), exactly);
+    });
+  }
+
+ private:
+  const fb::StepT& step_at(size_t step) const { return *program_.model().steps[step]; }
+
+  View view(uint32_t tensor) const {
+    return View::dense(program_.view(tensor),
+                       offload_.arena().data() + program_.model().tensors[tensor]->offset);
+  }
+
+  // Outputs too, so that an NPU which writes nothing does not pass with the twin's result.
+  void make_up_input() {
+    Noise noise;
+    std::set<uint32_t> filled;
+    for (size_t index = end_; index-- > first_;) {
+      const fb::StepT& step = step_at(index);
+      const fb::ConvT* conv = step.op.AsConv();
+      noise.fill(view(step.outputs[0]), 0);
+      filled.insert(step.outputs[0]);
+      for (const uint32_t tensor : step.inputs) {
+        if (program_.model().tensors[tensor]->space != fb::Space::Arena) continue;
+        noise.fill(view(tensor), conv != nullptr ? conv->pad_value : 0);
+        filled.insert(tensor);
+      }
+    }
+    for (const uint32_t tensor : filled) inputs_.emplace_back(view(tensor));
+  }
+
+  bool output_survives(size_t step) const {
+    const int64_t begin = program_.npu_layer(step)->arena_offset(fb::NpuBase::Output, 0);
+    const int64_t end = begin + program_.view(step_at(step).outputs[0]).bytes();
+    for (size_t later = step + 1; later < end_; ++later) {
+      const Layer& layer = *program_.npu_layer(later);
+      const int64_t base = layer.arena_offset(fb::NpuBase::Output, 0);
+      for (const Reach& reach : layer.reach()) {
+        if (reach.written && base + reach.begin < end && begin < base + reach.end) return false;
+      }
+    }
+    return true;
+  }
+
+  const Program& program_;
+  Offload& offload_;
+  size_t first_, end_;
+  std::vector<Snapshot> inputs_, expected_;
+};
+
+}  // namespace
+
+Verdict check_stretch(Offload& offload, const Schedule& schedule, const Stretch& stretch,
+                      const Schedule& alone, RunTwin run_twin, int runs) {
+  StretchCheck check(offload, stretch);
+  const auto layer_by_layer = [&] {
+    Outcome outcome = Outcome::kDone;
+    for (size_t step = stretch.first; outcome == Outcome::kDone && step < stretch.end; ++step)
+      outcome = offload.run(alone, alone.stretch_from(step));
+    return outcome;
+  };
+  const bool against_itself = stretch.layers() > 1 && check.has_fp16();
+  if (against_itself) {
+    if (!check.run_on_npu(layer_by_layer)) return Verdict::kTimedOut;
+  } else {
+    for (size_t step = stretch.first; step < stretch.end; ++step) run_twin(step);
+  }
+  check.expect_present_outputs();
+  for (int run = 0; run < runs; ++run) {
+    if (!check.run_on_npu([&] { return offload.run(schedule, stretch); }))
+      return Verdict::kTimedOut;
+    if (!check.outputs_agree(against_itself)) return Verdict::kDiffers;
+  }
+  return Verdict::kAgrees;
+}
+
+float fp16_tolerance(const View& twin) {
+  constexpr float kFourSteps = 0x1p-8F;
+  float largest = 0x1p-14F;  // below it the steps stop shrinking
+  const int64_t count = twin.stored_shape().count();
+  for (int64_t index = 0; index < count; ++index) {
+    const float size = std::abs(half_to_float(twin.as<uint16_t>()[index]));
+    if (size > largest && std::isfinite(size) && !is_padding(twin, index)) largest = size;
+  }
+  return largest * kFourSteps;
+}
+
+bool is_padding(const TensorType& type, int64_t index) {
+  const int64_t channels = type.shape[1];
+  const int64_t block =
+      index / (type.shape[2] * type.shape[3] * type.lanes) % ceil_div(channels, type.lanes);
+  return block * type.lanes + index % type.lanes >= channels;
+}
+
+}  // namespace knap::npu

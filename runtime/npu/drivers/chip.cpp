@@ -1,0 +1,58 @@
+#include "runtime/npu/drivers/chip.h"
+
+#include "runtime/core/error.h"
+
+namespace knap::npu {
+namespace {
+
+constexpr std::string_view kRk3588 = "rockchip,rk3588";
+
+// The list starts with the board and ends with the chip.
+std::string chip_in_device_tree(System& system) {
+  std::string names = system.read_text("/proc/device-tree/compatible");
+  if (names.find(kRk3588) != std::string::npos) return std::string(kRk3588);
+  if (names.ends_with('\0')) names.pop_back();
+  return names.substr(names.rfind('\0') + 1);
+}
+
+std::string chip_in_uevent(System& system, const std::string& device) {
+  constexpr std::string_view kKey = "OF_COMPATIBLE_0=";
+  const std::string text = system.read_text(device + "/uevent");
+  const size_t key = text.find(kKey);
+  if (key == std::string::npos) return {};
+  const size_t name = key + kKey.size();
+  return text.substr(name, text.find('\n', name) - name);
+}
+
+std::string chip_in_sysfs(System& system, const std::string& node, const std::string& driver) {
+  std::string chip = chip_in_uevent(system, node + "/device");
+  // The node of `rocket` hangs on a stand-in for its cores, and /dev/rknpu on no device at all.
+  const std::string bound = "/sys/bus/platform/drivers/" + driver;
+  for (const std::string& device : system.names_in(bound)) {
+    if (chip.empty()) chip = chip_in_uevent(system, join_text(bound, "/", device));
+  }
+  return chip;
+}
+
+void refuse_if_other(const std::string& chip) {
+  if (!chip.empty() && !chip.starts_with(kRk3588))
+    fail(KNAP_ERROR_DEVICE, "this chip is '", chip, "', not an RK3588");
+}
+
+}  // namespace
+
+void refuse_other_chip(System& system) { refuse_if_other(chip_in_device_tree(system)); }
+
+std::string confirmed_chip(System& system, const std::string& node, const std::string& driver) {
+  std::string chip = chip_in_device_tree(system);
+  if (chip.empty()) chip = chip_in_sysfs(system, node, driver);
+  refuse_if_other(chip);
+  if (chip.empty()) {
+    fail(KNAP_ERROR_DEVICE,
+         "cannot tell whether this chip is an RK3588, as the device tree and sysfs are both "
+         "hidden (mount /sys, read-only, to use the NPU)");
+  }
+  return std::string(kRk3588);
+}
+
+}  // namespace knap::npu

@@ -1,0 +1,242 @@
+// The vendor kernel's driver.
+#include <array>
+#include <cerrno>
+#include <csignal>
+#include <cstring>
+#include <optional>
+
+#include "runtime/core/error.h"
+#include "runtime/npu/command_stream.h"
+#include "runtime/npu/drivers/drivers.h"
+#include "runtime/npu/registers.h"
+
+namespace knap::npu {
+namespace {
+
+enum Request : uint32_t { kAction, kSubmit, kCreate, kMap, kDestroy, kSync };
+
+struct Action {
+  uint32_t number, value;
+};
+// A token is a kernel pointer, so a wrong one can crash the kernel.
+struct CreateBuffer {
+  uint32_t handle, flags;
+  uint64_t bytes, token, address, sram_bytes;
+  uint32_t domain, core_mask;
+};
+struct MapBuffer {
+  uint32_t handle, reserved;
+  uint64_t offset;
+};
+struct DestroyBuffer {
+  uint32_t handle, reserved;
+  uint64_t token;
+};
+struct SyncBuffer {
+  uint32_t direction, reserved;
+  uint64_t token, offset, bytes;
+};
+struct TaskRecord {
+  uint32_t flags, label, blocks, interrupt_mask, interrupt_clear, interrupt_status;
+  uint32_t words_before_tail, words_offset;
+  uint64_t address;
+};
+struct Submit {
+  struct Range {
+    uint32_t first, count;
+  };
+  uint32_t flags, timeout_milliseconds;
+  Range tasks;
+  uint32_t tasks_done, priority;
+  uint64_t tasks_token;
+  uint32_t domain, reserved;
+  uint64_t base_address, elapsed;
+  uint32_t core_mask;
+  int32_t fence;
+  std::array<Range, 5> tasks_by_core;
+};
+
+// Memory flags.
+constexpr uint32_t kScattered = 0x1, kCached = 0x2, kMappedInKernel = 0x8, kLimitAlignment = 0x400;
+constexpr uint32_t kSyncToDevice = 1, kSyncToCpu = 2;
+constexpr uint32_t kFromCommandWords = 1, kPrefetch = 4;
+constexpr uint32_t kDpuInterrupts = 0x300, kPpuInterrupts = 0xc00, kAllInterrupts = 0x1ffff;
+constexpr uint32_t kTimeoutMilliseconds = 2000;
+constexpr uint32_t kGetDriverVersion = 1;
+// Earlier drivers lay a submission out otherwise.
+constexpr uint32_t kOldestVersion = 802;
+
+std::string version_text(uint32_t code) {
+  return join_text(code / 10000, ".", code / 100 % 100, ".", code % 100);
+}
+
+class BlockedSignals {
+ public:
+  BlockedSignals() {
+    sigset_t all;
+    sigfillset(&all);
+    pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  BlockedSignals(const BlockedSignals&) = delete;
+  BlockedSignals& operator=(const BlockedSignals&) = delete;
+  ~BlockedSignals() { pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
+struct File {
+  Node node;
+  RknpuNode kind;
+
+  uint32_t number(Request request, size_t bytes) const {
+    return kind == RknpuNode::kDrm
+               ? request_number(kBothWays, kDrmRequests, kFirstDrmDriverRequest + request, bytes)
+               : request_number(kBothWays, 'r', request, bytes);
+  }
+  template <class Argument>
+  int request(Request request, Argument& argument, size_t bytes = sizeof(Argument)) const {
+    return node.request(number(request, bytes), &argument);
+  }
+  std::string checked_version() const {
+    Action action{kGetDriverVersion};
+    check_request(request(kAction, action), "tell its version");
+    if (action.value < kOldestVersion) {
+      fail(KNAP_ERROR_DEVICE, "the 'rknpu' driver is version ", version_text(action.value),
+           "; update the kernel to one with ", version_text(kOldestVersion), " or later");
+    }
+    return version_text(action.value);
+  }
+  CreateBuffer create(size_t bytes, uint32_t flags) const {
+    // /dev/rknpu has contiguous memory only.
+    const bool drm = kind == RknpuNode::kDrm;
+    flags |= kCached | (drm ? kScattered : 0);
+    CreateBuffer created{0, flags | (drm ? kLimitAlignment : 0), bytes};
+    int result = request(kCreate, created);
+    if (result == -EINVAL || result == -ENOTTY) {
+      // Older drivers know neither that flag nor the last two fields.
+      created = {0, flags, bytes};
+      result = request(kCreate, created, offsetof(CreateBuffer, domain));
+    }
+    check_request(result, "allocate memory");
+    return created;
+  }
+};
+
+class RknpuBuffer final : public DeviceBuffer {
+ public:
+  RknpuBuffer(const File& file, size_t bytes, uint32_t flags)
+      : file_(file), created_(file.create(bytes, flags)) {
+    if (file.kind == RknpuNode::kMisc) own_file_.emplace(file.node.system(), created_.handle);
+  }
+  RknpuBuffer(const RknpuBuffer&) = delete;
+  RknpuBuffer& operator=(const RknpuBuffer&) = delete;
+  ~RknpuBuffer() override {
+    if (!bytes_.empty()) file_.node.system().unmap(bytes_);
+    DestroyBuffer request{created_.handle, 0, created_.token};
+    file_.request(kDestroy, request);
+  }
+
+  void map(size_t bytes) {
+    address_ = register_address(created_.address, bytes);
+    MapBuffer request{created_.handle};
+    if (!own_file_) check_request(file_.request(kMap, request), "map memory");
+    bytes_ = (own_file_ ? *own_file_ : file_.node).map(request.offset, bytes);
+  }
+
+  uint64_t token() const { return created_.token; }
+  std::span<std::byte> bytes() const override { return bytes_; }
+  uint32_t address() const override { return address_; }
+  void to_device() override { sync(kSyncToDevice, bytes_.size()); }
+  void to_cpu() override { sync(kSyncToCpu, bytes_.size()); }
+
+  void sync(uint32_t direction, size_t bytes) const {
+    SyncBuffer request{direction, 0, created_.token, 0, bytes};
+    check_request(file_.request(kSync, request), "synchronise a buffer");
+  }
+
+ private:
+  const File& file_;
+  CreateBuffer created_;
+  std::optional<Node> own_file_;  // without DRM, the handle is a dma-buf descriptor
+  uint32_t address_ = 0;
+  std::span<std::byte> bytes_;
+};
+
+class Rknpu final : public Device {
+ public:
+  Rknpu(Node node, RknpuNode kind, const std::string& board)
+      : file_{std::move(node), kind},
+        identity_(join_text("rknpu ", file_.checked_version(), " on ", board)),
+        records_(create(kMaxJobTasks * sizeof(TaskRecord), kMappedInKernel)) {}
+
+  std::string name() const override { return "rknpu"; }
+  std::string identity() const override { return identity_; }
+  bool can_pool() const override { return true; }
+  bool can_mix_tasks() const override { return true; }
+  std::unique_ptr<DeviceBuffer> allocate(size_t bytes) override { return create(bytes, 0); }
+
+  Outcome run(const Job& job) override {
+    if (job.tasks.empty() || job.tasks.size() > kMaxJobTasks)
+      fail(KNAP_ERROR_INTERNAL, "an NPU job cannot have ", job.tasks.size(), " tasks");
+    write_records(job.tasks);
+    const Submit::Range all{0, static_cast<uint32_t>(job.tasks.size())};
+    // With no core named, the kernel takes the least busy one and reads that core's range.
+    Submit request{.flags = kFromCommandWords | (job.may_prefetch() ? kPrefetch : 0),
+                   .timeout_milliseconds = kTimeoutMilliseconds,
+                   .tasks = all,
+                   .tasks_token = records_->token(),
+                   .fence = -1,
+                   .tasks_by_core = {all, all, all}};
+    const int result = submit(request);
+    if (result == -ETIMEDOUT) return Outcome::kTimedOut;
+    // Any process's time-out resets all cores, and the jobs that this hits give EINVAL.
+    if (result == -EINVAL || result == -EINTR) return Outcome::kInterrupted;
+    check_request(result, "run a job");
+    return Outcome::kDone;
+  }
+
+ private:
+  // Never repeated, by us or by the kernel after a signal: half a job may have overwritten its
+  // own input.
+  int submit(Submit& request) const {
+    const BlockedSignals blocked;
+    return file_.node.system().ioctl(file_.node.fd(), file_.number(kSubmit, sizeof request),
+                                     &request);
+  }
+
+  std::unique_ptr<RknpuBuffer> create(size_t wanted, uint32_t flags) const {
+    const size_t bytes = with_spare_room(wanted);
+    auto buffer = std::make_unique<RknpuBuffer>(file_, bytes, flags);
+    buffer->map(bytes);
+    std::memset(buffer->bytes().data(), 0, bytes);
+    return buffer;
+  }
+
+  void write_records(std::span<const Task> tasks) {
+    std::byte* next = records_->bytes().data();
+    for (const Task& task : tasks) {
+      const TaskRecord record{
+          .blocks = task.blocks,
+          .interrupt_mask = task.blocks == kPoolingBlocks ? kPpuInterrupts : kDpuInterrupts,
+          .interrupt_clear = kAllInterrupts,
+          .words_before_tail = task.words - kTailWords,
+          .address = task.address};
+      std::memcpy(next, &record, sizeof record);
+      next += sizeof record;
+    }
+    records_->sync(kSyncToDevice, tasks.size() * sizeof(TaskRecord));
+  }
+
+  File file_;
+  std::string identity_;
+  std::unique_ptr<RknpuBuffer> records_;
+};
+
+}  // namespace
+
+std::unique_ptr<Device> make_rknpu_device(Node node, RknpuNode kind, const std::string& board) {
+  return std::make_unique<Rknpu>(std::move(node), kind, board);
+}
+
+}  // namespace knap::npu

@@ -1,0 +1,164 @@
+// What the user hands in and gets back: files, class names, reports and drawings.
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+#include <filesystem>
+#include <fstream>
+#include <opencv2/core.hpp>
+#include <sstream>
+
+#include "apps/yolov5/container.hpp"
+#include "apps/yolov5/draw.hpp"
+#include "apps/yolov5/files.hpp"
+#include "apps/yolov5/labels.hpp"
+#include "apps/yolov5/report.hpp"
+
+namespace yolov5 {
+namespace {
+
+using Names = std::vector<std::string>;
+
+auto fails_with(const std::string& start) {
+  return testing::ThrowsMessage<std::runtime_error>(testing::StartsWith(start));
+}
+
+class Yolov5Files : public testing::Test {
+ protected:
+  void SetUp() override { ASSERT_NE(mkdtemp(folder_.data()), nullptr); }
+  void TearDown() override { std::filesystem::remove_all(folder_); }
+
+  std::string path(const std::string& name) const { return folder_ + "/" + name; }
+  std::string write(const std::string& name, const std::string& contents) const {
+    std::ofstream(path(name)) << contents;
+    return path(name);
+  }
+
+  std::string folder_ = testing::TempDir() + "yolov5-XXXXXX";
+};
+
+TEST_F(Yolov5Files, GreyPicturesAreReadAsColour) {
+  write_image(path("grey.png"), cv::Mat(2, 3, CV_8UC1, cv::Scalar(77)));
+  const cv::Mat picture = read_image(path("grey.png"));
+  ASSERT_EQ(picture.type(), CV_8UC3);
+  ASSERT_EQ(picture.size(), cv::Size(3, 2));
+  EXPECT_EQ(picture.at<cv::Vec3b>(1, 2), cv::Vec3b(77, 77, 77));
+}
+
+TEST_F(Yolov5Files, BadPicturesNameTheFileAndTheCause) {
+  const std::pair<std::string, std::string> cases[] = {
+      {path("missing.jpg"), ": No such file"},
+      {folder_, ": Is a directory"},
+      {write("empty.jpg", ""), ": the file is empty"},
+      {write("text.jpg", "hello"), ": not a picture"}};
+  for (const auto& each : cases) {
+    EXPECT_THAT([&] { read_image(each.first); }, fails_with(each.first + each.second));
+  }
+}
+
+TEST_F(Yolov5Files, JpegMayHaveATrailerButNotBeCutShort) {
+  cv::Mat noise(32, 32, CV_8UC3);
+  cv::randu(noise, 0, 256);
+  write_image(path("whole.jpg"), noise);
+  std::string bytes = read_file(path("whole.jpg"), "");
+  bytes.insert(2, std::string("\xFF\xFE\x00\x04\xFF\xD9", 6));  // a comment holding an end marker
+  EXPECT_EQ(read_image(write("trailer.jpg", bytes + "more")).size(), noise.size());
+  const std::string cut = write("cut.jpg", bytes.substr(0, bytes.size() - 100));
+  EXPECT_THAT([&] { read_image(cut); }, fails_with(cut + ": the JPEG file is cut short"));
+}
+
+TEST_F(Yolov5Files, BadDestinationsNameTheFileAndTheCause) {
+  const cv::Mat picture = cv::Mat::zeros(2, 2, CV_8UC3);
+  const std::string notes = write("notes.txt", "keep"), nowhere = path("missing/out.jpg");
+  EXPECT_THAT([&] { write_image(notes, picture); }, fails_with(notes + ": the extension"));
+  EXPECT_EQ(read_file(notes, ""), "keep");
+  EXPECT_THAT([&] { write_image(nowhere, picture); }, fails_with(nowhere + ": No such file"));
+}
+
+TEST_F(Yolov5Files, LabelsMayComeFromWindows) {
+  const std::string labels = write("labels.txt", "\xEF\xBB\xBFred fox \r\nowl\r\n\r\n");
+  EXPECT_EQ(read_labels(labels), (Names{"red fox", "owl"}));
+  EXPECT_THAT([&] { read_labels(write("labels.txt", "\r\n")); },
+              fails_with(labels + ": it holds no names"));
+}
+
+TEST(Yolov5Labels, ParsesWhatExportersWrite) {
+  EXPECT_EQ(parse_names(R"({0: 'a, b', 1: "it's", 2: '6\' 2"'})"),
+            (Names{"a, b", "it's", "6' 2\""}));
+  EXPECT_EQ(parse_names("['cat', 'dog']"), (Names{"cat", "dog"}));
+  EXPECT_EQ(parse_names(R"({"0":"cat", "1":"dog"})"), (Names{"cat", "dog"}));
+  EXPECT_EQ(parse_names("{1: '狗', 0: 'a\\xa0b'}"), (Names{"a\u00A0b", "狗"}));
+  EXPECT_EQ(parse_names(R"(["\u732b\ud83d\ude00", "a\\u0041", "\u12"])"),
+            (Names{"猫\U0001F600", "a\\u0041", "\\u12"}));
+  for (const char* text : {"", "cat", "{1: 'a'}", "{0: 'a'", "{0: 'a\\", "['a'] b", "[1]"}) {
+    EXPECT_EQ(parse_names(text), Names{}) << text;
+  }
+}
+
+TEST(Yolov5Labels, FallsBackToCocoThenNumbers) {
+  EXPECT_EQ(default_labels(2), (Names{"0", "1"}));
+  const Names coco = default_labels(80);
+  ASSERT_EQ(coco.size(), 80u);
+  EXPECT_EQ((Names{coco[0], coco[5], coco[79]}), (Names{"person", "bus", "toothbrush"}));
+}
+
+TEST(Yolov5Report, ListsAndSerialises) {
+  const Names names = {"ox", "6\" nail"};
+  const std::vector<Detection> found = {{{1.234f, 2, 30.6f, 40}, 0.9f, 1}, {{0, 0, 5, 6}, 0.5f, 0}};
+  EXPECT_EQ(to_listing({"a.jpg", {64, 48}, found, names}),
+            "a.jpg (64x48): 2 objects\n"
+            "  6\" nail  0.90  (1, 2) to (31, 40)\n"
+            "  ox       0.50  (0, 0) to (5, 6)\n");
+  EXPECT_EQ(to_json_line({"a.jpg", {64, 48}, std::span(found).first(1), names}),
+            R"({"image":"a.jpg","width":64,"height":48,"detections":[)"
+            R"({"class":1,"label":"6\" nail","score":0.9,"box":[1.23,2.0,30.6,40.0]}]})"
+            "\n");
+  EXPECT_EQ(to_json_line({"\xFF", {1, 1}, {}, names}),
+            "{\"image\":\"\\ufffd\",\"width\":1,\"height\":1,\"detections\":[]}\n");
+}
+
+TEST(Yolov5Draw, OutlinesBoxesAndKeepsLabelsInThePicture) {
+  const cv::Vec3b black(0, 0, 0);
+  cv::Mat_<cv::Vec3b> picture(200, 200, black);
+  const std::vector<Detection> found = {{{20, 80, 100, 180}, 0.9f, 0},
+                                        {{190, 0, 200, 50}, 0.5f, 1}};
+  draw_detections(picture, found, Names{"ox", "owl"});
+  EXPECT_NE(picture(130, 20), black);
+  EXPECT_NE(picture(40, 190), black);
+  EXPECT_NE(picture(130, 20), picture(40, 190)) << "classes differ in colour";
+  EXPECT_EQ(picture(130, 60), black) << "boxes are hollow";
+  EXPECT_EQ(picture(79, 20), picture(130, 20)) << "a label sits on its box";
+  EXPECT_EQ(picture(0, 170), picture(40, 190)) << "a label moves in from the corner";
+}
+
+TEST(Yolov5Draw, NamesThatTheFontLacksBecomeNumbers) {
+  const auto drawn = [](const std::string& name) {
+    cv::Mat picture = cv::Mat::zeros(60, 100, CV_8UC3);
+    draw_detections(picture, std::vector<Detection>{{{5, 30, 50, 50}, 0.9f, 0}}, Names{name});
+    return picture;
+  };
+  EXPECT_EQ(cv::norm(drawn("猫"), drawn("#0")), 0);
+  EXPECT_GT(cv::norm(drawn("cat"), drawn("#0")), 0);
+}
+
+TEST(Yolov5Container, FilesAreCutShortOnlyIfTheyStateTheirLength) {
+  using namespace std::string_literals;
+  const auto cut_short = [](const std::string& bytes) {
+    std::istringstream file(bytes);
+    return is_cut_short(file);
+  };
+  const std::string mp4 = "\0\0\0\14ftypisom"s, ebml = "\x1A\x45\xDF\xA3\x81x\x18\x53\x80\x67";
+  for (const std::string& whole :
+       {mp4 + "\0\0\0\12mdat12"s, mp4 + "\0\0\0\1mdat\0\0\0\0\0\0\0\22xy"s,
+        "RIFF\4\0\0\0AVI RIFF\6\0\0\0AVIXab"s, ebml + "\x40\3xyz"}) {
+    EXPECT_FALSE(cut_short(whole));
+    EXPECT_FALSE(cut_short(whole + "a camera's own trailer"));
+    EXPECT_TRUE(cut_short(whole.substr(0, whole.size() - 1)));
+  }
+  for (const std::string& open : {""s, mp4 + "\0\0\0\0mdat12"s, "RIFF\xFF\xFF\xFF\xFFxyz"s,
+                                  ebml + "\x01\xFF\xFF\xFF\xFF\xFF\xFF\xFFxyz"}) {
+    EXPECT_FALSE(cut_short(open));
+  }
+}
+
+}  // namespace
+}  // namespace yolov5

@@ -1,0 +1,26 @@
+#include "tools/analyze/analyze.h"
+
+#include "runtime/io/write_file.h"
+#include "tools/analyze/analysis_report.h"
+#include "tools/common/console.h"
+#include "tools/common/console_log.h"
+#include "tools/common/outputs.h"
+
+namespace knap::tools {
+
+void analyze_command(const CompileOptions& flags, const FlagGiven& given, size_t samples, bool json,
+                     const std::string& html) {
+  ConsoleLog log;
+  const Conversion conversion(flags, given, log);
+  check_outputs(conversion.files_read(), flags, {{"--html", html}});
+  Analysis analysis;
+  conversion.run([&](const CompileOptions& options) { analysis = analyze(options, samples, log); });
+  analysis.model = conversion.options().model;
+  if (!html.empty()) {
+    const std::string page = analysis_page(analysis);
+    io::write_file(html, {std::as_bytes(std::span(page))});
+  }
+  print_result(json ? analysis_json(analysis) : analysis_table(analysis));
+}
+
+}  // namespace knap::tools

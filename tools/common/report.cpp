@@ -1,0 +1,190 @@
+#include "tools/common/report.h"
+
+#include <fmt/core.h>
+
+#include <map>
+
+#include "runtime/ops/conv_driver.h"
+#include "tools/common/json.h"
+
+namespace knap::tools {
+namespace {
+
+std::string lower_case(std::string text) {
+  for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return text;
+}
+
+std::string conv_text(const fb::ConvT& conv, const Shape& weights) {
+  std::string text = fmt::format("{} {}x{}", is_depthwise(conv, weights) ? "Depthwise" : "Conv",
+                                 weights[2], weights[3]);
+  if (conv.strides[0] > 1) text += fmt::format("/{}", conv.strides[0]);
+  if (conv.residual == fb::Residual::BeforeActivation) text += " + Add";
+  if (conv.activation.kind() != fb::UnaryKind::Identity)
+    text += join_text(" + ", fb::EnumNameUnaryKind(conv.activation.kind()));
+  return conv.residual == fb::Residual::AfterActivation ? text + " + Add" : text;
+}
+
+std::string operation_text(const fb::OpUnion& op) {
+  if (const auto* unary = op.AsUnary()) return fb::EnumNameUnaryKind(unary->function.kind());
+  if (const auto* binary = op.AsBinary()) return fb::EnumNameBinaryKind(binary->kind);
+  if (const auto* binary = op.AsQuantizedBinary()) return fb::EnumNameBinaryKind(binary->kind);
+  if (const auto* pool = op.AsPool())
+    return pool->kind == fb::PoolKind::Max ? "MaxPool" : "AveragePool";
+  return op.type == fb::Op::NpuAdd ? "Add" : fb::EnumNameOp(op.type);
+}
+
+int64_t total_macs(const std::vector<Layer>& layers, const std::string& device = "") {
+  int64_t macs = 0;
+  for (const Layer& layer : layers)
+    macs += device.empty() || layer.device == device ? layer.macs : 0;
+  return macs;
+}
+
+double share(int64_t part, int64_t whole) {
+  return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+}
+
+double estimated_ms(const std::vector<Layer>& layers) {
+  double microseconds = 0;
+  for (const Layer& layer : layers) microseconds += layer.estimated_us;
+  return microseconds / 1000;
+}
+
+// The NPU's estimate, and why multiplies stay on the CPU.
+std::string placement_text(const std::vector<Layer>& layers) {
+  std::string text;
+  int runs = 0;
+  std::map<std::string, std::vector<Layer>> left;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    if (layers[i].device == "npu" && (i == 0 || layers[i - 1].device != "npu")) ++runs;
+    if (layers[i].macs > 0 && !layers[i].cpu_reason.empty())
+      left[layers[i].cpu_reason].push_back(layers[i]);
+  }
+  if (runs > 0) {
+    text = fmt::format(
+        "  estimate {:.2f} ms on one NPU core at 1 GHz, in {} run(s) of layers; the CPU's layers "
+        "come on top\n",
+        estimated_ms(layers), runs);
+  }
+  for (const auto& [reason, group] : left) {
+    const std::string others =
+        group.size() > 1 ? fmt::format(" and {} more", group.size() - 1) : "";
+    text +=
+        fmt::format("  on CPU   '{}'{}: {}\n", printable(group[0].name), others, printable(reason));
+  }
+  return text;
+}
+
+Json ports_json(const std::vector<std::unique_ptr<fb::PortT>>& ports) {
+  Json list = Json::array();
+  for (const auto& port : ports) {
+    list.push_back({{"name", port->name}, {"type", to_text(port->type)}, {"shape", port->shape}});
+    if (port->color == fb::Color::None) continue;
+    list.back()["color"] = lower_case(fb::EnumNameColor(port->color));
+    list.back()["resize"] = lower_case(fb::EnumNameFit(port->fit));
+  }
+  return list;
+}
+
+}  // namespace
+
+std::vector<Layer> layers_of(const Program& program) {
+  std::vector<Layer> layers;
+  for (const auto& step : program.model().steps) {
+    const View& output = program.view(step->outputs[0]);
+    Layer layer{step->name, operation_text(step->op), to_text(output.type),
+                step->npu != nullptr ? "npu" : "cpu", output.shape};
+    layer.estimated_us = step->npu != nullptr ? step->npu->microseconds : 0;
+    layer.cpu_reason = step->cpu_reason;
+    if (const auto* conv = step->op.AsConv()) {
+      const Shape& weights = program.view(step->inputs[1]).shape;
+      layer.operation = conv_text(*conv, weights);
+      layer.precision = to_text(program.view(step->inputs[1]).type);
+      layer.macs = output.shape.count() * weights.count(1, 4);
+    }
+    layers.push_back(layer);
+  }
+  return layers;
+}
+
+std::string describe_port(const fb::PortT& port) {
+  std::string text = join_text("'", printable(port.name), "' ", port_type(port));
+  if (port.color == fb::Color::None) return text;
+  return fmt::format("{} ({} image, {})", text, lower_case(fb::EnumNameColor(port.color)),
+                     lower_case(fb::EnumNameFit(port.fit)));
+}
+
+std::string size_text(int64_t bytes) {
+  if (bytes < 1000) return fmt::format("{} B", bytes);
+  return bytes < 1'000'000 ? fmt::format("{:.1f} kB", share(bytes, 1000))
+                           : fmt::format("{:.2f} MB", share(bytes, 1'000'000));
+}
+
+std::string summary(const Program& program) {
+  const fb::ModelT& model = program.model();
+  std::string text = fmt::format("  target   {}\n", printable(model.target));
+  for (const auto& port : model.inputs)
+    text += fmt::format("  input    {}\n", describe_port(*port));
+  for (const auto& port : model.outputs)
+    text += fmt::format("  output   {}\n", describe_port(*port));
+  text += fmt::format("  memory   {} of weights, {} for each instance\n",
+                      size_text(program.constant_bytes()),
+                      size_text(static_cast<int64_t>(model.arena_bytes)));
+  const std::vector<Layer> layers = layers_of(program);
+  text += fmt::format("  layers   {}, with {:.3g} GMAC\n", layers.size(),
+                      share(total_macs(layers), 1'000'000'000));
+  std::map<std::string, std::vector<Layer>> groups;
+  for (const Layer& layer : layers)
+    groups[layer.precision + " on the " + layer.device].push_back(layer);
+  for (const auto& [name, group] : groups) {
+    text += fmt::format("    {:>5} {:<20} {:5.1f}% of the multiplies\n", group.size(), name,
+                        100 * share(total_macs(group), total_macs(layers)));
+  }
+  return text + placement_text(layers);
+}
+
+std::string layer_table(const Program& program) {
+  constexpr const char* kRow = "{:<28} {:<8} {:<6} {:<18} {:>8} {:>8}  {}\n";
+  std::string text =
+      fmt::format(kRow, "operation", "type", "device", "output", "MMAC", "est. us", "layer");
+  for (const Layer& layer : layers_of(program)) {
+    text += fmt::format(
+        kRow, layer.operation, layer.precision, layer.device, to_text(layer.shape),
+        layer.macs > 0 ? fmt::format("{:.1f}", share(layer.macs, 1'000'000)) : "",
+        layer.device == "npu" ? fmt::format("{:.0f}", layer.estimated_us) : "",
+        printable(layer.cpu_reason.empty() ? layer.name
+                                           : layer.name + " (" + layer.cpu_reason + ")"));
+  }
+  return text;
+}
+
+std::string summary_json(const Program& program) {
+  const fb::ModelT& model = program.model();
+  const std::vector<Layer> layers = layers_of(program);
+  Json json = {{"target", model.target},
+               {"compiler", model.compiler},
+               {"inputs", ports_json(model.inputs)},
+               {"outputs", ports_json(model.outputs)},
+               {"weight_bytes", program.constant_bytes()},
+               {"arena_bytes", model.arena_bytes},
+               {"macs", total_macs(layers)},
+               {"npu_mac_share", share(total_macs(layers, "npu"), total_macs(layers))},
+               {"estimated_npu_ms", estimated_ms(layers)},
+               {"metadata", Json::object()},
+               {"layers", Json::array()}};
+  for (const auto& entry : model.metadata) json["metadata"][entry->name] = entry->value;
+  for (const Layer& layer : layers) {
+    json["layers"].push_back({{"name", layer.name},
+                              {"operation", layer.operation},
+                              {"precision", layer.precision},
+                              {"device", layer.device},
+                              {"shape", layer.shape.vector()},
+                              {"macs", layer.macs}});
+    if (layer.device == "npu") json["layers"].back()["estimated_us"] = layer.estimated_us;
+    if (!layer.cpu_reason.empty()) json["layers"].back()["cpu_reason"] = layer.cpu_reason;
+  }
+  return json_text(json);
+}
+
+}  // namespace knap::tools

@@ -1,0 +1,63 @@
+#include "tools/compile/compile.h"
+
+#include <malloc.h>
+
+#include <filesystem>
+
+#include "compiler/ir/dump.h"
+#include "runtime/format/container.h"
+#include "runtime/io/write_file.h"
+#include "runtime/kernels/dispatch.h"
+#include "tools/common/console.h"
+#include "tools/common/console_log.h"
+#include "tools/common/outputs.h"
+#include "tools/common/report.h"
+
+namespace knap::tools {
+namespace {
+
+void write_paths(const std::string& list, const std::vector<std::string>& paths) {
+  std::string text;
+  for (const std::string& path : paths) text += path + '\0';
+  io::write_file(list, {std::as_bytes(std::span(text))});
+}
+
+// As with the vendor's converter, a YAML's result may go into a folder, under the YAML's name for
+// it.
+std::string file_to_write(const std::string& output, const std::string& name) {
+  std::error_code ignored;
+  if (name.empty() || !std::filesystem::is_directory(output, ignored)) return output;
+  return output / std::filesystem::path(name + ".knap").filename();
+}
+
+}  // namespace
+
+void compile_command(CompileOptions flags, const FlagGiven& given, std::string output, bool dump_ir,
+                     const std::string& read_list) {
+  if (dump_ir) {
+    flags.after_stage = [](const std::string& stage, const ir::Graph& graph) {
+      print_result("== " + stage + "\n" + ir::dump(graph));
+    };
+  }
+  // Freed weights then go back to the system, instead of leaving holes in the heap.
+  mallopt(M_MMAP_THRESHOLD, 1 << 20);
+  ConsoleLog log;
+  const Conversion conversion(flags, given, log);
+  output = file_to_write(output, conversion.name());
+  const std::vector<std::string> inputs = conversion.files_read();
+  check_outputs(inputs, flags, {{"-o", output}, {"--list-files-read", read_list}});
+  Compiled compiled;
+  conversion.run([&](const CompileOptions& options) { compiled = compile(options, log); });
+  // Loading it first means that whatever is written also runs.
+  Container container = open_container(compiled.blob.bytes());
+  const Program program(std::move(container.model), container.constants, nullptr,
+                        kernels::chosen());
+  io::write_file(output, {compiled.blob.bytes()});
+  if (!read_list.empty()) write_paths(read_list, inputs);
+  print_result(join_text(printable(output), ": ", size_text(compiled.blob.size()), "\n",
+                         summary(program), "  plan     at most ",
+                         size_text(compiled.peak_live_bytes),
+                         " of an instance's memory is in use at once\n"));
+}
+
+}  // namespace knap::tools

@@ -1,0 +1,47 @@
+#include "tools/replay/replay.h"
+
+#include <fmt/core.h>
+
+#include "runtime/core/error.h"
+#include "runtime/io/file_guard.h"
+#include "runtime/io/write_file.h"
+#include "targets/rk3588/simulator/job_folder.h"
+#include "tools/common/console.h"
+
+namespace knap::tools {
+namespace {
+
+std::string describe(const rk3588::Comparison& comparison, double tolerance) {
+  const std::string verdict =
+      comparison.different == 0
+          ? fmt::format("all {} values match", comparison.compared)
+          : fmt::format("{} of {} values differ, the first at byte {}", comparison.different,
+                        comparison.compared, comparison.first_offset);
+  return fmt::format("{} (largest difference {:g}, tolerance {:g})\n", verdict,
+                     comparison.largest_difference, tolerance);
+}
+
+}  // namespace
+
+void replay_command(const ReplayOptions& options, const std::string& output) {
+  io::check_writable(output);
+  const rk3588::JobFolder job = rk3588::read_job_folder(options.folder);
+  io::FileGuard(job.files).claim(output, "-o");
+  const rk3588::JobResult result = in_context(
+      [&] { return options.folder; }, [&] { return rk3588::run_job(job, options.simulator); });
+  for (const std::string& warning : result.warnings) print_message("warning: " + warning);
+  io::write_file(output, {result.output});
+  print_result(join_text(printable(output), ": ", result.output.size(), " bytes\n"));
+
+  if (job.expected.empty()) {
+    const char* nothing = "the job has no expected output to compare with";
+    require(!options.check, options.folder, ": ", nothing);
+    return print_result(join_text(nothing, "\n"));
+  }
+  const rk3588::Comparison comparison = rk3588::compare_output(job, result.output);
+  print_result(describe(comparison, job.tolerance));
+  require(!options.check || comparison.different == 0, options.folder,
+          ": the output is not the expected one");
+}
+
+}  // namespace knap::tools

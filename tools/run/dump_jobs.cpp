@@ -1,0 +1,168 @@
+#include "tools/run/dump_jobs.h"
+
+#include <fmt/core.h>
+
+#include <cctype>
+#include <map>
+#include <set>
+
+#include "runtime/npu/check/twin_check.h"
+
+namespace knap::tools {
+namespace {
+
+using rk3588::JobFolder;
+using Base = std::pair<fb::NpuBase, uint16_t>;
+
+constexpr int64_t kPageBytes = 4096;
+
+Base base_of(fb::NpuBase base, uint16_t operand) {
+  return {base, npu::in_arena(base) ? operand : 0};
+}
+
+// Gives each of the layer's operands a buffer just large enough for what its tasks touch.
+class JobBuilder {
+ public:
+  JobBuilder(const npu::Layer& layer, const Call& call) : layer_(layer), call_(call) {}
+
+  static size_t buffer_count(const npu::Layer& layer) {
+    std::set<Base> bases{{fb::NpuBase::Output, 0}};
+    for (const npu::Reach& reach : layer.reach()) bases.insert(base_of(reach.base, reach.operand));
+    return bases.size() + 1;  // for the commands
+  }
+
+  JobFolder build() {
+    const View& output = call_.out[0];
+    const Base output_base{fb::NpuBase::Output, 0};
+    std::map<Base, std::pair<int64_t, int64_t>> ranges{{output_base, {0, output.bytes()}}};
+    for (const npu::Reach& reach : layer_.reach()) {
+      auto& [begin, end] = ranges[base_of(reach.base, reach.operand)];
+      begin = std::min(begin, reach.begin);
+      end = std::max(end, reach.end);
+    }
+    for (const auto& [base, range] : ranges) {
+      const auto [begin, end] = range;
+      std::vector<std::byte> bytes = contents(base);
+      bytes.insert(bytes.begin(), -begin, std::byte{});
+      const int64_t size = std::max<int64_t>(end - begin, std::ssize(bytes));
+      addresses_[base] = add_buffer(std::move(bytes), size) - begin;
+    }
+    add_commands();
+    job_.output_address = addresses_[output_base];
+    expect(output);
+    return std::move(job_);
+  }
+
+ private:
+  std::vector<std::byte> contents(const Base& base) const {
+    if (base.first == fb::NpuBase::Input) {
+      const View& input = call_.in[base.second];
+      return {input.data, input.data + input.bytes()};
+    }
+    if (base.first == fb::NpuBase::Data) {
+      const auto data = std::as_bytes(std::span(layer_.code().data));
+      return {data.begin(), data.end()};
+    }
+    if (base.first == fb::NpuBase::Output) return parts_in_place();
+    std::vector<std::byte> weights(layer_.weight_bytes());
+    layer_.pack_weights(weights.data());
+    return weights;
+  }
+
+  // Parts of a concatenation that their producers wrote straight into the output.
+  std::vector<std::byte> parts_in_place() const {
+    const View& output = call_.out[0];
+    std::vector<std::byte> bytes;
+    for (const View& part : call_.in) {
+      if (part.data < output.data || part.data + part.bytes() > output.data + output.bytes())
+        continue;
+      bytes.resize(output.bytes());
+      std::copy_n(part.data, part.bytes(), bytes.begin() + (part.data - output.data));
+    }
+    return bytes;
+  }
+
+  uint32_t add_buffer(std::vector<std::byte> bytes, int64_t size) {
+    const auto address = static_cast<uint32_t>(next_address_);
+    // The gap makes a stray access a fault.
+    next_address_ += round_up(size, kPageBytes) + kPageBytes;
+    require(next_address_ <= UINT32_MAX, "its buffers do not fit the NPU's 4 GiB");
+    job_.buffers.push_back({address, static_cast<size_t>(size), std::move(bytes)});
+    return address;
+  }
+
+  void add_commands() {
+    npu::CommandStream stream;
+    stream.add(layer_.code(), [&](const fb::Relocation& relocation) {
+      return addresses_[base_of(relocation.base(), relocation.operand())];
+    });
+    stream.end_job();
+    const uint32_t address =
+        add_buffer(std::vector<std::byte>(stream.bytes()), static_cast<int64_t>(stream.bytes()));
+    stream.place(job_.buffers.back().bytes.data(), address);
+    for (const npu::Task& task : stream.tasks()) job_.tasks.push_back({task.address, task.words});
+  }
+
+  void expect(const View& output) {
+    job_.output_size = output.bytes();
+    job_.expected.assign(output.data, output.data + output.bytes());
+    const int size = element_bytes(output.type);
+    for (int64_t byte = 0; byte < output.bytes(); ++byte)
+      job_.mask.push_back(static_cast<std::byte>(!npu::is_padding(output, byte / size)));
+    if (output.type != Type::F16) return;
+    job_.type = JobFolder::Type::kFp16;
+    job_.tolerance = npu::fp16_tolerance(output);
+  }
+
+  const npu::Layer& layer_;
+  const Call& call_;
+  JobFolder job_;
+  std::map<Base, uint32_t> addresses_;
+  int64_t next_address_ = 16 * kPageBytes;
+};
+
+// The step's number keeps it unique, whatever the model calls its layers.
+std::string folder_name(const Program& program, size_t step) {
+  constexpr size_t kLongest = 64;
+  std::string name = program.model().steps[step]->name;
+  name.resize(std::min(name.size(), kLongest));
+  std::ranges::replace_if(
+      name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
+  return fmt::format("{:03}-{}", step, name);
+}
+
+}  // namespace
+
+JobFolder job_of(const Program& program, size_t step, const Call& call) {
+  JobFolder job = JobBuilder(*program.npu_layer(step), call).build();
+  job.layer = join_text(describe(*program.model().steps[step]), ", giving ", call.out[0]);
+  return job;
+}
+
+std::vector<std::string> job_files(const Program& program, const std::string& folder) {
+  std::vector<std::string> paths;
+  for (size_t step = 0; step < program.model().steps.size(); ++step) {
+    if (program.npu_layer(step) == nullptr) continue;
+    for (const std::string& name :
+         rk3588::job_file_names(JobBuilder::buffer_count(*program.npu_layer(step))))
+      paths.push_back(join_text(folder, "/", folder_name(program, step), "/", name));
+  }
+  return paths;
+}
+
+std::vector<std::string> dump_jobs(const std::shared_ptr<const Program>& program, int threads,
+                                   const std::vector<io::Array>& inputs,
+                                   const std::string& folder) {
+  Executor twins(program, threads);
+  twins.never_widen();
+  std::vector<std::string> written;
+  io::run(twins, inputs, io::arrays_for(program->model().outputs),
+          [&](size_t step, const Call& call) {
+            if (program->npu_layer(step) == nullptr) return;
+            written.push_back(folder + "/" + folder_name(*program, step));
+            rk3588::write_job_folder(written.back(), job_of(*program, step, call));
+          });
+  return written;
+}
+
+}  // namespace knap::tools
