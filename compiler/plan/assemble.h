@@ -30,5 +30,7 @@ Assembly assemble(ir::Graph& graph, bool alias = true, const Overhangs& overhang
 
 // The bytes of a .knap file. Lets go of each constant once it is copied.
 Buffer write_blob(Assembly assembly);
+// What loading that file would give, for runs inside the compiler.
+std::shared_ptr<const Program> program_of(Assembly assembly);
 
 }  // namespace knap::plan

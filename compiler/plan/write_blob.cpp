@@ -2,8 +2,19 @@
 
 #include "compiler/plan/assemble.h"
 #include "runtime/format/container.h"
+#include "runtime/kernels/dispatch.h"
 
 namespace knap::plan {
+namespace {
+
+void move_constants(Assembly& assembly, std::byte* to) {
+  for (Assembly::Constant& constant : assembly.constants) {
+    std::copy_n(constant.data.get(), constant.bytes, to + constant.offset);
+    constant.data = nullptr;
+  }
+}
+
+}  // namespace
 
 Buffer write_blob(Assembly assembly) {
   flatbuffers::FlatBufferBuilder builder;
@@ -17,13 +28,16 @@ Buffer write_blob(Assembly assembly) {
   Buffer file(static_cast<int64_t>(header.file_bytes));
   std::memcpy(file.data(), &header, sizeof header);
   std::memcpy(file.data() + sizeof header, builder.GetBufferPointer(), header.program_bytes);
-  for (Assembly::Constant& constant : assembly.constants) {
-    std::copy_n(constant.data.get(), constant.bytes,
-                file.data() + header.constants_offset + constant.offset);
-    constant.data = nullptr;
-  }
+  move_constants(assembly, file.data() + header.constants_offset);
   file.as<Header>()->checksum = file_checksum(file.bytes());
   return file;
+}
+
+std::shared_ptr<const Program> program_of(Assembly assembly) {
+  const auto constants = std::make_shared<const Buffer>(assembly.constant_bytes);
+  move_constants(assembly, constants->data());
+  return std::make_shared<const Program>(std::move(assembly.model), constants->bytes(), constants,
+                                         kernels::chosen());
 }
 
 }  // namespace knap::plan

@@ -165,7 +165,7 @@ class Comparison {
   std::shared_ptr<const Program> load(ir::Graph& lowered) {
     plan::Assembly assembly = plan::assemble(lowered, false);
     values_ = assembly.values;
-    return Program::from_memory(plan::write_blob(std::move(assembly)).bytes());
+    return plan::program_of(std::move(assembly));
   }
 
   void add_probe(const fb::StepT& step, uint32_t tensor, ValueId twin) {

@@ -28,7 +28,7 @@ std::span<const float> floats_in(const io::Array& array) {
 }  // namespace
 
 Executor executor_for(ir::Graph& lowered) {
-  return Executor(Program::from_memory(plan::write_blob(plan::assemble(lowered)).bytes()), 0);
+  return Executor(plan::program_of(plan::assemble(lowered)), 0);
 }
 
 Trial::Trial(ir::Graph original, const Calibration& data, size_t samples)

@@ -18,7 +18,7 @@ void observe(const ir::Graph& graph, const std::vector<ir::ValueId>& watched,
   }
   plan::Assembly assembly = plan::assemble(lowered, false);
   const std::vector<ir::ValueId> values = assembly.values;
-  Executor executor(Program::from_memory(plan::write_blob(std::move(assembly)).bytes()), 0);
+  Executor executor(plan::program_of(std::move(assembly)), 0);
   const fb::ModelT& model = executor.program().model();
   const std::vector<io::Array> outputs = io::arrays_for(model.outputs);
   for (size_t sample = 0; sample < data.samples.size(); ++sample) {

@@ -80,7 +80,6 @@ class Header {
       require(error == std::errc(), kDamaged);
       dims.push_back(dim);
       rest_.remove_prefix(end - rest_.data());
-      take("L");  // from Python 2
       require(take(",") || rest_.starts_with(")"), kDamaged);
     }
     return dims;

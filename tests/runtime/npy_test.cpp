@@ -54,7 +54,7 @@ TEST(Npy, ReadsItsHeaderAsPythonWould) {
                  "\1\3\2\4");
   };
   EXPECT_THAT(
-      values_of<uint8_t>(with_header(R"({"shape":(2L,2L) , "descr":"|u1","fortran_order":True})")),
+      values_of<uint8_t>(with_header(R"({"shape":(2,2) , "descr":"|u1","fortran_order":True})")),
       ElementsAre(1, 2, 3, 4));
   for (const char* header : {"{'descr': '|u1', 'fortran_order': 1, 'shape': (2, 2)}",
                              "{'descr': '|u1', 'fortran_order': False, 'shape': (2 2)}",
