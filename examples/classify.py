@@ -9,9 +9,8 @@ import tempfile
 from pathlib import Path
 
 import cv2
-import numpy as np
-
 import knapper
+import numpy as np
 
 # The normalisation that the model was trained with, for pixels of 0..255. It moves into the model.
 MEAN = (123.675, 116.28, 103.53)

@@ -14,7 +14,9 @@ def blob(work):
 
 def best_of(pixels, count):
     scores = scores_of(pixels)
-    return [(index, pytest.approx(scores[index], abs=1e-4)) for index in np.argsort(-scores)[:count]]
+    return [
+        (index, pytest.approx(scores[index], abs=1e-4)) for index in np.argsort(-scores)[:count]
+    ]
 
 
 def test_classify(blob, tmp_path):

@@ -1,7 +1,6 @@
 """A tiny classifier of pictures by their colour, for the examples."""
 
 import numpy as np
-
 from support.models import parse, random, reference
 
 SIDE = 8
