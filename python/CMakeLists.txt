@@ -18,6 +18,9 @@ foreach(command knapper knapper-run knapper-yolov5)
     install(TARGETS ${command} DESTINATION knapper/bin ${in_wheel})
   endif()
 endforeach()
+if(TARGET knapper)
+  install(TARGETS knapper-codecs DESTINATION knapper/${CMAKE_INSTALL_LIBDIR} ${in_wheel})
+endif()
 if(TARGET knapper-yolov5)
   # Under its SONAME, as a wheel cannot hold links.
   install(PROGRAMS $<TARGET_FILE:knapper_shared> DESTINATION knapper/${CMAKE_INSTALL_LIBDIR}

@@ -18,6 +18,7 @@ if(KNAPPER_COMPILER)
     common/outputs.cpp ${commands} ${vendor_sources})
   target_link_libraries(knapper PRIVATE knapper_pipeline knapper_console knapper_simulator CLI11::CLI11
     ONNX::proto yaml-cpp)
+  set_property(TARGET knapper PROPERTY BUILD_RPATH $<TARGET_FILE_DIR:knapper-codecs>)
 endif()
 
 # Parsing flags and settings needs no speed, and optimising it takes long.

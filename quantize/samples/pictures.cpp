@@ -1,8 +1,10 @@
 #include "quantize/samples/pictures.h"
 
-#include <cerrno>
-#include <opencv2/imgcodecs.hpp>
+#include <dlfcn.h>
 
+#include <cerrno>
+
+#include "quantize/codecs/codecs.h"
 #include "runtime/core/error.h"
 #include "runtime/core/mapped_file.h"
 
@@ -49,6 +51,17 @@ bool is_cut_jpeg(std::string_view bytes) {
              std::string_view::npos;  // a motion photo has a video after its picture
 }
 
+// The program's run path leads to the module.
+decltype(&knapper_decode_picture) load_decoder() {
+  void* module = dlopen("libknapper-codecs.so", RTLD_LAZY);
+  void* function = module == nullptr ? nullptr : dlsym(module, "knapper_decode_picture");
+  if (function == nullptr) {
+    fail(KNAP_ERROR_FILE, "cannot load the picture codecs (", dlerror(),
+         "); free some memory, or install Knapper and OpenCV again");
+  }
+  return reinterpret_cast<decltype(&knapper_decode_picture)>(function);
+}
+
 }  // namespace
 
 void fail_for_picture_memory() {
@@ -63,14 +76,13 @@ cv::Mat decode_picture(const std::string& path) {
       "it is not a picture that can be read, or is truncated; save it as JPEG or PNG, or take it "
       "out";
   require(!bytes.empty() && bytes.size() <= INT_MAX && !is_cut_jpeg(bytes), unreadable);
+  static const auto decode = load_decoder();
   cv::Mat picture;
   // A decoder that runs out of memory gives no picture and no reason, but malloc leaves one.
   errno = 0;
   try {
     const PixelLimit limit;
-    // The WebP decoder refuses signed bytes.
-    const auto* data = reinterpret_cast<const uchar*>(bytes.data());
-    picture = cv::imdecode({data, static_cast<int>(bytes.size())}, cv::IMREAD_COLOR);
+    decode(reinterpret_cast<const uchar*>(bytes.data()), static_cast<int>(bytes.size()), picture);
   } catch (const cv::Exception& error) {
     if (error.code == cv::Error::StsNoMem) fail_for_picture_memory();
     if (error.err.find("CV_IO_MAX_IMAGE") != std::string::npos) fail_for_size("is");

@@ -5,7 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from support.commands import BIN, ROOT, output_of
+from support.commands import BIN, DEMO, ROOT, YOLO_FLAGS, output_of
 from support.models import parse, random, reference
 
 CONSUMER = ROOT / "tests/install/consumer"
@@ -36,6 +36,8 @@ def check_consumer(work, *settings):
 def check_prefix(work, prefix):
     for name in COMMANDS:
         assert name in output_of(prefix / "bin" / name, "--help")
+    pictures = ("--calibration", DEMO / "scene.jpg", "--quick", *YOLO_FLAGS)
+    output_of(prefix / "bin/knapper", "compile", DEMO / "shapes.onnx", "-o", work.blob, *pictures)
     rules = (prefix / "lib/udev/rules.d/60-knapper.rules").read_text()
     assert 'SUBSYSTEM=="accel", KERNEL=="accel*", GROUP="render", MODE="0660"' in rules
     check_consumer(work, f"-DCMAKE_PREFIX_PATH={prefix}")
@@ -82,6 +84,10 @@ def test_fetch_content_builds_only_the_runtime(work):
     check_consumer(work, f"-DREPOSITORY={ROOT.as_uri()}", f"-DCOMMIT={commit}", *unoptimised)
     cache = (work.folder / "consumer/CMakeCache.txt").read_text()
     assert "Protobuf" not in cache and "OPENCV" not in cache
+
+
+def test_the_compiler_starts_without_the_picture_codecs():
+    assert "imgcodecs" not in output_of("ldd", BIN / "knapper")
 
 
 def test_the_library_exports_only_the_api():

@@ -29,6 +29,7 @@ def test_the_wheel_holds_only_the_package(installed):
         "knapper/bin/knapper",
         "knapper/bin/knapper-run",
         "knapper/bin/knapper-yolov5",
+        "knapper/lib/libknapper-codecs.so",
         "knapper/lib/libknapper.so.0",
     }
 
