@@ -147,6 +147,24 @@ def test_a_lone_cheap_layer_does_not_cross_to_the_npu(work):
     assert pool["device"] == "cpu" and "trip to the NPU" in pool["cpu_reason"]
 
 
+@pytest.mark.parametrize(
+    ("window", "stride", "device"),
+    [(2, 1, "npu"), (2, 2, "npu"), (3, 1, "npu"), (5, 1, "npu"), (8, 2, "npu"), (2, 3, "cpu")],
+)
+def test_wide_pools_keep_to_what_the_chip_finishes(work, window, stride, device):
+    form = f"kernel_shape=[{window},{window}], strides=[{stride},{stride}], pads=[1,1,1,1]"
+    model = parse(
+        "(float[1,24,9,150] x) => (float[?,?,?,?] y)"
+        f"{{ a = Conv(x, w) p = MaxPool<{form}>(a) y = Conv(p, w) }}",
+        w=random(24, 24, 1, 1),
+    )
+    x = random(1, 24, 9, 150)
+    work.compile(model, *work.calibration([[x]]), target="rk3588")
+    (pool,) = (layer for layer in work.inspect()["layers"] if layer["operation"] == "MaxPool")
+    assert pool["device"] == device and "compile the model again" not in str(pool)
+    assert relative_error(run_both(work, [x])[0], reference(model, [x])[0]) < 0.03
+
+
 def test_inspect_disassembles(work):
     calibration = ("--calibration", DEMO / "scene.jpg")
     work.compile(DEMO / "shapes.onnx", *YOLO_FLAGS, *calibration, target="rk3588")
