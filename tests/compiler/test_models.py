@@ -49,7 +49,7 @@ def test_quantized_models_keep_their_scales(work, data, name):
     model = ZooModel(data, name)
     inputs = model.floats()
     # One flipped rounding spreads through such a network. ONNX Runtime's own integer and float
-    # paths differ by up to 0.11 for that reason, and only the first, on a CPU with VNNI, is exact.
+    # paths differ by up to 0.11 for that reason, and only the first is exact.
     expected = [reference(model.path, inputs, optimized=on)[0] for on in (True, False)]
     work.compile(model.path)
     assert min(relative_error(work.run(inputs)[0], one) for one in expected) < 5e-2

@@ -19,11 +19,18 @@ def parse(text, opset=13, **constants):
     return model
 
 
+def multiplies_integers(model):
+    if not isinstance(model, onnx.ModelProto):
+        model = onnx.load(model, load_external_data=False)
+    kinds = {"QLinearConv", "QLinearMatMul", "QGemm", "ConvInteger", "MatMulInteger"}
+    return any(node.op_type in kinds for node in model.graph.node)
+
+
 def reference(model, inputs, outputs=None, optimized=False):
     options = onnxruntime.SessionOptions()
-    # Without VNNI, its INT8 sums would otherwise saturate.
+    # Without VNNI its INT8 sums saturate. The cure is an optimisation, so it needs those on.
     options.add_session_config_entry("session.x64quantprecision", "1")
-    if not optimized:
+    if not optimized and not multiplies_integers(model):
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 3
     options.intra_op_num_threads = 1
