@@ -7,8 +7,8 @@ from pathlib import Path
 HEAD = """# Flags
 
 This page is each command's `--help`. It is written by
-`python3 scripts/flag_reference.py build/release/bin > docs/flags.md`, and a test fails if it lacks a
-flag. The exit status is 0 for done, 1 for refused or failed, and 2 for wrong usage.
+`python3 scripts/flag_reference.py build/release/bin > docs/flags.md`, and a test fails if it lacks
+a flag. The exit status is 0 for done, 1 for refused or failed, and 2 for wrong usage.
 """
 
 
