@@ -31,6 +31,7 @@ endif()
 include(cmake/ccache.cmake)
 include(cmake/dependencies.cmake)
 
+add_subdirectory(support)
 add_subdirectory(runtime)
 if(KNAPPER_COMPILER)
   add_subdirectory(compiler)

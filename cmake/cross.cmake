@@ -23,6 +23,7 @@ if(KNAPPER_TOOLS)
     target_compile_options(${target} PRIVATE ${light_optimisation} -ffunction-sections)
     knapper_precompile(${target})
   endforeach()
+  target_compile_options(knapper_support PRIVATE ${light_optimisation} -ffunction-sections)
   # It then runs whatever the board's C library is.
   target_link_options(knapper-run PRIVATE -static LINKER:--gc-sections)
 endif()

@@ -17,7 +17,7 @@ endfunction()
 
 foreach(target knapper_objects knapper_io knapper_simulator knapper_encoder knapper_compiler
     knapper_quantize knapper_targets knapper_console knapper_devices knapper knapper-run
-    yolov5_core knapper-yolov5 knapper-tests)
+    knapper_support yolov5_core knapper-yolov5 knapper-tests)
   if(TARGET ${target})
     knapper_unite_folders(${target})
   endif()

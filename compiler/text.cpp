@@ -6,7 +6,7 @@
 #include <string_view>
 #include <tuple>
 
-#include "runtime/core/printable.h"
+#include "support/printable.h"
 
 namespace knap {
 namespace {

@@ -37,7 +37,8 @@ set_property(SOURCE ${kernels} ops/binary.cpp ops/pool.cpp ops/quantized.cpp ops
 set_property(SOURCE npu/drivers/rknpu.cpp npu/drivers/rocket.cpp
   PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
-add_library(knapper_objects OBJECT ${sources} ${kernels} kernels/dispatch.cpp ${schema_header})
+add_library(knapper_objects OBJECT ${sources} ${kernels} kernels/dispatch.cpp
+  ../support/printable.cpp ${schema_header})
 target_include_directories(knapper_objects PUBLIC include)
 target_include_directories(knapper_objects SYSTEM PUBLIC ${generated})
 target_compile_options(knapper_objects PRIVATE -ffunction-sections -fdata-sections)
@@ -69,4 +70,4 @@ target_include_directories(knapper_internal SYSTEM INTERFACE ${generated})
 # Files and arrays for the commands; no part of the library.
 file(GLOB io_sources CONFIGURE_DEPENDS io/*.cpp)
 add_library(knapper_io STATIC ${io_sources})
-target_link_libraries(knapper_io PUBLIC knapper_internal)
+target_link_libraries(knapper_io PUBLIC knapper_internal knapper_support)

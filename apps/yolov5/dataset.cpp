@@ -9,7 +9,6 @@
 #include <stdexcept>
 
 #include "apps/yolov5/files.hpp"
-#include "apps/yolov5/paths.hpp"
 
 namespace yolov5 {
 namespace {

@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+#include <array>
 #include <cerrno>
 #include <cstdio>
 #include <cstring>
@@ -11,11 +13,15 @@
 #include <vector>
 
 #include "apps/yolov5/memory.hpp"
-#include "apps/yolov5/paths.hpp"
-#include "apps/yolov5/pending_file.hpp"
+#include "support/paths.h"
+#include "support/pictures.h"
+#include "support/write_file.h"
 
 namespace yolov5 {
 namespace {
+
+namespace fs = std::filesystem;
+namespace io = knap::io;
 
 constexpr size_t kMaxFileBytes = size_t{256} << 20;  // keeps a video or a device out of memory
 
@@ -24,48 +30,20 @@ struct FileCloser {
 };
 using File = std::unique_ptr<std::FILE, FileCloser>;
 
-// OpenCV fills in the missing part of such a file without a word, and objects turn up in the fill.
-bool is_truncated_jpeg(std::string_view bytes) {
-  constexpr std::string_view kStartOfImage = "\xFF\xD8", kEndOfImage = "\xFF\xD9";
-  constexpr uchar kMarker = 0xFF, kStartOfScan = 0xDA;
-  if (!bytes.starts_with(kStartOfImage)) return false;
-  const auto byte = [&](size_t at) { return static_cast<uchar>(bytes[at]); };
-  // Skip the header's segments, as a thumbnail among them has an end marker of its own.
-  size_t at = kStartOfImage.size();
-  while (at + 4 <= bytes.size() && byte(at) == kMarker && byte(at + 1) != kStartOfScan) {
-    at += byte(at + 1) == kMarker ? 1 : 2 + (byte(at + 2) << 8 | byte(at + 3));
-  }
-  return bytes.find(kEndOfImage, at) == std::string_view::npos;
+void decode_bgr(const uchar* bytes, int count, cv::Mat& bgr) {
+  bgr = cv::imdecode({bytes, count}, cv::IMREAD_COLOR);
 }
 
-// OpenCV reports a failure in either of two ways. Of a codec's failed allocation only errno tells.
-bool codec_succeeds(const auto& codec) {
+// Empty on failure. Of a codec's failed allocation only errno tells.
+std::vector<uchar> encode_image(const std::string& extension, const cv::Mat& bgr) {
   errno = 0;
   try {
-    if (codec()) return true;
+    if (std::vector<uchar> bytes; cv::imencode(extension, bgr, bytes)) return bytes;
   } catch (const cv::Exception&) {
-    if (caught_lack_of_memory() || caught_picture_too_large()) throw;
+    if (caught_lack_of_memory()) throw;
   }
   if (errno == ENOMEM) throw std::bad_alloc();
-  return false;
-}
-
-// Empty on failure.
-cv::Mat decode_image(const std::string& bytes) {
-  cv::Mat bgr;
-  codec_succeeds([&] {
-    // The WebP decoder refuses signed bytes.
-    const auto* data = reinterpret_cast<const uchar*>(bytes.data());
-    bgr = cv::imdecode({data, static_cast<int>(bytes.size())}, cv::IMREAD_COLOR);
-    return !bgr.empty();
-  });
-  return bgr;
-}
-
-std::vector<uchar> encode_image(const std::string& extension, const cv::Mat& bgr) {
-  std::vector<uchar> bytes;
-  if (!codec_succeeds([&] { return cv::imencode(extension, bgr, bytes); })) bytes.clear();
-  return bytes;
+  return {};
 }
 
 }  // namespace
@@ -87,20 +65,32 @@ std::string read_file(const std::string& path, std::string_view wanted) {
   return bytes;
 }
 
+bool has_picture_extension(const std::string& path) {
+  constexpr std::array kExtensions = {".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff"};
+  return std::ranges::count(kExtensions, io::extension_of(path)) > 0;
+}
+
 bool is_picture_file(const std::string& path) {
   // A Motion JPEG stream starts as a picture does.
-  const std::string extension = extension_of(path);
+  const std::string extension = io::extension_of(path);
   if (extension == ".mjpg" || extension == ".mjpeg") return false;
   return has_picture_extension(path) || cv::haveImageReader(path);
+}
+
+std::vector<std::string> list_pictures(const std::string& folder) {
+  // Reading a pipe would wait for a writer.
+  return io::list_files(folder, [](const fs::path& path) {
+    return has_picture_extension(path) && !fs::is_other(path);
+  });
 }
 
 cv::Mat read_image(const std::string& path) {
   const std::string bytes =
       within_memory(path, [&] { return read_file(path, "a picture, such as a JPEG or PNG file"); });
-  if (is_truncated_jpeg(bytes)) {
+  if (io::is_cut_jpeg(bytes)) {
     throw std::runtime_error(fmt::format("{}: the JPEG file is cut short; copy it again", path));
   }
-  cv::Mat bgr = within_memory(path, [&] { return decode_image(bytes); });
+  cv::Mat bgr = within_memory(path, [&] { return io::decode_picture(bytes, decode_bgr); });
   if (bgr.empty()) {
     throw std::runtime_error(
         fmt::format("{}: not a picture, or a damaged one; give a JPEG or PNG file", path));
@@ -108,20 +98,21 @@ cv::Mat read_image(const std::string& path) {
   return bgr;
 }
 
+void check_replaceable(const std::string& path) {
+  io::check_writable(path);
+  if (std::error_code unknown; fs::is_other(path, unknown))
+    throw std::runtime_error(path + ": it is not a regular file; name a file that you can write");
+}
+
 void write_image(const std::string& path, const cv::Mat& bgr) {
   const std::vector<uchar> bytes =
-      within_memory(path, [&] { return encode_image(extension_of(path), bgr); });
+      within_memory(path, [&] { return encode_image(io::extension_of(path), bgr); });
   if (bytes.empty()) {
     throw std::runtime_error(fmt::format(
         "{}: the extension names no format that can hold this picture; use .jpg or .png", path));
   }
-  PendingFile pending(path, PendingFile::IfKilled::kVanishes);
-  File file(std::fopen(pending.path().c_str(), "wb"));
-  if (!file || std::fwrite(bytes.data(), 1, bytes.size(), file.get()) != bytes.size() ||
-      std::fclose(file.release()) != 0) {
-    throw pending.failure(std::strerror(errno));
-  }
-  pending.commit();
+  check_replaceable(path);
+  io::write_file(path, {std::as_bytes(std::span(bytes))}, io::Writing::kQuick);
 }
 
 }  // namespace yolov5

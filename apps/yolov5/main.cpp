@@ -14,9 +14,12 @@
 #include "apps/yolov5/files.hpp"
 #include "apps/yolov5/labels.hpp"
 #include "apps/yolov5/lanes.hpp"
+#include "apps/yolov5/library_logs.hpp"
 #include "apps/yolov5/memory.hpp"
 #include "apps/yolov5/report.hpp"
 #include "apps/yolov5/search.hpp"
+#include "support/descriptor.h"
+#include "support/pictures.h"
 
 namespace yolov5 {
 namespace {
@@ -174,13 +177,13 @@ std::vector<Detector> make_detectors(const knapper::Model& model, const Argument
 }
 
 void evaluate(Detector& detector, const Arguments& arguments, std::span<const std::string> names,
-              FileGuard files) {
+              knap::io::FileGuard files) {
   const auto dataset = read_dataset(arguments.dataset, detector.layout().classes);
   for (const LabelledPicture& picture : dataset) {
     files.protect(picture.path);
     files.protect(picture.label_path);
   }
-  files.claim(arguments.detections);
+  files.claim(arguments.detections, "--detections");
   std::ofstream saved;
   const auto check_saved = [&] {
     if (saved) return;
@@ -204,7 +207,7 @@ void evaluate(Detector& detector, const Arguments& arguments, std::span<const st
 }
 
 void run(const Arguments& arguments) {
-  FileGuard files;
+  knap::io::FileGuard files;
   files.protect(arguments.model);
   files.protect(arguments.labels);
   const auto model = knapper::Model::from_file(arguments.model);
@@ -228,10 +231,11 @@ void run(const Arguments& arguments) {
 }  // namespace yolov5
 
 int main(int argc, char** argv) {
-  yolov5::silence_libraries();
+  knap::occupy_closed_streams();
+  yolov5::quieten_libraries();
   std::signal(SIGXFSZ, SIG_IGN);  // a file past the size limit fails as on a full disk
   std::signal(SIGPIPE, SIG_IGN);  // so does a pipe whose reader has left
-  yolov5::limit_picture_size();
+  const knap::io::PixelLimit limit;
   cv::setNumThreads(0);  // its pool would compete with the runtime's
   CLI::App app("Finds objects in pictures and video with YOLOv5, YOLOv8 or YOLO11.",
                "knapper-yolov5");

@@ -1,4 +1,4 @@
-// The limit on a picture's size, and telling a lack of memory from a bad file.
+// Telling a lack of memory from a bad file.
 #pragma once
 
 #include <opencv2/core/types.hpp>
@@ -7,19 +7,8 @@
 
 namespace yolov5 {
 
-std::string past_the_limit(const std::string& subject);
-
-// Throws std::length_error past 2^27 pixels.
-void check_picture_size(cv::Size size);
-
-// From this call on OpenCV checks each picture so, after its header and before its pixels.
-// OPENCV_IO_MAX_IMAGE_PIXELS would do, but it is read before main() starts.
-void limit_picture_size();
-
 // Inside a handler: whether what was caught is a lack of memory, in any library's way to say so.
 bool caught_lack_of_memory();
-// Inside a handler: whether it is OpenCV's own refusal of a size, which comes before ours.
-bool caught_picture_too_large();
 
 // Whether a video codec could run out of memory now, on frames of this size. FFmpeg allocates on
 // threads of its own, and OpenCV does not pass on why it failed.
@@ -33,7 +22,6 @@ auto within_memory(const std::string& path, const Work& work) {
   } catch (const std::length_error& error) {
     throw std::runtime_error(path + ": " + error.what());
   } catch (...) {
-    if (caught_picture_too_large()) throw std::runtime_error(path + ": " + past_the_limit("it"));
     if (!caught_lack_of_memory()) throw;
     throw std::runtime_error(path + ": out of memory; free some, or scale it down");
   }

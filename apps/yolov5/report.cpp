@@ -6,7 +6,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "apps/yolov5/printable.hpp"
+#include "support/printable.h"
 
 namespace yolov5 {
 namespace {
@@ -29,16 +29,16 @@ std::string to_listing(const Report& report) {
   const size_t count = report.detections.size();
   const std::string frame = report.moment ? fmt::format(", frame {}", report.moment->frame) : "";
   std::string text =
-      fmt::format("{}{} ({}x{}): {} object{}\n", printable(report.image), frame, report.size.width,
-                  report.size.height, count, count == 1 ? "" : "s");
+      fmt::format("{}{} ({}x{}): {} object{}\n", knap::printable(report.image), frame,
+                  report.size.width, report.size.height, count, count == 1 ? "" : "s");
   size_t name_width = 0;
   for (const Detection& detection : report.detections) {
-    name_width = std::max(name_width, printable(report.names[detection.class_id]).size());
+    name_width = std::max(name_width, knap::printable(report.names[detection.class_id]).size());
   }
   for (const auto& [box, score, class_id] : report.detections) {
     text += fmt::format("  {:<{}}  {:.2f}  ({:.0f}, {:.0f}) to ({:.0f}, {:.0f})\n",
-                        printable(report.names[class_id]), name_width, score, box.left, box.top,
-                        box.right, box.bottom);
+                        knap::printable(report.names[class_id]), name_width, score, box.left,
+                        box.top, box.right, box.bottom);
   }
   return text;
 }
@@ -68,7 +68,7 @@ std::string to_listing(const Score& score, std::span<const std::string> names) {
   std::string text = "objects  AP@0.5  AP@0.5:0.95  class\n";
   for (const auto& [id, objects, precision] : score.classes) {
     text += fmt::format("{:>7}  {:6.3f}  {:11.3f}  {}\n", objects, precision.at_50,
-                        precision.at_50_to_95, printable(names[id]));
+                        precision.at_50_to_95, knap::printable(names[id]));
   }
   return text + fmt::format("\n{} picture(s), {} object(s): mAP@0.5 {:.4f}, mAP@0.5:0.95 {:.4f}\n",
                             score.pictures, score.objects, score.mean.at_50,

@@ -12,7 +12,6 @@
 #include "apps/yolov5/interrupt.hpp"
 #include "apps/yolov5/memory.hpp"
 #include "apps/yolov5/pace.hpp"
-#include "apps/yolov5/paths.hpp"
 #include "apps/yolov5/pipeline.hpp"
 #include "apps/yolov5/report.hpp"
 #include "apps/yolov5/video.hpp"
@@ -33,9 +32,9 @@ struct Frame {
 
 void check_outputs(const Search& search, std::span<const std::string> sources,
                    std::span<const std::string> outputs) {
-  FileGuard files = search.files;
+  knap::io::FileGuard files = search.files;
   for (const std::string& source : sources) files.protect(source);
-  for (const std::string& output : outputs) files.claim(output);
+  for (const std::string& output : outputs) files.claim(output, "-o");
 }
 
 void print_once(const std::vector<std::string>& warnings) {

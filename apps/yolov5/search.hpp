@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "apps/yolov5/detector.hpp"
-#include "apps/yolov5/file_guard.hpp"
+#include "support/file_guard.h"
 
 namespace yolov5 {
 
@@ -24,7 +24,7 @@ struct Search {
   std::string output;  // where the drawings go, if anywhere
   bool json = false;
   std::vector<std::string> names;
-  FileGuard files;  // with those that have been read so far
+  knap::io::FileGuard files;  // with those that have been read so far
 };
 
 // Each detector has one frame in flight.

@@ -7,16 +7,17 @@
 
 #include <cerrno>
 #include <cstring>
-#include <fstream>
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
 
-#include "apps/yolov5/console.hpp"
-#include "apps/yolov5/container.hpp"
+#include "apps/yolov5/files.hpp"
 #include "apps/yolov5/interrupt.hpp"
+#include "apps/yolov5/library_logs.hpp"
 #include "apps/yolov5/memory.hpp"
 #include "apps/yolov5/pace.hpp"
-#include "apps/yolov5/paths.hpp"
+#include "support/file_error.h"
+#include "support/paths.h"
+#include "support/pictures.h"
 
 namespace yolov5 {
 namespace {
@@ -49,30 +50,35 @@ void turn(cv::Mat& bgr, int degrees) {
   if (degrees == 270) cv::rotate(bgr, bgr, cv::ROTATE_90_COUNTERCLOCKWISE);
 }
 
-bool file_is_cut_short(const std::string& path) {
-  std::ifstream file(path, std::ios::binary);
-  return is_cut_short(file);
-}
-
 // 0 if there is none. MPEG-4 takes a fraction of the time that H.264 would take from the model.
 int codec_for(const std::string& path) {
-  const std::string extension = extension_of(path);
+  const std::string extension = knap::io::extension_of(path);
   if (extension == ".avi") return cv::VideoWriter::fourcc('M', 'J', 'P', 'G');
   const bool known = extension == ".mp4" || extension == ".mov" || extension == ".mkv";
   return known ? cv::VideoWriter::fourcc('m', 'p', '4', 'v') : 0;
 }
 
-int required_codec(const std::string& path) {
-  if (const int codec = codec_for(path)) return codec;
-  throw std::runtime_error(
-      path +
-      ": the extension names no video format; use .mp4, .mov, .mkv or .avi, or print --json");
+int codec_to_write(const std::string& path) {
+  const int codec = codec_for(path);
+  if (codec == 0) {
+    throw std::runtime_error(
+        path +
+        ": the extension names no video format; use .mp4, .mov, .mkv or .avi, or print --json");
+  }
+  check_replaceable(path);
+  return codec;
 }
 
 bool has_room(const std::string& path, uint64_t bytes) {
   struct statvfs disk {};
   if (statvfs(path.c_str(), &disk) != 0 || disk.f_blocks == 0) return true;  // it doesn't say
   return (geteuid() == 0 ? disk.f_bfree : disk.f_bavail) * disk.f_frsize >= bytes;
+}
+
+// Whatever cut a file short, such as a quota or a size limit, also keeps one more byte out.
+bool can_grow(int file) {
+  const off_t size = lseek(file, 0, SEEK_END);
+  return write(file, "", 1) == 1 && ftruncate(file, size) == 0;
 }
 
 size_t count_packets(const std::string& path) {
@@ -91,7 +97,7 @@ VideoReader::VideoReader(std::string path, bool live) : path_(std::move(path)), 
   live ? open_camera() : open_file();
   size_ = {cvRound(capture_.get(cv::CAP_PROP_FRAME_WIDTH)),
            cvRound(capture_.get(cv::CAP_PROP_FRAME_HEIGHT))};
-  check_picture_size(size_);
+  knap::io::check_picture_size(size_);
   const double stated = capture_.get(cv::CAP_PROP_FPS);
   frame_rate_ = stated >= 0.01 && stated <= kMaxFrameRate ? stated : kUsualFrameRate;
 }
@@ -116,12 +122,11 @@ void VideoReader::open_file() {
   if (const int error = open_by_content(capture_, path_))
     throw failure(fmt::format("{}; give a file that you can read", std::strerror(error)));
   memory_was_short_ = errno == ENOMEM || memory_is_short({});
-  cut_short_ = file_is_cut_short(path_);
   if (!capture_.isOpened()) {
-    if (memory_was_short_ && !cut_short_) throw std::bad_alloc();
-    throw failure(cut_short_ ? "the video is cut short; copy it again"
-                             : "not a picture or a video, or a damaged one; give a file such as a "
-                               "JPEG, PNG or MP4");
+    if (memory_was_short_) throw std::bad_alloc();
+    throw failure(
+        "not a picture or a video, or one that is damaged or cut short; give a whole file such as "
+        "a JPEG, PNG or MP4");
   }
   capture_.set(cv::CAP_PROP_ORIENTATION_AUTO, 0);
   rotation_ = rotation_of(capture_);
@@ -157,13 +162,15 @@ void VideoReader::check_end() {
     return failure(fmt::format("{} after {} frame(s); {}", what, frames_, advice));
   };
   if (live_) throw stop("the camera stopped", "check its cable, and that nothing else uses it");
-  if (cut_short_) throw stop("the video is cut short", "copy it again");
-  // Intact files have fewer frames than they state too, if they are trimmed or their rate varies.
-  bool damaged = frames_ < capture_.get(cv::CAP_PROP_FRAME_COUNT) && libraries_complained();
+  // OpenCV often derives the count from the duration, so that only the time tells. Intact files
+  // fall short too, if they are trimmed, their rate varies or their sound goes on.
+  const double stated = capture_.get(cv::CAP_PROP_FRAME_COUNT);
+  const bool falls_short = frames_ < stated || last_time_ * frame_rate_ + 2 < stated;
+  bool damaged = falls_short && ffmpeg_reported_error();
   for (int read = 0; read < kReadsPastEnd && !damaged; ++read) damaged = capture_.grab();
   if (!damaged && frames_ > 0) return;
   if (memory_was_short_) throw std::bad_alloc();
-  throw stop("the video is damaged: reading ended", "copy it again, or re-encode it");
+  throw stop("the video is damaged or cut short: reading ended", "copy it again, or re-encode it");
 }
 
 std::runtime_error VideoReader::failure(const std::string& text) const {
@@ -174,19 +181,20 @@ bool has_video_extension(const std::string& path) { return codec_for(path) != 0;
 
 // MPEG-4 holds a rate as a fraction of 16-bit numbers.
 VideoWriter::VideoWriter(const std::string& path, double frame_rate)
-    : codec_(required_codec(path)),
+    : path_(path),
+      codec_(codec_to_write(path)),
       frame_rate_(frame_rate < 65 ? frame_rate : std::round(frame_rate * 100) / 100),
-      file_(path, PendingFile::IfKilled::kStays) {}
+      file_(path, knap::io::TemporaryFile::IfKilled::kStays) {}
 
 void VideoWriter::write(const cv::Mat& bgr) {
-  if (!has_room(file_.path(), kBytesToFinish + kIndexBytesPerFrame * frames_))
-    throw file_.failure(fmt::format("the disk is full after {} frame(s)", frames_));
+  if (!has_room(file_.name(), kBytesToFinish + kIndexBytesPerFrame * frames_))
+    throw failure(fmt::format("the disk is full after {} frame(s)", frames_));
   if (frames_ == 0) {
     size_ = bgr.size();
     errno = 0;
-    if (!writer_.open(file_.path(), cv::CAP_FFMPEG, codec_, frame_rate_, size_)) {
+    if (!writer_.open(file_.name(), cv::CAP_FFMPEG, codec_, frame_rate_, size_)) {
       if (errno == ENOMEM || memory_is_short(size_)) throw std::bad_alloc();
-      throw file_.failure(
+      throw failure(
           fmt::format("a video of {}x{} could not be started", size_.width, size_.height));
     }
   }
@@ -201,11 +209,17 @@ void VideoWriter::finish() {
   if (frames_ == 0) return;
   writer_.release();
   // OpenCV reports no failed write.
-  if (file_is_cut_short(file_.path()) || count_packets(file_.path()) != frames_) {
+  if (!can_grow(file_.descriptor())) knap::io::fail_to_write(path_, errno);
+  if (count_packets(file_.name()) != frames_) {
     if (memory_was_short_) throw std::bad_alloc();
-    throw file_.failure("the video could not be written whole");
+    throw failure("the video could not be written whole");
   }
   file_.commit();
+}
+
+std::runtime_error VideoWriter::failure(const std::string& cause) const {
+  return std::runtime_error(path_ + ": " + cause +
+                            "; name a file that you can write, on a disk with room");
 }
 
 }  // namespace yolov5

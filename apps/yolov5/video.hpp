@@ -7,8 +7,8 @@
 #include <optional>
 #include <string>
 
-#include "apps/yolov5/pending_file.hpp"
 #include "apps/yolov5/report.hpp"
+#include "support/temporary_file.h"
 
 namespace yolov5 {
 
@@ -32,7 +32,6 @@ class VideoReader {
   std::string path_;
   bool live_;
   cv::VideoCapture capture_;
-  bool cut_short_ = false;
   bool memory_was_short_ = false;
   cv::Size size_;
   int rotation_ = 0;
@@ -54,9 +53,12 @@ class VideoWriter {
   void finish();
 
  private:
+  std::runtime_error failure(const std::string& cause) const;
+
+  std::string path_;
   int codec_;
   double frame_rate_;
-  PendingFile file_;
+  knap::io::TemporaryFile file_;
   cv::VideoWriter writer_;
   cv::Size size_;
   size_t frames_ = 0;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/import/importer.h"
-#include "runtime/io/file_guard.h"
+#include "support/file_guard.h"
 
 namespace knap::simplify {
 

@@ -6,7 +6,7 @@
 #include <unordered_set>
 
 #include "compiler/import/scope.h"
-#include "runtime/io/write_file.h"
+#include "support/write_file.h"
 
 namespace knap::simplify {
 namespace {

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "compiler/import/tensors.h"
-#include "runtime/io/file_guard.h"
+#include "support/file_guard.h"
 
 namespace knap::simplify {
 

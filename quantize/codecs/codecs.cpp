@@ -2,7 +2,6 @@
 
 #include <opencv2/imgcodecs.hpp>
 
-// The WebP decoder refuses signed bytes.
 void knapper_decode_picture(const uchar* bytes, int count, cv::Mat& picture) {
   picture = cv::imdecode({bytes, count}, cv::IMREAD_COLOR);
 }

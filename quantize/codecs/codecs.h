@@ -2,8 +2,7 @@
 // take far longer to load than a small model takes to compile.
 #pragma once
 
-#include <opencv2/core.hpp>
+#include "support/pictures.h"
 
-// As 8-bit BGR. Leaves `picture` empty, or throws, as cv::imdecode does.
-extern "C" [[gnu::visibility("default")]] void knapper_decode_picture(const uchar* bytes, int count,
-                                                                      cv::Mat& picture);
+// As 8-bit BGR.
+extern "C" [[gnu::visibility("default")]] knap::io::Decoder knapper_decode_picture;

@@ -9,7 +9,7 @@
 #include "compiler/text.h"
 #include "quantize/rewrite/parts.h"
 #include "runtime/core/mapped_file.h"
-#include "runtime/io/write_file.h"
+#include "support/write_file.h"
 
 namespace knap::quantize {
 namespace {

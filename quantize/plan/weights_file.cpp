@@ -5,7 +5,7 @@
 #include <cstring>
 
 #include "runtime/core/mapped_file.h"
-#include "runtime/io/write_file.h"
+#include "support/write_file.h"
 
 namespace knap::quantize {
 namespace {

@@ -6,9 +6,7 @@
 
 namespace knap::quantize {
 
-inline constexpr int64_t kMaxPicturePixels = int64_t{1} << 27;
-
-// As 8-bit BGR. A larger picture is refused from its header.
+// As 8-bit BGR. One that is too large is refused from its header.
 cv::Mat decode_picture(const std::string& path);
 
 [[noreturn]] void fail_for_picture_memory();

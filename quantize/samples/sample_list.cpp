@@ -8,36 +8,25 @@
 
 #include "runtime/core/error.h"
 #include "runtime/core/mapped_file.h"
+#include "support/paths.h"
 
 namespace knap::quantize {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::string extension_of(const fs::path& path) {
-  std::string extension = path.extension();
-  for (char& c : extension) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return extension;
-}
-
 bool is_sample(const fs::path& path) {
   // The last four cannot be read. They are listed so that they get named, not skipped.
   constexpr std::array kExtensions = {".jpg",  ".jpeg", ".jfif", ".png",  ".bmp",
                                       ".webp", ".tif",  ".tiff", ".ppm",  ".pgm",
                                       ".npy",  ".heic", ".heif", ".avif", ".gif"};
-  return std::ranges::count(kExtensions, extension_of(path)) > 0;
+  return std::ranges::count(kExtensions, io::extension_of(path)) > 0;
 }
 
 SampleList list_folder(const fs::path& folder, size_t input_count) {
   SampleList samples;
-  for (fs::recursive_directory_iterator entry(folder), end; entry != end; ++entry) {
-    // Hidden files include the "._name.jpg" twins that macOS leaves behind.
-    if (entry->path().filename().string().starts_with('.')) {
-      entry.disable_recursion_pending();
-    } else if (!entry->is_directory() && is_sample(entry->path())) {
-      samples.emplace_back(input_count, entry->path());
-    }
-  }
+  for (const std::string& path : io::list_files(folder, is_sample))
+    samples.emplace_back(input_count, path);
   require(!samples.empty(),
           "the folder holds no pictures (jpg, png, bmp, webp, tiff) or .npy files; "
           "put in 20 or more that are like the model's real input");
@@ -89,7 +78,7 @@ SampleList list_lines(const fs::path& list, size_t input_count) {
 
 }  // namespace
 
-bool is_npy(const std::string& path) { return extension_of(path) == ".npy"; }
+bool is_npy(const std::string& path) { return io::extension_of(path) == ".npy"; }
 
 SampleList list_samples(const std::string& path, size_t input_count) {
   return in_context([&] { return "--calibration " + path; },

@@ -7,7 +7,7 @@
 #include <string_view>
 
 #include "knapper/knapper.h"
-#include "runtime/core/printable.h"
+#include "support/printable.h"
 
 namespace knap {
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "runtime/core/descriptor.h"
+#include "support/descriptor.h"
 
 namespace knap {
 

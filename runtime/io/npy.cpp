@@ -6,8 +6,8 @@
 #include <string_view>
 
 #include "runtime/core/mapped_file.h"
-#include "runtime/io/write_file.h"
 #include "runtime/ops/strided.h"
+#include "support/write_file.h"
 
 namespace knap::io {
 namespace {

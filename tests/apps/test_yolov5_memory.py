@@ -56,10 +56,10 @@ def claiming(extension, width, height):
 @pytest.mark.parametrize(
     ("name", "width", "height", "cause"),
     [
-        ("a.png", 30000, 30000, "30000x30000 is past the limit of 134 megapixels"),
-        ("a.jpg", 16384, 8193, "16384x8193 is past the limit"),
-        ("a.bmp", 20000, 20000, "20000x20000 is past the limit"),
-        ("a.png", 60000, 60000, "past the limit of 134 megapixels"),
+        ("a.png", 30000, 30000, "30000x30000, which is past the limit of 134217728 pixels"),
+        ("a.jpg", 16384, 8193, "16384x8193, which is past the limit"),
+        ("a.bmp", 20000, 20000, "20000x20000, which is past the limit"),
+        ("a.png", 60000, 60000, "past the limit of 134217728 pixels"),
         ("a.png", 16384, 8192, "out of memory"),
     ],
 )
@@ -74,7 +74,10 @@ def test_a_folder_goes_on_past_such_pictures(search, tmp_path):
     (tmp_path / "b.png").write_bytes(claiming(".png", 11000, 11000))
     (tmp_path / "c.jpg").symlink_to(DEMO / "scene.jpg")
     result = search(250, tmp_path)
-    assert "a.png: 30000x30000" in result.stderr and "b.png: out of memory" in result.stderr
+    assert (
+        "a.png: the picture is 30000x30000" in result.stderr
+        and "b.png: out of memory" in result.stderr
+    )
     assert "8 objects" in result.stdout
 
 

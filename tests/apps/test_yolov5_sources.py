@@ -110,11 +110,23 @@ def test_a_truncated_video_is_reported_and_its_start_kept(blob, tmp_path, name):
     video = write_video(tmp_path / name)
     os.truncate(video, video.stat().st_size * 2 // 3)
     lines, message = refusal(blob, video, "-o", tmp_path / "out.mp4")
-    assert f"{video}: the video is cut short" in message
+    assert f"{video}: " in message and "cut short" in message
     if name == "in.mp4":  # its index was at the end
         assert not lines and not (tmp_path / "out.mp4").exists()
     else:
         assert 0 < len(lines) == len(read_video(tmp_path / "out.mp4")) < FRAMES
+
+
+@pytest.mark.parametrize("stated_rate", [2, 50])
+def test_a_video_whose_stated_frame_count_is_wrong(blob, tmp_path, stated_rate):
+    """As when the rate varies: Matroska has no count, so OpenCV multiplies rate and duration."""
+    video = write_video(tmp_path / "in.mkv", 2 * FRAMES)
+    frame_duration = b"\x23\xe3\x83\x84" + struct.pack(">I", 10**8)
+    start, end = video.read_bytes().split(frame_duration)
+    video.write_bytes(start + frame_duration[:4] + struct.pack(">I", 10**9 // stated_rate) + end)
+    assert len(search(blob, video)[0]) == 2 * FRAMES
+    os.truncate(video, video.stat().st_size // 3)
+    assert "cut short" in refusal(blob, video)[1]
 
 
 @pytest.mark.parametrize("name", ["in.avi", "in.mkv", "in.mp4"])
@@ -162,13 +174,13 @@ def test_bad_sources_and_outputs_are_refused_before_any_work(blob, tmp_path):
         (["/dev/video9999"], "/dev/video9999: there is no such camera"),
         (["/dev/null"], "/dev/null: not a camera"),
         (["in.avi", "-o", "out.jpg"], "out.jpg: the extension names no video format"),
-        (["in.avi", "-o", "missing/out.mp4"], "missing/out.mp4: No such file"),
+        (["in.avi", "-o", "missing/out.mp4"], "missing/out.mp4: cannot write it (No such file"),
         (["in.avi", "-o", "pipe.mp4"], "pipe.mp4: it is not a regular file"),
-        (["in.avi", "-o", "link.avi"], "would replace an input"),
-        (["in.avi", "-o", "model.avi"], "would replace an input"),
-        (["pictures/a.jpg", "-o", "./pictures/a.jpg"], "would replace an input"),
-        (["pictures", "-o", "pictures/"], "would replace an input"),
-        (["pictures", "-o", "pictures/in"], "would replace an input"),
+        (["in.avi", "-o", "link.avi"], "would replace the input"),
+        (["in.avi", "-o", "model.avi"], "would replace the input"),
+        (["pictures/a.jpg", "-o", "./pictures/a.jpg"], "would replace the input"),
+        (["pictures", "-o", "pictures/"], "would replace the input"),
+        (["pictures", "-o", "pictures/in"], "would replace the input"),
         (["pictures", "-o", "out.mp4"], "-o names a folder"),
         (["pictures", "-o", "notes.txt"], "-o names a folder"),
     ]:
@@ -212,6 +224,11 @@ def with_exif_orientation(jpeg, orientation):
     return jpeg[:2] + b"\xff\xe1" + struct.pack(">H", len(exif) + 2) + exif + jpeg[2:]
 
 
+def own_lines(stderr):
+    """OpenCV has no setting that quietens libpng."""
+    return [line for line in stderr.splitlines() if not line.startswith("libpng ")]
+
+
 def test_a_folder_as_people_keep_it(blob, tmp_path):
     def encode(extension, pixels):
         return cv2.imencode(extension, pixels)[1].tobytes()
@@ -234,7 +251,7 @@ def test_a_folder_as_people_keep_it(blob, tmp_path):
         (tmp_path / "in" / name).write_bytes(contents)
     lines, status = search(blob, "in/", "-o", "new/out", "--jobs", 2, cwd=tmp_path)
     assert [line["image"] for line in lines] == [f"in/{name}" for name in pictures]
-    assert status.count("\n") == 1
+    assert len(own_lines(status)) == 1
     found = [line["detections"] for line in lines]
     assert len(found[0]) == 8 and found[1:5] == [found[0]] * 4 and found[5] == found[6] != []
     assert found[8] == found[0]
@@ -245,7 +262,7 @@ def test_a_folder_as_people_keep_it(blob, tmp_path):
 
     (tmp_path / "in/2 alpha.png").write_bytes(png[:999])
     lines, message = search(blob, "in", cwd=tmp_path, status=1)
-    warning, _, error = message.splitlines()
+    warning, _, error = own_lines(message)
     assert len(lines) == len(pictures) - 1
     assert warning.startswith("warning: in/2 alpha.png: not a picture")
     assert error.startswith("error: in: 1 of its pictures could not be read")

@@ -5,9 +5,7 @@
 #include <filesystem>
 #include <fstream>
 #include <opencv2/core.hpp>
-#include <sstream>
 
-#include "apps/yolov5/container.hpp"
 #include "apps/yolov5/draw.hpp"
 #include "apps/yolov5/files.hpp"
 #include "apps/yolov5/labels.hpp"
@@ -71,7 +69,8 @@ TEST_F(Yolov5Files, BadDestinationsNameTheFileAndTheCause) {
   const std::string notes = write("notes.txt", "keep"), nowhere = path("missing/out.jpg");
   EXPECT_THAT([&] { write_image(notes, picture); }, fails_with(notes + ": the extension"));
   EXPECT_EQ(read_file(notes, ""), "keep");
-  EXPECT_THAT([&] { write_image(nowhere, picture); }, fails_with(nowhere + ": No such file"));
+  EXPECT_THAT([&] { write_image(nowhere, picture); },
+              fails_with(nowhere + ": cannot write it (No such file"));
 }
 
 TEST_F(Yolov5Files, LabelsMayComeFromWindows) {
@@ -138,26 +137,6 @@ TEST(Yolov5Draw, NamesThatTheFontLacksBecomeNumbers) {
   };
   EXPECT_EQ(cv::norm(drawn("猫"), drawn("#0")), 0);
   EXPECT_GT(cv::norm(drawn("cat"), drawn("#0")), 0);
-}
-
-TEST(Yolov5Container, FilesAreCutShortOnlyIfTheyStateTheirLength) {
-  using namespace std::string_literals;
-  const auto cut_short = [](const std::string& bytes) {
-    std::istringstream file(bytes);
-    return is_cut_short(file);
-  };
-  const std::string mp4 = "\0\0\0\14ftypisom"s, ebml = "\x1A\x45\xDF\xA3\x81x\x18\x53\x80\x67";
-  for (const std::string& whole :
-       {mp4 + "\0\0\0\12mdat12"s, mp4 + "\0\0\0\1mdat\0\0\0\0\0\0\0\22xy"s,
-        "RIFF\4\0\0\0AVI RIFF\6\0\0\0AVIXab"s, ebml + "\x40\3xyz"}) {
-    EXPECT_FALSE(cut_short(whole));
-    EXPECT_FALSE(cut_short(whole + "a camera's own trailer"));
-    EXPECT_TRUE(cut_short(whole.substr(0, whole.size() - 1)));
-  }
-  for (const std::string& open : {""s, mp4 + "\0\0\0\0mdat12"s, "RIFF\xFF\xFF\xFF\xFFxyz"s,
-                                  ebml + "\x01\xFF\xFF\xFF\xFF\xFF\xFF\xFFxyz"}) {
-    EXPECT_FALSE(cut_short(open));
-  }
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
 #include "tools/analyze/analyze.h"
 
-#include "runtime/io/write_file.h"
+#include "support/write_file.h"
 #include "tools/analyze/analysis_report.h"
 #include "tools/common/console.h"
 #include "tools/common/console_log.h"

@@ -6,7 +6,7 @@
 #include <cstdio>
 #include <utility>
 
-#include "runtime/core/printable.h"
+#include "support/printable.h"
 #include "tools/common/console.h"
 
 namespace knap::tools {

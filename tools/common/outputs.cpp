@@ -1,7 +1,7 @@
 #include "tools/common/outputs.h"
 
 #include "quantize/plan/ranges_file.h"
-#include "runtime/io/write_file.h"
+#include "support/write_file.h"
 
 namespace knap::tools {
 

@@ -1,7 +1,7 @@
 // The files that a command of the compiler is to write.
 #pragma once
 
-#include "runtime/io/file_guard.h"
+#include "support/file_guard.h"
 #include "tools/pipeline.h"
 
 namespace knap::tools {

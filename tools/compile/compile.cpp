@@ -6,8 +6,8 @@
 
 #include "compiler/ir/dump.h"
 #include "runtime/format/container.h"
-#include "runtime/io/write_file.h"
 #include "runtime/kernels/dispatch.h"
+#include "support/write_file.h"
 #include "tools/common/console.h"
 #include "tools/common/console_log.h"
 #include "tools/common/outputs.h"

@@ -2,7 +2,7 @@
 
 #include <fmt/core.h>
 
-#include "runtime/core/printable.h"
+#include "support/printable.h"
 #include "tools/common/json.h"
 
 namespace knap::tools {

@@ -3,8 +3,8 @@
 #include <fmt/core.h>
 
 #include "runtime/core/error.h"
-#include "runtime/io/file_guard.h"
-#include "runtime/io/write_file.h"
+#include "support/file_guard.h"
+#include "support/write_file.h"
 #include "targets/rk3588/simulator/job_folder.h"
 #include "tools/common/console.h"
 

@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <random>
 
-#include "runtime/io/file_guard.h"
 #include "runtime/io/npy.h"
+#include "support/file_guard.h"
 #include "tools/common/console.h"
 #include "tools/common/json.h"
 #include "tools/common/report.h"

@@ -9,9 +9,9 @@
 #include <fstream>
 #include <memory>
 
-#include "runtime/core/descriptor.h"
 #include "runtime/core/error.h"
 #include "runtime/format/container.h"
+#include "support/descriptor.h"
 
 namespace knap::npu {
 namespace {

@@ -11,7 +11,7 @@
 #include <ctime>
 #include <memory>
 
-#include "runtime/core/descriptor.h"
+#include "support/descriptor.h"
 
 namespace knap::npu {
 namespace {

@@ -7,7 +7,7 @@
 
 #include "runtime/core/error.h"
 #include "runtime/core/mapped_file.h"
-#include "runtime/io/write_file.h"
+#include "support/write_file.h"
 
 namespace knap::rk3588 {
 namespace {

@@ -1,23 +1,24 @@
-#include "runtime/io/file_guard.h"
+#include "support/file_guard.h"
 
 #include <sys/stat.h>
 
-#include <filesystem>
-
-#include "runtime/core/error.h"
-#include "runtime/io/write_file.h"
+#include "support/file_error.h"
+#include "support/paths.h"
 
 namespace knap::io {
 
 FileGuard::FileGuard(const std::vector<std::string>& inputs) {
-  for (const std::string& input : inputs) {
-    struct stat file {};
-    if (stat(input.c_str(), &file) == 0)
-      taken_.emplace(Identity{file.st_dev, file.st_ino, ""}, "the input " + input);
-  }
+  for (const std::string& input : inputs) protect(input);
+}
+
+void FileGuard::protect(const std::string& input) {
+  struct stat file {};
+  if (stat(input.c_str(), &file) == 0)
+    taken_.emplace(Identity{file.st_dev, file.st_ino, ""}, "the input " + input);
 }
 
 void FileGuard::claim(const std::string& output, const std::string& flag) {
+  if (output.empty()) return;
   struct stat file {};
   // Devices and pipes are written to, not replaced.
   if (stat(output.c_str(), &file) == 0 && !S_ISREG(file.st_mode)) return;
@@ -27,10 +28,10 @@ void FileGuard::claim(const std::string& output, const std::string& flag) {
        existing = existing.parent_path())
     rest.insert(0, "/" + existing.filename().string());
   const auto [place, is_free] = taken_.emplace(Identity{file.st_dev, file.st_ino, rest},
-                                               join_text(output, ", which ", flag, " writes"));
+                                               output + ", which " + flag + " writes");
   if (!is_free) {
-    fail(KNAP_ERROR_FILE, output, ": the output would replace ", place->second, "; give ", flag,
-         " another name");
+    throw FileError(
+        output, "the output would replace " + place->second + "; give " + flag + " another name");
   }
 }
 

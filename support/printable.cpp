@@ -1,4 +1,4 @@
-#include "runtime/core/printable.h"
+#include "support/printable.h"
 
 #include <bit>
 

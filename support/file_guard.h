@@ -14,10 +14,12 @@ namespace knap::io {
 class FileGuard {
  public:
   FileGuard() = default;
-  // Those that do not exist are passed over.
   explicit FileGuard(const std::vector<std::string>& inputs);
 
-  // For each output, before the first is written. `flag` is the one that chose the path.
+  // One that does not exist is passed over.
+  void protect(const std::string& input);
+  // For each output, after all inputs and before the first is written. `flag` is the one that chose
+  // the path. An empty path stands for no file.
   void claim(const std::string& output, const std::string& flag);
 
  private:

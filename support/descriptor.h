@@ -1,5 +1,6 @@
 #pragma once
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include <utility>
@@ -22,5 +23,13 @@ class Descriptor {
  private:
   int fd_;
 };
+
+// A closed stream's number would go to the next file opened, and its text into that file. Writing
+// to the stand-in fails, as it did to the closed stream.
+inline void occupy_closed_streams() {
+  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+  }
+}
 
 }  // namespace knap
