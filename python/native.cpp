@@ -1,4 +1,5 @@
-// The C API for Python. Types, shapes and locking are left to knapper/_model.py.
+// The C API for Python, and the commands' rules for names and outputs. Types, shapes and locking
+// are left to knapper/_model.py.
 #include <nanobind/nanobind.h>
 #include <nanobind/ndarray.h>
 #include <nanobind/stl/vector.h>
@@ -6,6 +7,9 @@
 #include <cstring>
 
 #include "knapper/knapper.hpp"
+#include "support/file_error.h"
+#include "support/file_guard.h"
+#include "support/write_file.h"
 
 namespace nb = nanobind;
 
@@ -31,7 +35,21 @@ void raise_in_python(const std::exception_ptr& thrown, void* error_class) {
     if (error.status() == KNAP_ERROR_ARGUMENT) type = PyExc_ValueError;
     if (error.status() == KNAP_ERROR_MEMORY) type = PyExc_MemoryError;
     PyErr_SetObject(type, text(error.what()).ptr());
+  } catch (const knap::io::FileError& error) {
+    PyErr_SetString(static_cast<PyObject*>(error_class), error.what());
   }
+}
+
+std::string path_from(const nb::bytes& path) {
+  if (std::strlen(path.c_str()) != path.size()) throw nb::value_error("embedded null byte");
+  return path.c_str();
+}
+
+void write_file(const nb::bytes& path, const nb::bytes& content) {
+  const std::string name = path_from(path);
+  const std::span bytes(content.c_str(), content.size());
+  const nb::gil_scoped_release unlocked;
+  knap::io::write_file(name, {std::as_bytes(bytes)});
 }
 
 template <auto Count, auto Info>
@@ -84,6 +102,7 @@ std::vector<std::vector<int64_t>> run(knapper::Instance& instance, const std::ve
 }  // namespace
 
 NB_MODULE(_native, module) {
+  using knap::io::FileGuard;
   using knapper::Instance;
   using knapper::Model;
   nb::object error_class = nb::module_::import_("knapper._errors").attr("Error");
@@ -92,6 +111,17 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
 
   module.def("version", knap_version);
+  module.def("printable", [](const nb::bytes& name) {
+    return text(knap::printable({name.c_str(), name.size()}).c_str());
+  });
+  module.def("write_file", write_file);
+  nb::class_<FileGuard>(module, "FileGuard")
+      .def(nb::init())
+      .def("protect",
+           [](FileGuard& files, const nb::bytes& input) { files.protect(path_from(input)); })
+      .def("claim", [](FileGuard& files, const nb::bytes& output, const char* argument) {
+        files.claim(path_from(output), argument);
+      });
   nb::class_<Model>(module, "Model")
       .def_static("from_file", from_file)
       .def_static("from_memory", from_memory)

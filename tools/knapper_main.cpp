@@ -160,10 +160,7 @@ int run(int argc, char** argv) {
   add_compile_flags(compile, options);
   compile.add_flag("--no-optimize", options.no_optimize)->group("");
   compile.add_flag("--dump-ir", dump_ir, "Print the graph after each stage, for debugging");
-  std::string read_list;
-  compile.add_option("--list-files-read", read_list)->group("");
-  compile.callback(
-      [&] { compile_command(options, flags_of(compile), output, dump_ir, read_list); });
+  compile.callback([&] { compile_command(options, flags_of(compile), output, dump_ir); });
 
   CLI::App& analyze = *app.add_subcommand("analyze", "Show which layers lose accuracy");
   add_compile_flags(analyze, options);

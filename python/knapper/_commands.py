@@ -1,17 +1,18 @@
 """The commands that come in the package."""
 
+import json
 import os
-import re
 import signal
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 from . import _native
 from ._errors import Error, warn
-from ._text import printable
 
 StrPath = str | os.PathLike[str]
 
@@ -41,7 +42,13 @@ def path_word(path: StrPath) -> str:
 
 def path_text(path: StrPath) -> str:
     """The path as a message shows it."""
-    return printable(os.fsdecode(path))
+    return _native.printable(os.fsencode(path))
+
+
+@dataclass
+class Result:
+    text: str
+    files_read: list[str]
 
 
 def run(
@@ -49,49 +56,71 @@ def run(
     words: Sequence[str],
     show: Callable[[str], object] | None = None,
     reword: Callable[[str], str] = str,
-) -> str:
+) -> Result:
     """Gives the command's result, and passes on its warnings and its error.
 
-    `show` gets the notes and progress lines as they come.
+    `show` gets the notes and progress lines as they come. tools/common/console.h has the format.
     """
-    lines = []
-    with tempfile.TemporaryFile() as result:
-        with subprocess.Popen(
-            [program(name), *words], stdin=subprocess.DEVNULL, stdout=result, stderr=subprocess.PIPE
-        ) as process:
-            try:
-                for raw in process.stderr or ():
-                    lines.append(reword(raw.decode(errors="replace")))
-                    if show is not None and _is_remark(lines[-1]):
-                        show(lines[-1].rstrip())
-            except BaseException:
-                # A notebook's interrupt reaches only this process.
-                process.terminate()
-                process.wait()
-                raise
-        _report(name, lines, process.returncode)
-        result.seek(0)
-        return reword(result.read().decode(errors="replace"))
+    said: dict[str, list[str]] = {"warning": [], "error": [], "file_read": []}
 
+    def take(kind: str, text: str) -> None:
+        if kind in said:
+            said[kind].append(text)
+        elif show is not None:
+            show(reword(f"note: {text}" if kind == "note" else text))
 
-def _is_remark(line: str) -> bool:
-    return re.match(r"note: |[\w' ]+ \[#+\] \d+/\d+$", line) is not None
-
-
-def _report(name: str, lines: list[str], status: int) -> None:
-    text = "".join(line for line in lines if not _is_remark(line))
-    before, _, error = ("\n" + text).partition("\nerror: ")
-    if status == 0 or error:
-        for message in filter(None, map(str.strip, before.split("\nwarning: "))):
-            warn(message)
+    with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as err:
+        status = _follow([program(name), *words], out, err, take)
+        out.seek(0)
+        err.seek(0)
+        # Only libraries, such as libpng or the dynamic loader, write to stderr.
+        result, noise = (reword(file.read().decode(errors="replace")) for file in (out, err))
+    error = reword("\n".join(said["error"])).strip()
+    for message in said["warning"]:
+        warn(reword(message))
+    if noise.strip() and (status == 0 or error):
+        warn(noise.strip())
     if status == _WRONG_USAGE:
-        raise ValueError(error.strip().removesuffix("; see --help"))
+        raise ValueError(error)
     if status < 0:
         raise Error(
-            f"`{name}` was ended by signal {-status} ({signal.strsignal(-status)})\n{text}".strip()
+            f"`{name}` was ended by signal {-status} ({signal.strsignal(-status)})\n{noise}".strip()
         )
     if status != 0:
-        raise Error((error or text).strip())
+        raise Error(error or noise.strip())
+    return Result(result, [os.fsdecode(path.encode("latin-1")) for path in said["file_read"]])
+
+
+def _follow(
+    words: Sequence[StrPath], out: IO[bytes], err: IO[bytes], take: Callable[[str, str], None]
+) -> int:
+    """Hands each message to `take`, and gives the exit status."""
+    # After the two files and the reader, no closed standard stream's number is left for the writer.
+    reader, writer = os.pipe()
+    with open(reader, "rb") as messages:
+        try:
+            process = subprocess.Popen(
+                words,
+                stdin=subprocess.DEVNULL,
+                stdout=out,
+                stderr=err,
+                pass_fds=[writer],
+                env=os.environ | {"KNAPPER_JSON_FD": str(writer)},
+            )
+        finally:
+            os.close(writer)
+        try:
+            for line in messages:
+                # A kill may cut the last one.
+                if line.endswith(b"\n"):
+                    message = json.loads(line)
+                    take(message["kind"], message["text"])
+            return process.wait()
+        except BaseException:
+            # A notebook's interrupt reaches only this process.
+            process.terminate()
+            process.wait()
+            raise
 
 
 def _become(name: str) -> None:

@@ -11,8 +11,8 @@ from numpy.typing import ArrayLike
 
 from . import _commands
 from ._commands import StrPath, path_text, path_word
+from ._errors import print_message
 from ._tensors import Array, Color, Resize
-from ._text import print_message
 
 Precision = Literal["int8", "fp16", "fp32"]
 
@@ -70,7 +70,7 @@ def compile(
             "knapper", [*words, *flags], show, lambda text: text.replace(f"{folder}/", "")
         )
     if show is not None:
-        show(summary.rstrip())
+        show(summary.text.rstrip())
     return Path(output)
 
 

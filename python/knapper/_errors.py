@@ -1,4 +1,8 @@
+"""How the package tells the user of something."""
+
+import contextlib
 import inspect
+import sys
 import warnings
 
 
@@ -20,3 +24,10 @@ def warn(message: str) -> None:
     while frame is not None and frame.f_globals.get("__name__", "").startswith("knapper."):
         level, frame = level + 1, frame.f_back
     warnings.warn(message, KnapperWarning, stacklevel=level)
+
+
+def print_message(text: str) -> None:
+    """The work goes on if stderr is closed or full."""
+    if sys.stderr is not None:
+        with contextlib.suppress(OSError, ValueError):
+            print(text, file=sys.stderr)

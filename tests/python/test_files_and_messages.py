@@ -36,6 +36,30 @@ def test_no_output_replaces_an_input(vendor, knapper, tmp_path, capsys):
     rknn.release()
 
 
+def test_an_input_whose_name_is_not_utf8_is_protected(vendor, capsys):
+    write_dataset(Path("data"))
+    odd = "data/pictures/é\udcff\n.png"
+    os.rename("data/pictures/0.png", odd)
+    onnx.save(CONV, "m.onnx")
+    rknn = vendor.RKNN()
+    rknn.config([MEAN], [STD])
+    assert rknn.load_onnx("m.onnx") == 0 and rknn.build(dataset="data/pictures") == 0
+    assert rknn.export_rknn(odd) == -1
+    assert r"é\xff\x0a.png: the output would replace the input" in capsys.readouterr().err
+    rknn.release()
+
+
+def test_a_library_that_prints_does_not_spoil_the_error(knapper, work):
+    write_dataset(work.folder / "data")
+    picture = work.folder / "data/pictures/0.png"
+    os.truncate(picture, picture.stat().st_size // 2)
+    with (
+        pytest.warns(knapper.KnapperWarning, match="libpng"),
+        pytest.raises(knapper.Error, match=r"^\S*0.png: it is not a picture.*take it out$"),
+    ):
+        knapper.compile(work.path_of(CONV), work.blob, calibration=picture.parent, std=255)
+
+
 def test_a_killed_export(installed, work, write_faults):
     work.compile(CONV)
     before = files_in(work.folder)

@@ -1,20 +1,21 @@
 #include "tools/common/console.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <cerrno>
 #include <csignal>
 #include <cstdio>
+#include <cstdlib>
 #include <cstring>
 
 #include "runtime/core/error.h"
+#include "support/descriptor.h"
+#include "tools/common/json.h"
 
 namespace knap::tools {
 namespace {
 
 // What whoever started the command wants to happen when the result's reader leaves.
 void (*on_broken_pipe)(int) = SIG_IGN;
+std::FILE* json_messages = nullptr;
 
 std::string printable_lines(std::string_view text) {
   std::string result;
@@ -25,12 +26,29 @@ std::string printable_lines(std::string_view text) {
   return result + printable(text);
 }
 
-// A closed stream's number would go to the next file opened, and its text into that file. Writing
-// to the stand-in fails, as it did to the closed stream.
-void occupy_closed_streams() {
-  for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; ++stream) {
-    if (fcntl(stream, F_GETFD) < 0) open("/dev/null", O_RDONLY);
+void print_json(const std::string& kind, const std::string& text) {
+  const Json message = {{"kind", kind}, {"text", text}};
+  std::fputs((message.dump(-1, ' ', true) + "\n").c_str(), json_messages);
+  std::fflush(json_messages);
+}
+
+// `text` is printable already.
+void deliver_message(const std::string& text) {
+  if (!messages_are_json()) {
+    std::fputs((text + "\n").c_str(), stderr);
+    return;
   }
+  for (const std::string kind : {"note", "warning", "error"}) {
+    if (text.starts_with(kind + ": ")) return print_json(kind, text.substr(kind.size() + 2));
+  }
+  print_json("progress", text);
+}
+
+// It allocates nothing.
+void report_lack_of_memory() {
+  std::fprintf(messages_are_json() ? json_messages : stderr,
+               messages_are_json() ? "{\"kind\":\"error\",\"text\":\"%s\"}\n" : "error: %s\n",
+               "out of memory; free some, or use a smaller model or input size");
 }
 
 }  // namespace
@@ -47,12 +65,26 @@ void print_result(const std::string& text) {
   fail(KNAP_ERROR_FILE, "cannot write the result (", std::strerror(cause), ")");
 }
 
-void print_message(const std::string& text) {
-  std::fputs((printable(text) + "\n").c_str(), stderr);
+void print_message(const std::string& text) { deliver_message(printable(text)); }
+
+bool messages_are_json() { return json_messages != nullptr; }
+
+void print_files_read(const std::vector<std::string>& paths) {
+  if (!messages_are_json()) return;
+  for (const std::string& path : paths) {
+    std::string text;
+    for (const unsigned char byte : path) {
+      if (byte >= 0x80) text += static_cast<char>(0xc0 | byte >> 6);
+      text += static_cast<char>(byte & (byte >= 0x80 ? 0xbf : 0x7f));
+    }
+    print_json("file_read", text);
+  }
 }
 
 int run_command(FunctionRef<int()> command) {
   occupy_closed_streams();
+  if (const char* number = std::getenv("KNAPPER_JSON_FD"))
+    json_messages = fdopen(std::atoi(number), "w");
   // A file size limit then fails the write, as a full disk does.
   std::signal(SIGXFSZ, SIG_IGN);
   // The work goes on when the reader of its messages leaves.
@@ -63,9 +95,9 @@ int run_command(FunctionRef<int()> command) {
     if (status == 0) print_result("");
     return status;
   } catch (const std::bad_alloc&) {
-    std::fputs("error: out of memory; free some, or use a smaller model or input size\n", stderr);
+    report_lack_of_memory();
   } catch (const Error& error) {
-    std::fputs(("error: " + printable_lines(error.what()) + "\n").c_str(), stderr);
+    deliver_message("error: " + printable_lines(error.what()));
   } catch (const std::exception& error) {
     print_message(std::string("error: ") + error.what());
   }

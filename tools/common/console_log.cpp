@@ -27,13 +27,13 @@ void ConsoleLog::warn(const std::string& text) {
 
 void ConsoleLog::progress(const std::string& task, size_t done, size_t total) {
   constexpr size_t kWidth = 32;
-  const bool on_terminal = isatty(STDERR_FILENO) != 0;
+  const bool on_terminal = !messages_are_json() && isatty(STDERR_FILENO) != 0;
   if (!on_terminal && done < total) return;
+  const std::string bar = fmt::format("{} [{:<{}}] {}/{}", printable(task),
+                                      std::string(kWidth * done / total, '#'), kWidth, done, total);
+  if (!on_terminal) return print_message(bar);
   // Not fmt::print, which throws: the work goes on if nobody can be told of it.
-  const std::string bar =
-      fmt::format("{}{} [{:<{}}] {}/{}", on_terminal ? "\r" : "", printable(task),
-                  std::string(kWidth * done / total, '#'), kWidth, done, total);
-  std::fputs(bar.c_str(), stderr);
+  std::fprintf(stderr, "\r%s", bar.c_str());
   bar_open_ = true;
   if (done == total) end_bar();
 }

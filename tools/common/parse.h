@@ -16,7 +16,8 @@ inline int parse_and_run(CLI::App& app, int argc, char** argv) {
   } catch (const CLI::Success& request) {
     return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    print_message(std::string("error: ") + error.what() + "; see --help");
+    print_message(std::string("error: ") + error.what() +
+                  (messages_are_json() ? "" : "; see --help"));
   } catch (const UsageError& error) {
     print_message(std::string("error: ") + error.what());
   }

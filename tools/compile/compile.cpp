@@ -16,12 +16,6 @@
 namespace knap::tools {
 namespace {
 
-void write_paths(const std::string& list, const std::vector<std::string>& paths) {
-  std::string text;
-  for (const std::string& path : paths) text += path + '\0';
-  io::write_file(list, {std::as_bytes(std::span(text))});
-}
-
 // As with the vendor's converter, a YAML's result may go into a folder, under the YAML's name for
 // it.
 std::string file_to_write(const std::string& output, const std::string& name) {
@@ -32,8 +26,8 @@ std::string file_to_write(const std::string& output, const std::string& name) {
 
 }  // namespace
 
-void compile_command(CompileOptions flags, const FlagGiven& given, std::string output, bool dump_ir,
-                     const std::string& read_list) {
+void compile_command(CompileOptions flags, const FlagGiven& given, std::string output,
+                     bool dump_ir) {
   if (dump_ir) {
     flags.after_stage = [](const std::string& stage, const ir::Graph& graph) {
       print_result("== " + stage + "\n" + ir::dump(graph));
@@ -45,7 +39,7 @@ void compile_command(CompileOptions flags, const FlagGiven& given, std::string o
   const Conversion conversion(flags, given, log);
   output = file_to_write(output, conversion.name());
   const std::vector<std::string> inputs = conversion.files_read();
-  check_outputs(inputs, flags, {{"-o", output}, {"--list-files-read", read_list}});
+  check_outputs(inputs, flags, {{"-o", output}});
   Compiled compiled;
   conversion.run([&](const CompileOptions& options) { compiled = compile(options, log); });
   // Loading it first means that whatever is written also runs.
@@ -53,7 +47,8 @@ void compile_command(CompileOptions flags, const FlagGiven& given, std::string o
   const Program program(std::move(container.model), container.constants, nullptr,
                         kernels::chosen());
   io::write_file(output, {compiled.blob.bytes()});
-  if (!read_list.empty()) write_paths(read_list, inputs);
+  // For the Python package, which moves the result into place later.
+  print_files_read(inputs);
   print_result(join_text(printable(output), ": ", size_text(compiled.blob.size()), "\n",
                          summary(program), "  plan     at most ",
                          size_text(compiled.peak_live_bytes),

@@ -6,9 +6,7 @@
 
 namespace knap::tools {
 
-// `read_list`, if given, gets the paths of the inputs, each ended by a NUL. It is for the Python
-// package, which moves the result into place later.
-void compile_command(CompileOptions flags, const FlagGiven& given, std::string output, bool dump_ir,
-                     const std::string& read_list);
+void compile_command(CompileOptions flags, const FlagGiven& given, std::string output,
+                     bool dump_ir);
 
 }  // namespace knap::tools

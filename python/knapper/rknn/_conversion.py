@@ -22,7 +22,7 @@ _DEFAULT_COSINE = 0.98
 
 def inspect(path: StrPath) -> dict[str, Any]:
     report: dict[str, Any] = json.loads(
-        _commands.run("knapper", ["inspect", path_word(path), "--json"])
+        _commands.run("knapper", ["inspect", path_word(path), "--json"]).text
     )
     return report
 
@@ -114,8 +114,7 @@ class Conversion:
         # JSON is YAML too.
         text = json.dumps({"models": models}, ensure_ascii=False, default=_plain)
         self._settings.write_bytes(os.fsencode(text))
-        read_list = self._folder / "files-read"
-        words = ["-o", str(self.file), *flag("list-files-read", str(read_list))]
+        words = ["-o", str(self.file)]
         is_int8 = re.fullmatch(
             r"w8a8|.*-u?8", str(self._configs.get("quantized_dtype") or "w8a8").lower()
         )
@@ -125,8 +124,9 @@ class Conversion:
                 words += flag("max-error", str(math.sqrt(1 - min(cosine, 1) ** 2)))
         elif auto_hybrid:
             warn("auto_hybrid is not honoured, as the model is not being quantised")
-        self._show(self._knapper("compile", words).rstrip())
-        self.files_read = os.fsdecode(read_list.read_bytes()).split("\0")[:-1]
+        result = self._knapper("compile", words)
+        self._show(result.text.rstrip())
+        self.files_read = result.files_read
 
     def analyze(self, inputs: Sequence[StrPath], page: Path) -> str:
         """The table of `knapper analyze` for the built model, on one sample."""
@@ -141,7 +141,7 @@ class Conversion:
             elif not self._source.is_quantized:
                 precisions = {layer["precision"] for layer in inspect(self.file)["layers"]}
                 words += flag("precision", "fp16" if "float16" in precisions else "fp32")
-            return self._knapper("analyze", words)
+            return self._knapper("analyze", words).text
 
     def remove(self) -> None:
         self._temporary.cleanup()
@@ -156,7 +156,7 @@ class Conversion:
             sizes = self._subgraphs["input_size_list"]
             self._subgraphs["input_size_list"] = self._source.shapes_for_batch(batch_size, sizes)
 
-    def _knapper(self, command: str, words: list[str]) -> str:
+    def _knapper(self, command: str, words: list[str]) -> _commands.Result:
         def reword(text: str) -> str:
             for prefix in (f"{self._settings}: ", "line 1, ", "line 1: ", f"{self._folder}/"):
                 text = text.replace(prefix, "")

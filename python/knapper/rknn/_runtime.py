@@ -13,10 +13,9 @@ from numpy.typing import ArrayLike
 
 from .. import _native
 from .._commands import StrPath
-from .._errors import Error, warn
+from .._errors import Error, print_message, warn
 from .._model import Device, Model, load
 from .._tensors import Array
-from .._text import print_message
 from ._inputs import fit_inputs
 
 Arguments = ParamSpec("Arguments")

@@ -8,11 +8,10 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from .. import _commands
+from .. import _commands, _native
 from .._commands import StrPath
 from .._errors import Error, warn
 from ._conversion import Conversion, Source, inspect
-from ._files import check_apart, write_whole
 from ._runtime import TARGETS, Runtime, warn_of_unknown, with_status
 
 _TIMED_RUNS = 10
@@ -104,8 +103,9 @@ class RKNN(Runtime):
         """Writes Knapper's own format, which the vendor's runtime cannot load."""
         warn_of_unknown("export_rknn", options)
         content = self._compiled().read_bytes()
-        self._check_outputs([export_path])
-        write_whole(export_path, content)
+        self._check_outputs([export_path], "export_path")
+        Path(os.path.realpath(export_path)).parent.mkdir(parents=True, exist_ok=True)
+        _native.write_file(os.fsencode(export_path), content)
 
     @with_status
     def init_runtime(
@@ -147,18 +147,18 @@ class RKNN(Runtime):
             )
         page, text = (Path(output_dir, f"error_analysis.{kind}") for kind in ("html", "txt"))
         files = [inputs] if isinstance(inputs, str | os.PathLike) else inputs
-        self._check_outputs([page, text], files)
+        self._check_outputs([page, text], "output_dir", files)
         page.parent.mkdir(parents=True, exist_ok=True)
         table = self._conversion.analyze(files, page)
         table += "Knapper reports relative RMS errors, not cosines, and writes no layer's values.\n"
-        write_whole(text, table.encode())
+        _native.write_file(os.fsencode(text), table.encode())
         print(table, end="")
 
     def eval_perf(self, is_print: bool = True, fix_freq: bool = True) -> str:
         """The time on this machine, and the estimate for the NPU. Sets no clock."""
         device = "cpu" if self._running().device == "cpu" else "auto"
         words = [str(self._compiled()), f"--bench={_TIMED_RUNS}", f"--device={device}"]
-        text = _commands.run("knapper-run", words + ["--profile"] * bool(self._by_layer))
+        text = _commands.run("knapper-run", words + ["--profile"] * bool(self._by_layer)).text
         if _commands.is_installed("knapper") and (
             time := inspect(self._compiled())["estimated_npu_ms"]
         ):
@@ -195,9 +195,17 @@ class RKNN(Runtime):
         self._source = None
         super().release()
 
-    def _check_outputs(self, outputs: Sequence[StrPath], inputs: Sequence[StrPath] = ()) -> None:
+    def _check_outputs(
+        self, outputs: Sequence[StrPath], argument: str, inputs: Sequence[StrPath] = ()
+    ) -> None:
         sources = self._conversion.files_read if self._conversion else []
-        check_apart([*self._logs, *outputs], [self._compiled(), *sources, *inputs])
+        files = _native.FileGuard()
+        for path in (self._compiled(), *sources, *inputs):
+            files.protect(os.fsencode(path))
+        for path in self._logs:
+            files.claim(os.fsencode(path), "verbose_file")
+        for path in outputs:
+            files.claim(os.fsencode(path), argument)
 
     def _forget(self) -> None:
         if self._conversion is not None:
