@@ -17,7 +17,7 @@ if(KNAPPER_COMPILER)
   add_executable(knapper knapper_main.cpp common/console_log.cpp common/files_read.cpp
     common/outputs.cpp ${commands} ${vendor_sources})
   target_link_libraries(knapper PRIVATE knapper_pipeline knapper_console knapper_simulator CLI11::CLI11
-    ONNX::proto yaml-cpp)
+    yaml-cpp)
   set_property(TARGET knapper PROPERTY BUILD_RPATH $<TARGET_FILE_DIR:knapper-codecs>)
 endif()
 

@@ -5,6 +5,13 @@
 
 namespace knap::import {
 
+std::vector<std::string> output_names(const onnx::GraphProto& source, const Options& options) {
+  if (!options.outputs.empty()) return options.outputs;
+  std::vector<std::string> names;
+  for (const auto& output : source.output()) names.push_back(output.name());
+  return names;
+}
+
 std::vector<std::string> cut_points(const onnx::GraphProto& source) {
   const auto is_convolution = [](const onnx::NodeProto& node) {
     return (node.op_type() == "Conv" || node.op_type() == "ConvTranspose") &&

@@ -2,6 +2,7 @@
 
 #include "compiler/import/cut_points.h"
 #include "compiler/import/functions.h"
+#include "compiler/import/input_cuts.h"
 #include "compiler/import/inputs.h"
 #include "compiler/import/support.h"
 #include "compiler/import/tensors.h"
@@ -24,11 +25,9 @@ class Importer {
   void run() {
     translator_.set_limits(options_.limits);
     check_opset(file_, log_);
+    cut_at_inputs(scope_, source_, options_);
     check_requested_outputs();
-    std::vector<std::string> outputs = options_.outputs;
-    if (outputs.empty()) {
-      for (const auto& output : source_.output()) outputs.push_back(output.name());
-    }
+    const std::vector<std::string> outputs = output_names(source_, options_);
     require(!outputs.empty(), "the model has no outputs; name some with --output");
     const auto nodes = scope_.schedule(outputs, log_);
     const std::vector<UnsupportedNode> unsupported = unsupported_nodes(file_, nodes);
@@ -70,6 +69,9 @@ class Importer {
   std::string cut_advice() const {
     Options cut = options_;
     cut.outputs = cut_points(source_);
+    std::erase_if(cut.outputs, [&](const std::string& name) {
+      return missing_input(scope_, source_, options_, {name}).has_value();
+    });
     if (cut.outputs.empty() || cut.outputs == options_.outputs) return "";
     std::vector<std::string> lines(cut.outputs.size());
     std::ranges::transform(cut.outputs, lines.begin(), printable);
@@ -128,6 +130,20 @@ class Importer {
 void translate_model(Translator& translator, const Options& options) {
   Importer(translator, options).run();
   translator.graph.budget.stop_counting_values();
+}
+
+std::vector<std::string> input_names(const std::string& path, const Options& options) {
+  return in_context([&] { return path; },
+                    [&] {
+                      const OnnxFile file = read_onnx_file(path);
+                      const onnx::GraphProto& source = file.model->graph();
+                      if (options.inputs.empty()) return names_of(real_inputs(source));
+                      Log quiet;
+                      Translator translator(file, quiet);
+                      Scope scope(translator, source, nullptr);
+                      cut_at_inputs(scope, source, options);
+                      return options.inputs;
+                    });
 }
 
 ir::Graph import_onnx(const std::string& path, const Options& options, Log& log) {

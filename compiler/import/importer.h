@@ -15,6 +15,8 @@ struct Options {
   std::map<std::string, Shape> input_shapes;
   // Inputs that become constants: numbers with commas between them, or a .npy file's path.
   std::map<std::string, std::string> input_values;
+  // Where the graph starts, in the order of the compiled model's inputs; empty for its own inputs.
+  std::vector<std::string> inputs;
   // Where to cut the graph; empty for its own outputs.
   std::vector<std::string> outputs;
   ir::Limits limits;
@@ -24,6 +26,10 @@ class Translator;
 
 // Leaves the model in the translator's graph, with its dead values still there.
 void translate_model(Translator& translator, const Options& options);
+
+// The inputs that an import would start from, with those that become constants. Refuses
+// `options.inputs` as the import would. Errors name the file.
+std::vector<std::string> input_names(const std::string& path, const Options& options);
 
 // Errors name the file.
 ir::Graph import_onnx(const std::string& path, const Options& options, Log& log);

@@ -2,6 +2,7 @@
 
 #include <unordered_set>
 
+#include "compiler/import/input_cuts.h"
 #include "compiler/import/input_values.h"
 #include "compiler/text.h"
 
@@ -60,16 +61,28 @@ ir::ValueId add_input(ir::Graph& graph, const onnx::ValueInfoProto& info, const 
   return value;
 }
 
+// Those that a flag may name: the inputs after the cut, and the initializers listed as inputs.
+std::vector<onnx::ValueInfoProto> settable_inputs(const onnx::GraphProto& source,
+                                                  const Options& options) {
+  std::vector<onnx::ValueInfoProto> inputs = inputs_after_cut(source, options);
+  const std::vector<std::string> names = names_of(real_inputs(source));
+  const std::unordered_set<std::string_view> real(names.begin(), names.end());
+  std::ranges::copy_if(source.input(), std::back_inserter(inputs),
+                       [&](const auto& info) { return !real.contains(info.name()); });
+  return inputs;
+}
+
 // A flag's entries by input name, where no name stands for the only input.
 template <class Entry>
 std::map<std::string, Entry> by_input(const std::map<std::string, Entry>& written,
-                                      const onnx::GraphProto& source, const char* flag) {
+                                      const onnx::GraphProto& source, const Options& options, const char* flag) {
   std::vector<std::string> names;
-  for (const onnx::ValueInfoProto* info : real_inputs(source)) names.push_back(info->name());
+  for (const auto& info : inputs_after_cut(source, options)) names.push_back(info.name());
+  const std::vector<onnx::ValueInfoProto> settable = settable_inputs(source, options);
   std::map<std::string, Entry> entries;
   for (const auto& [key, entry] : written) {
     const std::string& name = key.empty() && names.size() == 1 ? names[0] : key;
-    if (std::ranges::none_of(source.input(),
+    if (std::ranges::none_of(settable,
                              [&](const auto& info) { return info.name() == name; })) {
       fail(KNAP_ERROR_MODEL, flag, " names '", name, "', which is not an input; the inputs are '",
            joined(names, "', '"), "'");
@@ -93,6 +106,12 @@ std::vector<const onnx::ValueInfoProto*> real_inputs(const onnx::GraphProto& sou
   return inputs;
 }
 
+std::vector<std::string> names_of(const std::vector<const onnx::ValueInfoProto*>& inputs) {
+  std::vector<std::string> names(inputs.size());
+  std::ranges::transform(inputs, names.begin(), [](const auto* info) { return info->name(); });
+  return names;
+}
+
 std::string declared_shape(const onnx::ValueInfoProto& info) {
   const auto& declared = info.type().tensor_type();
   if (!declared.has_shape()) return "no shape";
@@ -106,10 +125,10 @@ std::string declared_shape(const onnx::ValueInfoProto& info) {
 
 std::map<std::string, StoredTensor> fixed_inputs(const onnx::GraphProto& source,
                                                  const Options& options) {
-  const auto shapes = by_input(options.input_shapes, source, "--input-shape");
-  const auto texts = by_input(options.input_values, source, "--input-value");
+  const auto shapes = by_input(options.input_shapes, source, options, "--input-shape");
+  const auto texts = by_input(options.input_values, source, options, "--input-value");
   std::map<std::string, StoredTensor> values;
-  for (const auto& info : source.input()) {
+  for (const auto& info : settable_inputs(source, options)) {
     const std::string& name = info.name();
     if (!texts.contains(name)) continue;
     const auto shape = shapes.contains(name) ? std::optional(shapes.at(name)) : std::nullopt;
@@ -121,7 +140,7 @@ std::map<std::string, StoredTensor> fixed_inputs(const onnx::GraphProto& source,
 
 void import_inputs(ir::Graph& graph, Scope& scope, const onnx::GraphProto& source,
                    const Options& options, Log& log) {
-  const auto shapes = by_input(options.input_shapes, source, "--input-shape");
+  const auto shapes = by_input(options.input_shapes, source, options, "--input-shape");
   const auto values = fixed_inputs(source, options);
   for (const auto& [name, value] : values) {
     graph.budget.add_file_bytes(value.type.bytes());
@@ -130,21 +149,21 @@ void import_inputs(ir::Graph& graph, Scope& scope, const onnx::GraphProto& sourc
 
   std::vector<std::string> open;
   std::vector<std::string> flags;
-  for (const onnx::ValueInfoProto* info : real_inputs(source)) {
-    if (values.contains(info->name())) continue;
-    in_context([&] { return join_text("input '", info->name(), "'"); },
+  for (const onnx::ValueInfoProto& info : inputs_after_cut(source, options)) {
+    if (values.contains(info.name())) continue;
+    in_context([&] { return join_text("input '", info.name(), "'"); },
                [&] {
-                 require(info->type().has_tensor_type(),
+                 require(info.type().has_tensor_type(),
                          "it is not a tensor; sequences, maps and optionals are not supported");
-                 const Type type = element_type(info->type().tensor_type().elem_type());
-                 const auto given = shapes.find(info->name());
-                 const auto shape = given != shapes.end() ? given_shape(*info, given->second, log)
-                                                          : default_shape(*info, log);
+                 const Type type = element_type(info.type().tensor_type().elem_type());
+                 const auto given = shapes.find(info.name());
+                 const auto shape = given != shapes.end() ? given_shape(info, given->second, log)
+                                                          : default_shape(info, log);
                  if (shape)
-                   return scope.bind(info->name(), add_input(graph, *info, {type, *shape}));
-                 open.push_back(join_text("input '", info->name(), "' has free dimensions (",
-                                          declared_shape(*info), ")"));
-                 flags.push_back(shape_flag(*info));
+                   return scope.bind(info.name(), add_input(graph, info, {type, *shape}));
+                 open.push_back(join_text("input '", info.name(), "' has free dimensions (",
+                                          declared_shape(info), ")"));
+                 flags.push_back(shape_flag(info));
                });
   }
   require(open.empty(), joined(open, ", and "), ". Shapes are fixed at compile time: add ",

@@ -13,6 +13,7 @@ inline bool is_fixed(const onnx::TensorShapeProto::Dimension& dim) {
 
 // The graph's inputs that are not initializers.
 std::vector<const onnx::ValueInfoProto*> real_inputs(const onnx::GraphProto& source);
+std::vector<std::string> names_of(const std::vector<const onnx::ValueInfoProto*>& inputs);
 
 // "batch x 3 x ? x ?": the shape as the file declares it.
 std::string declared_shape(const onnx::ValueInfoProto& info);

@@ -71,6 +71,27 @@ std::string Scope::suggestions(const std::string& name) const {
   return names.empty() && outer_ != nullptr ? outer_->suggestions(name) : joined(names, ", ");
 }
 
+bool Scope::cut_at(const std::string& name) {
+  const auto symbol = symbols_.find(name);
+  if (symbol == symbols_.end() || symbol->second.producer < 0) return false;
+  symbol->second = {.is_cut = true};
+  return true;
+}
+
+std::set<std::string> Scope::needed_for(std::vector<std::string> results) const {
+  std::set<std::string> needed;
+  std::vector<bool> seen(source_.node_size());
+  while (!results.empty()) {
+    const auto symbol = symbols_.find(*needed.insert(std::move(results.back())).first);
+    results.pop_back();
+    const int producer = symbol == symbols_.end() ? -1 : symbol->second.producer;
+    if (producer < 0 || seen[producer]) continue;
+    seen[producer] = true;
+    std::ranges::move(names_read(source_.node(producer)), std::back_inserter(results));
+  }
+  return needed;
+}
+
 std::vector<int> Scope::dependencies(const onnx::NodeProto& node) const {
   std::vector<int> producers;
   for (const std::string& name : names_read(node)) {
@@ -139,7 +160,10 @@ std::vector<const onnx::NodeProto*> Scope::schedule(const std::vector<std::strin
 }
 
 void Scope::bind(const std::string& name, ir::ValueId value) {
-  symbols_.at(name).value = value;
+  Symbol& symbol = symbols_.at(name);
+  // The node in front of a cut still runs if another of its results is needed.
+  if (symbol.is_cut && symbol.value) return;
+  symbol.value = value;
   if (graph_[value].name.empty()) graph_.set_name(value, name);
 }
 

@@ -27,6 +27,12 @@ class Scope {
   // "'a' (Conv), 'b' (input)": the declared names that `name` may have meant, or "".
   std::string suggestions(const std::string& name) const;
 
+  // Makes a node's result an input: it needs no node, and keeps the first value that it is bound
+  // to. False if no node of this graph computes it.
+  bool cut_at(const std::string& name);
+  // The names that `results` are computed from, with themselves. Unlike schedule(), refuses nothing.
+  std::set<std::string> needed_for(std::vector<std::string> results) const;
+
   // The nodes that `results` need, each after those it reads and otherwise in the file's order.
   // Refuses a needed value that nothing produces, and a cycle.
   std::vector<const onnx::NodeProto*> schedule(const std::vector<std::string>& results,
@@ -50,6 +56,7 @@ class Scope {
     const onnx::TensorProto* initializer = nullptr;
     const onnx::SparseTensorProto* sparse = nullptr;
     std::optional<ir::ValueId> value;
+    bool is_cut = false;
   };
   std::unordered_map<std::string_view, Symbol> symbols_;
 };

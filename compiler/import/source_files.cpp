@@ -1,8 +1,8 @@
 #include "compiler/import/source_files.h"
 
 #include "compiler/import/external_data.h"
+#include "compiler/import/input_cuts.h"
 #include "compiler/import/input_values.h"
-#include "compiler/import/inputs.h"
 
 namespace knap::import {
 
@@ -13,8 +13,8 @@ SourceFiles source_files(const std::string& path, const Options& options) {
   }
   try {
     const OnnxFile file = read_onnx_file(path);
-    for (const auto* input : real_inputs(file.model->graph()))
-      files.free_inputs += options.input_values.contains(input->name()) ? 0 : 1;
+    for (const auto& input : inputs_after_cut(file.model->graph(), options))
+      files.free_inputs += options.input_values.contains(input.name()) ? 0 : 1;
     std::ranges::move(external_paths(file), std::back_inserter(files.paths));
   } catch (const Error& error) {
     if (error.status() == KNAP_ERROR_MEMORY) throw std::bad_alloc();

@@ -128,6 +128,7 @@ def test_keys_without_effect_are_named(work, config):
         ("level: 3", "level: 3\n---\nmodels: {}", "several YAML documents"),
         ("      outputs:", "      inputs: [iner]\n      outputs:", "similar are 'inner'"),
         ("      outputs:", "      inputs: [x, x]\n      outputs:", "twice"),
+        ("      outputs:", "      inputs: [w]\n      outputs:", "'w', which holds weights"),
     ],
 )
 def test_mistakes(work, config, old, new, words):
@@ -139,6 +140,42 @@ def test_a_cut_names_what_it_still_needs(work, config):
     assert "also depend on 'depth'" in work.refusal(config(text=text, model=FOUR))
     message = work.refusal(config(("row", "row, depth"), text=text))
     assert "my model.onnx: input 'a' has free dimensions" in message
+
+
+def cut_at(inputs, sizes):
+    subgraphs = f"{{inputs: {inputs}, input_size_list: {sizes}}}"
+    return f"models: {{model_file_path: my model.onnx, subgraphs: {subgraphs}}}"
+
+
+def test_a_cut_takes_one_result_of_a_node_and_reorders(work, config):
+    model = parse(
+        """(float[2,4] x) => (float[1,4] y) {
+            a, b = Split(x)  unread = Unknown(x)  c = Sub(a, b)  y = Mul(c, w) }""",
+        w=random(1, 4),
+    )
+    path = config(text=cut_at("[b, x]", "[[1, 4], [2, 4]]"))
+    apart = {"save_as_external_data": True, "size_threshold": 0}
+    onnx.save(model, path.with_name("my model.onnx"), **apart)
+    assert "warning" not in work.compile(path).stderr
+    assert [port["name"] for port in work.inspect()["inputs"]] == ["b", "x"]
+    b, x = random(1, 4, seed=1), random(2, 4)
+    assert_close(work.run([b, x]), [(x[:1] - b) * random(1, 4)])
+
+
+def test_a_cut_sees_what_a_branch_reads(work, config):
+    model = parse(
+        """(float[2] x, bool c) => (float[2] y) { a = Neg(x)  y = If (c) <
+            then_branch = yes () => (float[2] p) { p = Abs(a) },
+            else_branch = no () => (float[2] q) { q = Abs(x) } > }"""
+    )
+    message = work.refusal(config(text=cut_at("[a, c]", "[[2], [1]]"), model=model))
+    assert "also depend on 'x'" in message
+
+
+def test_an_input_that_is_cut_off_may_get_a_value(work, config):
+    model = parse("(float[2] x, float[2] k) => (float[2] y) { a = Neg(x)  y = Add(a, k) }")
+    work.compile(config(text=cut_at("[a]", "[[2]]"), model=model), "--input-value", "k=1,2")
+    assert_close(work.run([random(2)]), [random(2) + np.float32([1, 2])])
 
 
 @pytest.mark.parametrize(

@@ -35,7 +35,6 @@ def broken_pipe():
 )
 def test_messages_that_cannot_be_written(work, detector, spoil):
     dataset = write_dataset(work.folder / "data", 4)
-    # Cutting the model keeps a file open while the messages are printed.
     config = work.folder / "c.yml"
     config.write_text(
         f"models: {{model_file_path: {work.path_of(CONV)}, "

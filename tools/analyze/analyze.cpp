@@ -13,9 +13,7 @@ void analyze_command(const CompileOptions& flags, const FlagGiven& given, size_t
   ConsoleLog log;
   const Conversion conversion(flags, given, log);
   check_outputs(conversion.files_read(), flags, {{"--html", html}});
-  Analysis analysis;
-  conversion.run([&](const CompileOptions& options) { analysis = analyze(options, samples, log); });
-  analysis.model = conversion.options().model;
+  const Analysis analysis = analyze(conversion.options(), samples, log);
   if (!html.empty()) {
     const std::string page = analysis_page(analysis);
     io::write_file(html, {std::as_bytes(std::span(page))});

@@ -40,8 +40,7 @@ void compile_command(CompileOptions flags, const FlagGiven& given, std::string o
   output = file_to_write(output, conversion.name());
   const std::vector<std::string> inputs = conversion.files_read();
   check_outputs(inputs, flags, {{"-o", output}});
-  Compiled compiled;
-  conversion.run([&](const CompileOptions& options) { compiled = compile(options, log); });
+  const Compiled compiled = compile(conversion.options(), log);
   // Loading it first means that whatever is written also runs.
   Container container = open_container(compiled.blob.bytes());
   const Program program(std::move(container.model), container.constants, nullptr,
