@@ -4,6 +4,7 @@
 #include "compiler/import/functions.h"
 #include "compiler/import/input_cuts.h"
 #include "compiler/import/inputs.h"
+#include "compiler/import/source_files.h"
 #include "compiler/import/support.h"
 #include "compiler/import/tensors.h"
 #include "compiler/text.h"
@@ -147,9 +148,10 @@ std::vector<std::string> input_names(const std::string& path, const Options& opt
 }
 
 ir::Graph import_onnx(const std::string& path, const Options& options, Log& log) {
+  OnnxFile file = in_context([&] { return path; }, [&] { return read_onnx_file(path); });
+  if (options.after_parsing) options.after_parsing(source_files(file, options));
   return in_context([&] { return path; },
                     [&] {
-                      OnnxFile file = read_onnx_file(path);
                       inline_functions(file);
                       Translator translator(file, log);
                       translate_model(translator, options);

@@ -1,6 +1,7 @@
 // From an ONNX file to the IR. ONNX's names and types end here.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <string>
 #include <vector>
@@ -9,6 +10,12 @@
 #include "compiler/log.h"
 
 namespace knap::import {
+
+// What an import reads.
+struct SourceFiles {
+  std::vector<std::string> paths;  // the model, its external weights and its inputs' values
+  size_t free_inputs = 0;          // those that do not become constants
+};
 
 struct Options {
   // An empty name stands for the model's only input.
@@ -20,6 +27,8 @@ struct Options {
   // Where to cut the graph; empty for its own outputs.
   std::vector<std::string> outputs;
   ir::Limits limits;
+  // Called when the model is parsed, before any work on it. Its errors pass through as they are.
+  std::function<void(const SourceFiles&)> after_parsing = nullptr;
 };
 
 class Translator;

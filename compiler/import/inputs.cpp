@@ -75,15 +75,15 @@ std::vector<onnx::ValueInfoProto> settable_inputs(const onnx::GraphProto& source
 // A flag's entries by input name, where no name stands for the only input.
 template <class Entry>
 std::map<std::string, Entry> by_input(const std::map<std::string, Entry>& written,
-                                      const onnx::GraphProto& source, const Options& options, const char* flag) {
+                                      const onnx::GraphProto& source, const Options& options,
+                                      const char* flag) {
   std::vector<std::string> names;
   for (const auto& info : inputs_after_cut(source, options)) names.push_back(info.name());
   const std::vector<onnx::ValueInfoProto> settable = settable_inputs(source, options);
   std::map<std::string, Entry> entries;
   for (const auto& [key, entry] : written) {
     const std::string& name = key.empty() && names.size() == 1 ? names[0] : key;
-    if (std::ranges::none_of(settable,
-                             [&](const auto& info) { return info.name() == name; })) {
+    if (std::ranges::none_of(settable, [&](const auto& info) { return info.name() == name; })) {
       fail(KNAP_ERROR_MODEL, flag, " names '", name, "', which is not an input; the inputs are '",
            joined(names, "', '"), "'");
     }
@@ -159,8 +159,7 @@ void import_inputs(ir::Graph& graph, Scope& scope, const onnx::GraphProto& sourc
                  const auto given = shapes.find(info.name());
                  const auto shape = given != shapes.end() ? given_shape(info, given->second, log)
                                                           : default_shape(info, log);
-                 if (shape)
-                   return scope.bind(info.name(), add_input(graph, info, {type, *shape}));
+                 if (shape) return scope.bind(info.name(), add_input(graph, info, {type, *shape}));
                  open.push_back(join_text("input '", info.name(), "' has free dimensions (",
                                           declared_shape(info), ")"));
                  flags.push_back(shape_flag(info));

@@ -30,7 +30,8 @@ class Scope {
   // Makes a node's result an input: it needs no node, and keeps the first value that it is bound
   // to. False if no node of this graph computes it.
   bool cut_at(const std::string& name);
-  // The names that `results` are computed from, with themselves. Unlike schedule(), refuses nothing.
+  // The names that `results` are computed from, with themselves. Unlike schedule(), refuses
+  // nothing.
   std::set<std::string> needed_for(std::vector<std::string> results) const;
 
   // The nodes that `results` need, each after those it reads and otherwise in the file's order.

@@ -6,19 +6,15 @@
 
 namespace knap::import {
 
-SourceFiles source_files(const std::string& path, const Options& options) {
-  SourceFiles files{{path}};
+SourceFiles source_files(const OnnxFile& file, const Options& options) {
+  SourceFiles files{{file.path}};
   for (const auto& [name, value] : options.input_values) {
     if (names_a_file(value)) files.paths.push_back(value);
   }
-  try {
-    const OnnxFile file = read_onnx_file(path);
-    for (const auto& input : inputs_after_cut(file.model->graph(), options))
-      files.free_inputs += options.input_values.contains(input.name()) ? 0 : 1;
-    std::ranges::move(external_paths(file), std::back_inserter(files.paths));
-  } catch (const Error& error) {
-    if (error.status() == KNAP_ERROR_MEMORY) throw std::bad_alloc();
-  }
+  for (const auto& input : inputs_after_cut(file.model->graph(), options))
+    files.free_inputs += options.input_values.contains(input.name()) ? 0 : 1;
+  std::ranges::move(in_context([&] { return file.path; }, [&] { return external_paths(file); }),
+                    std::back_inserter(files.paths));
   return files;
 }
 

@@ -4,10 +4,12 @@
 
 #include "compiler/import/functions.h"
 #include "compiler/import/inputs.h"
+#include "compiler/import/source_files.h"
 #include "compiler/import/support.h"
 #include "compiler/simplify/annotation.h"
 #include "compiler/simplify/trace.h"
 #include "compiler/simplify/write_onnx.h"
+#include "runtime/io/write_file.h"
 
 namespace knap::simplify {
 namespace {
@@ -334,25 +336,30 @@ class Rewriter {
 }  // namespace
 
 NodeCounts simplify_onnx(const std::string& path, const std::string& output,
-                         const import::Options& options, Log& log, io::FileGuard files) {
-  return in_context([&] { return path; },
-                    [&] {
-                      import::OnnxFile file = import::read_onnx_file(path);
-                      const int before = file.model->graph().node_size();
-                      import::inline_functions(file);
-                      import::Translator translator(file, log);
-                      Trace trace;
-                      translator.observer = std::bind_front(record, std::ref(trace));
-                      import::translate_model(translator, options);
+                         const import::Options& options, Log& log) {
+  import::OnnxFile file = in_context([&] { return path;
+}, [&] {
+  return import::read_onnx_file(path); });
+io::FileGuard files(import::source_files(file, options).paths);
+files.claim(output, "-o");
+io::check_writable(output);
+return in_context([&] { return path; },
+                  [&] {
+                    const int before = file.model->graph().node_size();
+                    import::inline_functions(file);
+                    import::Translator translator(file, log);
+                    Trace trace;
+                    translator.observer = std::bind_front(record, std::ref(trace));
+                    import::translate_model(translator, options);
 
-                      onnx::ModelProto model;
-                      model.set_producer_name("knapper");
-                      *model.mutable_metadata_props() = file.model->metadata_props();
-                      Rewriter rewriter(translator, trace);
-                      rewriter.rewrite(options, *model.mutable_graph());
-                      write_onnx(model, rewriter.constants, file.opsets, output, files);
-                      return NodeCounts{before, model.graph().node_size()};
-                    });
-}
+                    onnx::ModelProto model;
+                    model.set_producer_name("knapper");
+                    *model.mutable_metadata_props() = file.model->metadata_props();
+                    Rewriter rewriter(translator, trace);
+                    rewriter.rewrite(options, *model.mutable_graph());
+                    write_onnx(model, rewriter.constants, file.opsets, output, files);
+                    return NodeCounts{before, model.graph().node_size()};
+                  });
+}  // namespace knap::simplify
 
 }  // namespace knap::simplify

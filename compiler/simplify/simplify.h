@@ -2,7 +2,6 @@
 #pragma once
 
 #include "compiler/import/importer.h"
-#include "support/file_guard.h"
 
 namespace knap::simplify {
 
@@ -11,9 +10,8 @@ struct NodeCounts {
   int after = 0;
 };
 
-// The counts are the main graph's. Errors name the file. If the weights need a file of their own,
-// it is claimed from `files`.
+// The counts are the main graph's. Errors name the file. Refuses to write over one that it reads.
 NodeCounts simplify_onnx(const std::string& path, const std::string& output,
-                         const import::Options& options, Log& log, io::FileGuard files = {});
+                         const import::Options& options, Log& log);
 
 }  // namespace knap::simplify

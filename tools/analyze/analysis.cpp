@@ -85,9 +85,6 @@ std::vector<AnalyzedLayer> with_steps(std::vector<quantize::LayerError> errors,
 }  // namespace
 
 Analysis analyze(CompileOptions options, size_t samples, Log& log) {
-  require(!options.calibration.empty(), options.model,
-          ": analyze needs sample inputs; add --calibration with a folder or list of pictures or "
-          ".npy files");
   ir::Graph reference, lowered;
   bool has_own_scales = false;
   options.after_stage = [&](const std::string& stage, const ir::Graph& graph) {

@@ -25,7 +25,7 @@ struct Analysis {
   std::vector<Layer> steps;           // conversions and copies too
 };
 
-// On at most `samples` of the calibration data, spread evenly over it.
+// On at most `samples` of the calibration data, which must be given, spread evenly over it.
 Analysis analyze(CompileOptions options, size_t samples, Log& log);
 
 }  // namespace knap::tools

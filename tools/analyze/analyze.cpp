@@ -12,8 +12,13 @@ void analyze_command(const CompileOptions& flags, const FlagGiven& given, size_t
                      const std::string& html) {
   ConsoleLog log;
   const Conversion conversion(flags, given, log);
-  check_outputs(conversion.files_read(), flags, {{"--html", html}});
-  const Analysis analysis = analyze(conversion.options(), samples, log);
+  const auto check = [&](const std::vector<std::string>& files_read) {
+    check_outputs(files_read, flags, {{"--html", html}});
+    require(!conversion.options().calibration.empty(), conversion.options().model,
+            ": analyze needs sample inputs; add --calibration with a folder or list of pictures or "
+            ".npy files");
+  };
+  const Analysis analysis = analyze(conversion.checked_options(check), samples, log);
   if (!html.empty()) {
     const std::string page = analysis_page(analysis);
     io::write_file(html, {std::as_bytes(std::span(page))});

@@ -2,7 +2,6 @@
 
 #include <set>
 
-#include "compiler/import/source_files.h"
 #include "quantize/plan/ranges_file.h"
 #include "quantize/samples/sample_list.h"
 
@@ -20,9 +19,9 @@ void as_far_as_readable(const auto& read) {
 
 }  // namespace
 
-std::vector<std::string> files_read(const CompileOptions& options, const std::string& dataset) {
-  import::SourceFiles source = import::source_files(options.model, options.import);
-  std::vector<std::string> files = std::move(source.paths);
+std::vector<std::string> files_read(const import::SourceFiles& source,
+                                    const CompileOptions& options, const std::string& dataset) {
+  std::vector<std::string> files = source.paths;
   for (const std::string& samples : std::set{options.calibration, dataset}) {
     if (samples.empty()) continue;
     files.push_back(samples);

@@ -9,6 +9,7 @@ namespace knap::tools {
 
 // The model, then every other file that these options name, or that is named by one of those.
 // `dataset` is a further folder or list of samples.
-std::vector<std::string> files_read(const CompileOptions& options, const std::string& dataset = "");
+std::vector<std::string> files_read(const import::SourceFiles& source,
+                                    const CompileOptions& options, const std::string& dataset);
 
 }  // namespace knap::tools

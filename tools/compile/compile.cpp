@@ -38,9 +38,12 @@ void compile_command(CompileOptions flags, const FlagGiven& given, std::string o
   ConsoleLog log;
   const Conversion conversion(flags, given, log);
   output = file_to_write(output, conversion.name());
-  const std::vector<std::string> inputs = conversion.files_read();
-  check_outputs(inputs, flags, {{"-o", output}});
-  const Compiled compiled = compile(conversion.options(), log);
+  std::vector<std::string> inputs;
+  const auto check = [&](const std::vector<std::string>& files_read) {
+    inputs = files_read;
+    check_outputs(inputs, flags, {{"-o", output}});
+  };
+  const Compiled compiled = compile(conversion.checked_options(check), log);
   // Loading it first means that whatever is written also runs.
   Container container = open_container(compiled.blob.bytes());
   const Program program(std::move(container.model), container.constants, nullptr,
