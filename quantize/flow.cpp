@@ -7,7 +7,6 @@
 #include "quantize/samples/non_finite.h"
 #include "quantize/samples/sample_order.h"
 #include "quantize/samples/screening.h"
-#include "quantize/search/equalize.h"
 #include "quantize/search/mixed.h"
 
 namespace knap::quantize {
@@ -82,8 +81,6 @@ LayerPrecisions quantize(ir::Graph& graph, const Target& target, const FlowOptio
   prepare(graph);
   LayerPrecisions layers =
       choose_precisions(graph, target, Precision::kInt8, options.layer_precisions);
-  std::optional<RangesFile> file;
-  if (!options.load_ranges.empty() || !options.save_ranges.empty()) file.emplace(graph);
   Calibration data;
   std::optional<Trial> trial;
   if (!options.calibration.calibration.empty()) {
@@ -101,20 +98,17 @@ LayerPrecisions quantize(ir::Graph& graph, const Target& target, const FlowOptio
     check_statistics(graph, statistics, log);
   } else {
     LayerPrecisions asked = options.layer_precisions;
-    in_context([&] { return "--load-ranges " + options.load_ranges; },
-               [&] {
-                 // The flags win: merging keeps the entries that are there.
-                 asked.merge(file->read(options.load_ranges, plan));
-                 equalize(graph, plan.gains);
-               });
+    plan = load_ranges(options.load_ranges, *options.source, graph, asked, data, log);
     layers = choose_precisions(graph, target, Precision::kInt8, asked);
   }
   if (trial) try_out(graph, plan, layers, target, data, *trial, options, log);
 
   if (options.calibration.after_equalizing) options.calibration.after_equalizing(graph);
   plan.float_layers = float_layers_of(graph, layers);
-  graph = to_int8(graph, plan);
-  if (!options.save_ranges.empty()) file->write(options.save_ranges, plan, layers);
+  ir::Graph rounded = to_int8(graph, plan);
+  if (!options.save_ranges.empty())
+    save_ranges(options.save_ranges, *options.source, graph, plan, layers);
+  graph = std::move(rounded);
   return layers;
 }
 

@@ -1,6 +1,7 @@
 // From the flags to a plan and each layer's precision, by calibration or from a file.
 #pragma once
 
+#include "compiler/import/identity.h"
 #include "quantize/search/layer_precision.h"
 #include "quantize/search/quantize.h"
 
@@ -11,6 +12,7 @@ struct FlowOptions {
   LayerPrecisions layer_precisions;
   std::optional<double> max_error;
   std::string load_ranges, save_ranges;
+  const import::Identity* source = nullptr;  // needed with either
 };
 
 // Rewrites the graph to INT8, and says how close that is if there are samples.

@@ -57,8 +57,13 @@ Compiled compile(const CompileOptions& options, Log& log) {
     if (options.after_stage) options.after_stage(name, graph);
   };
 
-  stage("import",
-        [&](ir::Graph& g) { g = import::import_onnx(options.model, options.import, log); });
+  // Only a ranges file needs it, and it takes a pass over all weights.
+  std::unique_ptr<import::Identity> source;
+  if (!options.load_ranges.empty() || !options.save_ranges.empty())
+    source = std::make_unique<import::Identity>(options.image);
+  stage("import", [&](ir::Graph& g) {
+    g = import::import_onnx(options.model, options.import, log, source.get());
+  });
   stage("image inputs", [&](ir::Graph& g) { import::make_image_inputs(g, options.image); });
   const bool has_scales = quantize::is_quantized(graph);
   const Precision precision = choose_precision(options, has_scales, log);
@@ -87,7 +92,8 @@ Compiled compile(const CompileOptions& options, Log& log) {
                                    options.layer_precisions,
                                    options.max_error,
                                    options.load_ranges,
-                                   options.save_ranges};
+                                   options.save_ranges,
+                                   source.get()};
   quantize::LayerPrecisions layers;
   passes::MeasuredPeaks measured;
   if (precision == Precision::kInt8 && has_scales) {

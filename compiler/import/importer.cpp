@@ -2,6 +2,7 @@
 
 #include "compiler/import/cut_points.h"
 #include "compiler/import/functions.h"
+#include "compiler/import/identity.h"
 #include "compiler/import/input_cuts.h"
 #include "compiler/import/inputs.h"
 #include "compiler/import/source_files.h"
@@ -147,15 +148,19 @@ std::vector<std::string> input_names(const std::string& path, const Options& opt
                     });
 }
 
-ir::Graph import_onnx(const std::string& path, const Options& options, Log& log) {
+ir::Graph import_onnx(const std::string& path, const Options& options, Log& log,
+                      Identity* identity) {
   OnnxFile file = in_context([&] { return path; }, [&] { return read_onnx_file(path); });
   if (options.after_parsing) options.after_parsing(source_files(file, options));
   return in_context([&] { return path; },
                     [&] {
+                      if (identity != nullptr) identity->add_model(file, options.limits);
                       inline_functions(file);
                       Translator translator(file, log);
                       translate_model(translator, options);
                       translator.graph.prune();
+                      if (identity != nullptr)
+                        identity->add_import(file, options, translator.graph);
                       return std::move(translator.graph);
                     });
 }

@@ -31,6 +31,7 @@ struct Options {
   std::function<void(const SourceFiles&)> after_parsing = nullptr;
 };
 
+class Identity;
 class Translator;
 
 // Leaves the model in the translator's graph, with its dead values still there.
@@ -40,7 +41,8 @@ void translate_model(Translator& translator, const Options& options);
 // `options.inputs` as the import would. Errors name the file.
 std::vector<std::string> input_names(const std::string& path, const Options& options);
 
-// Errors name the file.
-ir::Graph import_onnx(const std::string& path, const Options& options, Log& log);
+// Errors name the file. Fills in `identity`, if there is one.
+ir::Graph import_onnx(const std::string& path, const Options& options, Log& log,
+                      Identity* identity = nullptr);
 
 }  // namespace knap::import

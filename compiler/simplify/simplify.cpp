@@ -9,7 +9,7 @@
 #include "compiler/simplify/annotation.h"
 #include "compiler/simplify/trace.h"
 #include "compiler/simplify/write_onnx.h"
-#include "runtime/io/write_file.h"
+#include "support/write_file.h"
 
 namespace knap::simplify {
 namespace {

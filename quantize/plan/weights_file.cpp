@@ -1,18 +1,29 @@
+// The file holds a checksum of the gains and the number of layers. Each layer then has its label,
+// the shape and a checksum of its float form, and its tuned weights and biases. Numbers have 64
+// bits, and a list has its length in front.
 #include "quantize/plan/weights_file.h"
 
-#include <charconv>
 #include <cmath>
-#include <cstring>
 
-#include "runtime/core/mapped_file.h"
+#include "compiler/checksum.h"
 #include "support/write_file.h"
 
 namespace knap::quantize {
 namespace {
 
-uint64_t checksum_of_gains(const Plan& plan) {
+uint64_t checksum_of_gains(const LabelledGains& gains) {
   Checksum sum;
-  for (const auto& entry : plan.gains) sum.add(std::as_bytes(std::span(entry.second)));
+  for (const auto& [label, factors] : gains) {
+    sum.add_list(label);
+    sum.add_list(factors);
+  }
+  return sum.number();
+}
+
+uint64_t checksum_of_layer(const ir::Graph& graph, const ir::Node& conv) {
+  Checksum sum;
+  sum.add_list(graph[conv.inputs[1]].elements<float>());
+  sum.add_list(graph[conv.inputs[2]].elements<float>());
   return sum.number();
 }
 
@@ -24,59 +35,79 @@ std::string checksum_of(std::span<const std::byte> bytes) {
 
 }  // namespace
 
-void Checksum::add(std::span<const std::byte> bytes) {
-  for (const std::byte byte : bytes) state_ = (state_ ^ static_cast<uint8_t>(byte)) * 0x100000001b3;
+std::vector<std::pair<std::string, const ir::Node*>> labelled_layers(const ir::Graph& graph) {
+  std::vector<std::pair<std::string, const ir::Node*>> layers;
+  std::vector<std::string> names;
+  for (const ir::NodeId id : graph.order()) {
+    if (graph[id].as<fb::ConvT>() == nullptr) continue;
+    layers.emplace_back("", &graph[id]);
+    names.push_back(graph[id].origin.name);
+  }
+  const Labels labels = labels_for(names);
+  for (size_t i = 0; i < layers.size(); ++i) layers[i].first = labels[i];
+  return layers;
 }
 
-std::string Checksum::text() const {
-  std::array<char, 16> digits{};
-  return {digits.data(), std::to_chars(digits.begin(), digits.end(), state_, 16).ptr};
+WeightsReader::WeightsReader(const std::string& path, const std::string& checksum)
+    : file_(path), rest_(file_.bytes()) {
+  require(checksum_of(rest_) == checksum, kDamaged);
 }
 
-std::string write_weights(const std::string& path, const std::vector<WeightSlot>& slots,
-                          const Plan& plan) {
+std::vector<float> WeightsReader::take_floats(uint64_t count) {
+  std::vector<float> numbers = take<float>(count);
+  require(std::ranges::all_of(numbers, [](float x) { return std::isfinite(x); }), kDamaged);
+  return numbers;
+}
+
+void WeightsReader::take_gains(uint64_t checksum) {
+  require(take_number() == checksum,
+          "they were tuned for other gains, and the gains have been edited");
+}
+
+std::string write_weights(const std::string& path, const ir::Graph& graph,
+                          const LabelledGains& gains, const Plan& plan) {
   std::vector<std::byte> file;
-  const auto put = [&]<class T>(const std::vector<T>& numbers) {
-    const auto bytes = std::as_bytes(std::span(numbers));
+  const auto put = [&](std::span<const std::byte> bytes) {
     file.insert(file.end(), bytes.begin(), bytes.end());
   };
-  put(std::vector{checksum_of_gains(plan)});
-  for (const WeightSlot& slot : slots) {
-    const auto tuned = plan.weights.find(slot.layer);
-    put(std::vector{tuned == plan.weights.end() ? 0U : 1U});
+  const auto put_number = [&](uint64_t number) { put(std::as_bytes(std::span(&number, 1))); };
+  const auto put_list = [&](const auto& list) {
+    put_number(list.end() - list.begin());
+    put(std::as_bytes(std::span(list.begin(), list.end())));
+  };
+  put_number(checksum_of_gains(gains));
+  put_number(plan.weights.size());
+  for (const auto& [label, conv] : labelled_layers(graph)) {
+    const auto tuned = plan.weights.find(conv->outputs[0]);
     if (tuned == plan.weights.end()) continue;
-    put(tuned->second.weights);
-    put(tuned->second.bias);
+    put_list(label);
+    put_list(graph[conv->inputs[1]].shape);
+    put_number(checksum_of_layer(graph, *conv));
+    put_list(tuned->second.weights);
+    put_list(tuned->second.bias);
   }
   io::write_file(path, {file});
   return checksum_of(file);
 }
 
-void read_weights(const std::string& path, const std::string& checksum,
-                  const std::vector<WeightSlot>& slots, Plan& plan) {
-  const MappedFile file(path);
-  std::span<const std::byte> rest = file.bytes();
-  const char* const damaged = "it is damaged, or was saved with other ranges";
-  require(checksum_of(rest) == checksum, damaged);
-  const auto take = [&]<class T>(std::vector<T> numbers) {
-    const auto bytes = std::as_writable_bytes(std::span(numbers));
-    require(bytes.size() <= rest.size(), damaged);
-    std::ranges::copy(rest.first(bytes.size()), bytes.begin());
-    rest = rest.subspan(bytes.size());
-    return numbers;
-  };
-  require(take(std::vector<uint64_t>(1))[0] == checksum_of_gains(plan),
-          "they were tuned for other gains, and the gains have been edited");
-  const auto take_floats = [&](size_t count) {
-    std::vector<float> numbers = take(std::vector<float>(count));
-    require(std::ranges::all_of(numbers, [](float x) { return std::isfinite(x); }), damaged);
-    return numbers;
-  };
-  for (const WeightSlot& slot : slots) {
-    if (take(std::vector<uint32_t>(1))[0] != 0)
-      plan.weights[slot.layer] = {take_floats(slot.weights), take_floats(slot.biases)};
+void read_weights(WeightsReader& file, const ir::Graph& graph, const LabelledGains& gains,
+                  Plan& plan) {
+  const auto in_order = labelled_layers(graph);
+  const std::map layers(in_order.begin(), in_order.end());
+  file.take_gains(checksum_of_gains(gains));
+  for (uint64_t left = file.take_number(); left > 0; --left) {
+    const std::vector<char> label = file.take<char>(file.take_number());
+    const std::vector<int64_t> shape = file.take<int64_t>(file.take_number());
+    const uint64_t checksum = file.take_number();
+    TunedWeights tuned{file.take_floats(file.take_number()), file.take_floats(file.take_number())};
+    const auto layer = layers.find({label.begin(), label.end()});
+    if (layer == layers.end()) continue;
+    const ir::Node& conv = *layer->second;
+    if (std::ranges::equal(shape, graph[conv.inputs[1]].shape) &&
+        checksum == checksum_of_layer(graph, conv))
+      plan.weights[conv.outputs[0]] = std::move(tuned);
   }
-  require(rest.empty(), damaged);
+  file.finish();
 }
 
 }  // namespace knap::quantize

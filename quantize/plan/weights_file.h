@@ -1,34 +1,50 @@
 // The binary file of tuned weights that lies beside a ranges file.
 #pragma once
 
-#include <string>
-
+#include "quantize/plan/labels.h"
 #include "quantize/plan/plan.h"
+#include "runtime/core/mapped_file.h"
 
 namespace knap::quantize {
 
-// FNV-1a. It tells files apart, and is no defence against forgery.
-class Checksum {
+using LabelledGains = std::map<std::string, std::vector<float>>;
+
+// Each convolution under a label of its own, in running order.
+std::vector<std::pair<std::string, const ir::Node*>> labelled_layers(const ir::Graph& graph);
+
+// Takes a file of any version from front to back. Errors give the cause; the caller names the file.
+class WeightsReader {
  public:
-  void add(std::span<const std::byte> bytes);
-  uint64_t number() const { return state_; }
-  std::string text() const;
+  WeightsReader(const std::string& path, const std::string& checksum);
+
+  template <class T>
+  std::vector<T> take(uint64_t count) {
+    require(count <= rest_.size() / sizeof(T), kDamaged);
+    std::vector<T> items(count);
+    const auto bytes = std::as_writable_bytes(std::span(items));
+    std::ranges::copy(rest_.first(bytes.size()), bytes.begin());
+    rest_ = rest_.subspan(bytes.size());
+    return items;
+  }
+  uint64_t take_number() { return take<uint64_t>(1)[0]; }
+  std::vector<float> take_floats(uint64_t count);
+  // Refuses gains other than those that the weights were tuned for.
+  void take_gains(uint64_t checksum);
+  void finish() const { require(rest_.empty(), kDamaged); }
 
  private:
-  uint64_t state_ = 0xcbf29ce484222325;
+  static constexpr const char* kDamaged = "it is damaged, or was saved with other ranges";
+
+  MappedFile file_;
+  std::span<const std::byte> rest_;
 };
 
-struct WeightSlot {
-  ir::ValueId layer;
-  size_t weights, biases;
-};
+// `graph` is equalised. Gives the file's checksum.
+std::string write_weights(const std::string& path, const ir::Graph& graph,
+                          const LabelledGains& gains, const Plan& plan);
 
-// Gives the file's checksum.
-std::string write_weights(const std::string& path, const std::vector<WeightSlot>& slots,
-                          const Plan& plan);
-
-// Into a plan that has its gains, which must be those that the weights were tuned for.
-void read_weights(const std::string& path, const std::string& checksum,
-                  const std::vector<WeightSlot>& slots, Plan& plan);
+// Only for the layers whose float weights and biases are those that were tuned.
+void read_weights(WeightsReader& file, const ir::Graph& graph, const LabelledGains& gains,
+                  Plan& plan);
 
 }  // namespace knap::quantize

@@ -117,6 +117,10 @@ Gains choose_gains(const ir::Graph& graph, const Calibration& data, Log& log) {
   return gains;
 }
 
+bool can_equalize(const ir::Graph& graph, ValueId value) {
+  return !scalable_readers(graph, value).empty();
+}
+
 void equalize(ir::Graph& graph, const Gains& all) {
   for (const auto& entry : all) {
     const std::vector<float>& gains = entry.second;

@@ -12,6 +12,8 @@ using Gains = decltype(Plan::gains);
 // Only where the result stays the same: between convolutions, through ReLU and its kin.
 Gains choose_gains(const ir::Graph& graph, const Calibration& data, Log& log);
 
+bool can_equalize(const ir::Graph& graph, ir::ValueId value);
+
 // Changes weights only, so every other value keeps its id. Refuses gains that do not fit.
 void equalize(ir::Graph& graph, const Gains& gains);
 

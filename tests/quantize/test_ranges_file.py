@@ -61,7 +61,7 @@ def test_edits_take_effect(work, saved):
 def test_bad_files_are_refused(work, saved):
     original = saved.read_text()
     for pattern, replacement, message in [
-        ("knapper_ranges: 1", "knapper_ranges: 2", "version '2'"),
+        ("knapper_ranges: 2", "knapper_ranges: 3", "version '3'"),
         (r"(?s).*", "", "not a ranges file"),
         (r'"y": \[.*\]', '"y": [0, 1', "not valid YAML"),
         (r'"y": \[.*\]', '"y": [2, 1]', "low first"),
@@ -69,6 +69,10 @@ def test_bad_files_are_refused(work, saved):
         (r'"y": \[.*\]', "", "'y' has no range"),
         (r'"y": \[.*\]', '"x": [0, 1]', "given twice"),
         ('"null": int8', '"nul": int8', "Did you mean 'null'"),
+        ('"007": ', '"0007": ', "Did you mean '007'"),
+        ('"007": ', '"0007#2": ', "no such tensor"),
+        ('"007": ', '"007 before nul": ', "no such tensor"),
+        ('"007": ', '"nul (Conv 1x1)": ', "no such tensor"),
         (": int8", ": int4", "'int4' is not"),
         ("\nlayers:", "\nlayer:", "no such section"),
         (r'(gains:\n  "007": \[)[^,]*', r"\g<1>99", "gains have been edited"),
