@@ -81,6 +81,9 @@ LayerPrecisions quantize(ir::Graph& graph, const Target& target, const FlowOptio
   prepare(graph);
   LayerPrecisions layers =
       choose_precisions(graph, target, Precision::kInt8, options.layer_precisions);
+  std::optional<RangesFile> file;
+  if (!options.load_ranges.empty() || !options.save_ranges.empty())
+    file.emplace(*options.source, graph);
   Calibration data;
   std::optional<Trial> trial;
   if (!options.calibration.calibration.empty()) {
@@ -98,7 +101,7 @@ LayerPrecisions quantize(ir::Graph& graph, const Target& target, const FlowOptio
     check_statistics(graph, statistics, log);
   } else {
     LayerPrecisions asked = options.layer_precisions;
-    plan = load_ranges(options.load_ranges, *options.source, graph, asked, data, log);
+    plan = file->read(options.load_ranges, graph, asked, data, log);
     layers = choose_precisions(graph, target, Precision::kInt8, asked);
   }
   if (trial) try_out(graph, plan, layers, target, data, *trial, options, log);
@@ -106,8 +109,7 @@ LayerPrecisions quantize(ir::Graph& graph, const Target& target, const FlowOptio
   if (options.calibration.after_equalizing) options.calibration.after_equalizing(graph);
   plan.float_layers = float_layers_of(graph, layers);
   ir::Graph rounded = to_int8(graph, plan);
-  if (!options.save_ranges.empty())
-    save_ranges(options.save_ranges, *options.source, graph, plan, layers);
+  if (!options.save_ranges.empty()) file->write(options.save_ranges, graph, plan, layers);
   graph = std::move(rounded);
   return layers;
 }

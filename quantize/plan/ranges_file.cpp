@@ -4,7 +4,6 @@
 
 #include "quantize/plan/missing_ranges.h"
 #include "quantize/plan/version_1.h"
-#include "quantize/plan/weights_file.h"
 #include "quantize/plan/yaml_text.h"
 #include "quantize/search/equalize.h"
 #include "runtime/core/mapped_file.h"
@@ -28,11 +27,13 @@ YAML::Node parse(const std::string& path) {
 
 class RangesReader {
  public:
-  RangesReader(const std::string& path, const import::Identity& source, ir::Graph& graph, Log& log)
+  RangesReader(const std::string& path, const import::Identity& source,
+               const LayerChecksums& checksums, ir::Graph& graph, Log& log)
       : path_(path),
         root_(parse(path)),
         source_(source),
         source_labels_(source.names()),
+        checksums_(checksums),
         graph_(graph),
         log_(log),
         tensors_(ranged_values(graph)) {}
@@ -144,7 +145,7 @@ class RangesReader {
     try {
       WeightsReader file(beside, text_of(weights["checksum"]));
       version_1_ ? version_1_->read_weights(file, plan_)
-                 : read_weights(file, graph_, gains_, plan_);
+                 : read_weights(file, graph_, checksums_, gains_, plan_);
     } catch (const Error& error) {
       fail(error.status(), "the tuned weights in ", beside, ": ", error.what(),
            "; restore what was saved, or delete the `weights` line for plain rounding");
@@ -180,6 +181,7 @@ class RangesReader {
   const YAML::Node root_;
   const import::Identity& source_;
   SourceLabels source_labels_;
+  const LayerChecksums& checksums_;
   ir::Graph& graph_;
   Log& log_;
   const std::vector<ir::ValueId> tensors_;
@@ -201,8 +203,8 @@ std::optional<std::string> weights_named_by(const std::string& ranges_path) {
   return std::filesystem::path(ranges_path).parent_path() / text_of(root["weights"]["file"]);
 }
 
-void save_ranges(const std::string& path, const import::Identity& source, const ir::Graph& graph,
-                 const Plan& plan, const LayerPrecisions& layers) {
+void RangesFile::write(const std::string& path, const ir::Graph& graph, const Plan& plan,
+                       const LayerPrecisions& layers) const {
   std::string body = "\n# int8, fp16 or fp32\nlayers:\n";
   const std::vector<std::string> names = layer_names(graph);
   const Labels layer_labels = labels_for(names);
@@ -227,20 +229,21 @@ void save_ranges(const std::string& path, const import::Identity& source, const 
 
   std::string text =
       join_text("# Edit the layers and ranges, and pass this to --load-ranges.\n",
-                "knapper_ranges: ", kVersion, "\nmodel: \"", source.fingerprint(), "\"\n");
+                "knapper_ranges: ", kVersion, "\nmodel: \"", source_.fingerprint(), "\"\n");
   if (!plan.weights.empty()) {
     const std::filesystem::path beside = weights_path_for(path);
     text += join_text("weights: {file: ", file_name_text(beside.filename()), ", checksum: \"",
-                      write_weights(beside, graph, gains, plan), "\"}\n");
+                      write_weights(beside, graph, checksums_, gains, plan), "\"}\n");
   }
   text += body + gain_lines;
   io::write_file(path, {std::as_bytes(std::span(text))});
 }
 
-Plan load_ranges(const std::string& path, const import::Identity& source, ir::Graph& graph,
-                 LayerPrecisions& layers, const Calibration& data, Log& log) {
-  return in_context([&] { return "--load-ranges " + path; },
-                    [&] { return RangesReader(path, source, graph, log).run(layers, data); });
+Plan RangesFile::read(const std::string& path, ir::Graph& graph, LayerPrecisions& layers,
+                      const Calibration& data, Log& log) const {
+  return in_context(
+      [&] { return "--load-ranges " + path; },
+      [&] { return RangesReader(path, source_, checksums_, graph, log).run(layers, data); });
 }
 
 }  // namespace knap::quantize

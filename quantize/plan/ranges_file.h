@@ -2,20 +2,28 @@
 #pragma once
 
 #include "compiler/import/identity.h"
-#include "quantize/plan/plan.h"
+#include "quantize/plan/weights_file.h"
 #include "quantize/search/layer_precision.h"
 
 namespace knap::quantize {
 
-// `graph` is the equalised float graph that the plan is for.
-void save_ranges(const std::string& path, const import::Identity& source, const ir::Graph& graph,
-                 const Plan& plan, const LayerPrecisions& layers);
+class RangesFile {
+ public:
+  // For a graph that is prepared, and not yet equalised.
+  RangesFile(const import::Identity& source, const ir::Graph& graph)
+      : source_(source), checksums_(layer_checksums(graph)) {}
 
-// In place of make_plan(): equalises the prepared graph, and gives its plan. Adds the file's
-// precisions to `layers`, whose own entries win. Ranges that the file lacks are measured on `data`,
-// which may be empty.
-Plan load_ranges(const std::string& path, const import::Identity& source, ir::Graph& graph,
-                 LayerPrecisions& layers, const Calibration& data, Log& log);
+  void write(const std::string& path, const ir::Graph& graph, const Plan& plan,
+             const LayerPrecisions& layers) const;
+  // In place of make_plan(): equalises the graph, and gives its plan. Adds the file's precisions to
+  // `layers`, whose own entries win. Ranges that the file lacks are measured on `data`, if any.
+  Plan read(const std::string& path, ir::Graph& graph, LayerPrecisions& layers,
+            const Calibration& data, Log& log) const;
+
+ private:
+  const import::Identity& source_;
+  LayerChecksums checksums_;
+};
 
 std::string weights_path_for(const std::string& ranges_path);
 // The tuned weights that reading this file would read too. A renamed copy keeps the old name.

@@ -5,7 +5,6 @@
 
 #include <cmath>
 
-#include "compiler/checksum.h"
 #include "support/write_file.h"
 
 namespace knap::quantize {
@@ -20,10 +19,14 @@ uint64_t checksum_of_gains(const LabelledGains& gains) {
   return sum.number();
 }
 
-uint64_t checksum_of_layer(const ir::Graph& graph, const ir::Node& conv) {
-  Checksum sum;
-  sum.add_list(graph[conv.inputs[1]].elements<float>());
-  sum.add_list(graph[conv.inputs[2]].elements<float>());
+// With the gains that equalisation puts into the layer: its input's, through pools, and its own.
+uint64_t checksum_of_layer(const ir::Graph& graph, const ir::Node& conv,
+                           const LayerChecksums& layers, const Plan& plan) {
+  Checksum sum = layers.at(conv.outputs[0]);
+  ir::ValueId input = conv.inputs[0];
+  while (graph.produced_by<fb::PoolT>(input) != nullptr) input = graph.producer(input)->inputs[0];
+  for (const ir::ValueId value : {input, conv.outputs[0]})
+    sum.add_list(plan.gains.contains(value) ? plan.gains.at(value) : std::vector<float>{});
   return sum.number();
 }
 
@@ -48,6 +51,17 @@ std::vector<std::pair<std::string, const ir::Node*>> labelled_layers(const ir::G
   return layers;
 }
 
+LayerChecksums layer_checksums(const ir::Graph& graph) {
+  LayerChecksums layers;
+  for (const ir::NodeId id : graph.order()) {
+    const ir::Node& node = graph[id];
+    if (node.as<fb::ConvT>() == nullptr) continue;
+    layers[node.outputs[0]].add_list(graph[node.inputs[1]].elements<float>());
+    layers[node.outputs[0]].add_list(graph[node.inputs[2]].elements<float>());
+  }
+  return layers;
+}
+
 WeightsReader::WeightsReader(const std::string& path, const std::string& checksum)
     : file_(path), rest_(file_.bytes()) {
   require(checksum_of(rest_) == checksum, kDamaged);
@@ -65,7 +79,8 @@ void WeightsReader::take_gains(uint64_t checksum) {
 }
 
 std::string write_weights(const std::string& path, const ir::Graph& graph,
-                          const LabelledGains& gains, const Plan& plan) {
+                          const LayerChecksums& layers, const LabelledGains& gains,
+                          const Plan& plan) {
   std::vector<std::byte> file;
   const auto put = [&](std::span<const std::byte> bytes) {
     file.insert(file.end(), bytes.begin(), bytes.end());
@@ -82,7 +97,7 @@ std::string write_weights(const std::string& path, const ir::Graph& graph,
     if (tuned == plan.weights.end()) continue;
     put_list(label);
     put_list(graph[conv->inputs[1]].shape);
-    put_number(checksum_of_layer(graph, *conv));
+    put_number(checksum_of_layer(graph, *conv, layers, plan));
     put_list(tuned->second.weights);
     put_list(tuned->second.bias);
   }
@@ -90,21 +105,21 @@ std::string write_weights(const std::string& path, const ir::Graph& graph,
   return checksum_of(file);
 }
 
-void read_weights(WeightsReader& file, const ir::Graph& graph, const LabelledGains& gains,
-                  Plan& plan) {
+void read_weights(WeightsReader& file, const ir::Graph& graph, const LayerChecksums& layers,
+                  const LabelledGains& gains, Plan& plan) {
   const auto in_order = labelled_layers(graph);
-  const std::map layers(in_order.begin(), in_order.end());
+  const std::map by_label(in_order.begin(), in_order.end());
   file.take_gains(checksum_of_gains(gains));
   for (uint64_t left = file.take_number(); left > 0; --left) {
     const std::vector<char> label = file.take<char>(file.take_number());
     const std::vector<int64_t> shape = file.take<int64_t>(file.take_number());
     const uint64_t checksum = file.take_number();
     TunedWeights tuned{file.take_floats(file.take_number()), file.take_floats(file.take_number())};
-    const auto layer = layers.find({label.begin(), label.end()});
-    if (layer == layers.end()) continue;
+    const auto layer = by_label.find({label.begin(), label.end()});
+    if (layer == by_label.end()) continue;
     const ir::Node& conv = *layer->second;
     if (std::ranges::equal(shape, graph[conv.inputs[1]].shape) &&
-        checksum == checksum_of_layer(graph, conv))
+        checksum == checksum_of_layer(graph, conv, layers, plan))
       plan.weights[conv.outputs[0]] = std::move(tuned);
   }
   file.finish();

@@ -1,6 +1,7 @@
 // The binary file of tuned weights that lies beside a ranges file.
 #pragma once
 
+#include "compiler/checksum.h"
 #include "quantize/plan/labels.h"
 #include "quantize/plan/plan.h"
 #include "runtime/core/mapped_file.h"
@@ -11,6 +12,11 @@ using LabelledGains = std::map<std::string, std::vector<float>>;
 
 // Each convolution under a label of its own, in running order.
 std::vector<std::pair<std::string, const ir::Node*>> labelled_layers(const ir::Graph& graph);
+
+// Of each convolution's weights and biases, by its output. Taken before equalisation, whose last
+// bits depend on the order of the layers.
+using LayerChecksums = std::map<ir::ValueId, Checksum>;
+LayerChecksums layer_checksums(const ir::Graph& graph);
 
 // Takes a file of any version from front to back. Errors give the cause; the caller names the file.
 class WeightsReader {
@@ -39,12 +45,13 @@ class WeightsReader {
   std::span<const std::byte> rest_;
 };
 
-// `graph` is equalised. Gives the file's checksum.
+// Gives the file's checksum.
 std::string write_weights(const std::string& path, const ir::Graph& graph,
-                          const LabelledGains& gains, const Plan& plan);
+                          const LayerChecksums& layers, const LabelledGains& gains,
+                          const Plan& plan);
 
-// Only for the layers whose float weights and biases are those that were tuned.
-void read_weights(WeightsReader& file, const ir::Graph& graph, const LabelledGains& gains,
-                  Plan& plan);
+// Only for the layers whose float weights, biases and gains are those that they were tuned for.
+void read_weights(WeightsReader& file, const ir::Graph& graph, const LayerChecksums& layers,
+                  const LabelledGains& gains, Plan& plan);
 
 }  // namespace knap::quantize

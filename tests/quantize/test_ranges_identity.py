@@ -116,6 +116,21 @@ def test_only_the_packed_stem_loses_its_tuning_on_another_target(work, first, se
     assert relative_error(work.run(pictures[0], "--device", "cpu")[0], floats) < 0.05
 
 
+def test_the_order_of_equalising_does_not_count(work):
+    """Packing makes the first layer the newest, so its gains reach the second one last."""
+    model = parse(
+        """(float[1,3,8,8] x) => (float[?,?,?,?] y) {
+            c = Conv<strides=[2,2]>(x, u)  a = Relu(c)  d = Conv(a, v)  b = Relu(d)  y = Conv(b, v2)
+        }""",
+        u=random(16, 3, 3, 3),
+        v=random(16, 16, 1, 1),
+        v2=random(8, 16, 1, 1),
+    )
+    path = save(work, model, [[networks.pixels(8, 0)]], *networks.IMAGE_FLAGS)
+    result = work.compile(model, *networks.IMAGE_FLAGS, "--load-ranges", path, target="rk3588")
+    assert notes_of(result)[0].endswith("in this build: 'c'")
+
+
 def test_weights_of_the_same_shape_are_told_apart(work):
     """Without the passes, the factor is not folded into the last layer."""
     path = save(work, network(), [[X]], *VALUE, "--no-optimize")
