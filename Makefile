@@ -9,7 +9,7 @@ WITH_TESTS := -DKNAPPER_TESTS=ON -DKNAPPER_PYTHON=ON "-DPython_EXECUTABLE=$(CURD
 # `make demo MODEL=yolov5n.onnx IMAGES=pictures` reaches the script through the environment.
 export MODEL IMAGES
 
-.PHONY: build package board cross test test-cross test-sanitize test-threads demo lint format clean
+.PHONY: build dev package board cross test test-cross test-sanitize test-threads demo lint format clean
 .NOTPARALLEL:
 
 build:
@@ -24,6 +24,14 @@ test:
 	cmake --build $(BUILD)
 	ctest --test-dir $(BUILD) --output-on-failure --no-tests=error --parallel $$(nproc)
 	$(VENV)/bin/python -m pytest --numprocesses $$(nproc)
+
+# While editing: rebuilds only the sources that changed, and runs the C++ tests that TESTS matches.
+TESTS ?= .
+dev:
+	@scripts/install-packages build test
+	cmake --preset dev -DKNAPPER_TESTS=ON $(CMAKE_FLAGS)
+	cmake --build build/dev --target knapper knapper-run knapper-tests
+	ctest --test-dir build/dev --output-on-failure --no-tests=error --parallel $$(nproc) -R "$(TESTS)"
 
 # A .deb and an archive, in the build folder.
 package: build

@@ -3,7 +3,7 @@
     python bench/check_exports.py MODEL.onnx[@SHAPE] ...
 
 Prints the compiler's time and peak memory, and the relative L2 error, for both targets. FP16 for
-the rk3588 runs on the CPU's twins.
+the NPU runs on the CPU's twins.
 """
 
 import os
@@ -40,8 +40,8 @@ def check(model: Path, shape: str, blob: Path) -> None:
         else:  # token ids, then a mask
             inputs[port.name] = rng.integers(0, 2 if inputs else 20_000, sizes)
     expected = session.run(None, inputs)[0]
-    for target in ("cpu", "rk3588"):
-        flags = ["--target", target, *(["--input-shape", shape] if shape else [])]
+    for target, target_flags in knap.TARGET_FLAGS.items():
+        flags = [*target_flags, *(["--input-shape", shape] if shape else [])]
         cost = compile_measured(model, blob, flags)
         actual = knap.Runner(blob)(*inputs.values())[0]
         error = np.linalg.norm(actual - expected) / np.linalg.norm(expected)

@@ -121,11 +121,11 @@ def compare(data: Path, name: str, flags: list[str], folder: Path) -> str:
     floats = read(model, pictures, model.floats)
     expected = run_all(model.path, floats)
     errors = []
-    for target in ("cpu", "rk3588"):
+    for target_flags in knap.TARGET_FLAGS.values():
         # Stretched, as the pictures that ONNX Runtime gets are.
         options = (*model.image_flags()[:-2], "--calibration", calibration[0].parent, *flags)
         runner = knap.Runner(
-            knap.compile_model(model.path, folder / "m.knap", "--target", target, *options)
+            knap.compile_model(model.path, folder / "m.knap", *target_flags, *options)
         )
         outputs = [
             [out.copy() for out in runner(*sample)]
@@ -141,7 +141,7 @@ if __name__ == "__main__":
     if len(sys.argv) < 2:
         sys.exit(__doc__)
     logging.disable(logging.WARNING)
-    print("| Model | Knapper cpu | Knapper rk3588 | ONNX Runtime |\n|---|---|---|---|")
+    print("| Model | Knapper cpu | Knapper NPU | ONNX Runtime |\n|---|---|---|---|")
     for wanted in (sys.argv[2] if len(sys.argv) > 2 else MODELS).split(","):
         with tempfile.TemporaryDirectory() as scratch:
             print(compare(Path(sys.argv[1]), wanted, sys.argv[3:], Path(scratch)), flush=True)

@@ -9,6 +9,9 @@ import numpy as np
 BUILD = Path(__file__).resolve().parents[1] / "build" / "release"
 TYPES = {1: np.float32, 2: np.uint8, 6: np.int32, 7: np.int64}
 
+# Without the flag, the compiler takes its default chip.
+TARGET_FLAGS = {"cpu": ("--target", "cpu"), "npu": ()}
+
 
 class TensorInfo(ctypes.Structure):
     _fields_ = (

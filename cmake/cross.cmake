@@ -18,7 +18,7 @@ endfunction()
 knapper_precompile(knapper_objects)
 
 if(KNAPPER_TOOLS)
-  foreach(target knapper_io knapper_simulator knapper_encoder knapper_console knapper_devices
+  foreach(target knapper_io knapper_ir knapper_chips knapper_console knapper_devices
       knapper-run)
     target_compile_options(${target} PRIVATE ${light_optimisation} -ffunction-sections)
     knapper_precompile(${target})

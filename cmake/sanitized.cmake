@@ -19,7 +19,7 @@ function(knapper_compile_quickly target)
   endforeach()
 endfunction()
 
-foreach(target knapper_objects knapper_io knapper_simulator knapper_encoder knapper_compiler
+foreach(target knapper_objects knapper_io knapper_ir knapper_chips knapper_compiler
     knapper_quantize knapper_targets)
   if(TARGET ${target})
     knapper_compile_quickly(${target})

@@ -10,12 +10,14 @@ function(knapper_unite_folders target)
     file(RELATIVE_PATH group ${PROJECT_SOURCE_DIR} ${parent})
     # These folders' own are too small to be worth a unit each.
     string(REGEX REPLACE "^(quantize|tools|runtime/npu)/.*" "\\1" group ${group})
+    string(REGEX REPLACE "^targets(/cpu|/rockchip(/(arithmetic|layers|schedule|selftest))?)?$" "targets"
+      group ${group})
     string(MAKE_C_IDENTIFIER "${group}" group)
     set_property(SOURCE ${source} DIRECTORY ${folder} PROPERTY UNITY_GROUP ${group})
   endforeach()
 endfunction()
 
-foreach(target knapper_objects knapper_io knapper_simulator knapper_encoder knapper_compiler
+foreach(target knapper_objects knapper_io knapper_ir knapper_chips knapper_compiler
     knapper_quantize knapper_targets knapper_console knapper_devices knapper knapper-run
     knapper_support yolov5_core knapper-yolov5 knapper-tests)
   if(TARGET ${target})

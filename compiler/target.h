@@ -3,7 +3,8 @@
 #include <set>
 #include <string>
 
-#include "compiler/passes/value_sizes.h"
+#include "compiler/partition/frame_costs.h"
+#include "compiler/partition/offer.h"
 #include "compiler/plan/assemble.h"
 
 namespace knap {
@@ -13,33 +14,38 @@ enum class Precision { kInt8, kFp16, kFp32 };
 // As in the source model.
 using LayerNames = std::set<std::string>;
 
-// What a chip contributes to the pipeline.
+// What the pipeline asks of the thing that it compiles for.
 class Target {
  public:
-  virtual ~Target() = default;
-  virtual std::string name() const = 0;
-  // Rewrites of the float graph that calibration should see.
-  virtual void prepare(ir::Graph& graph) const = 0;
-  virtual bool has_fp16() const { return false; }
-  // Before lowering: these float convolutions become FP16, where the chip can run them so.
-  virtual void use_fp16(ir::Graph& /*graph*/, const LayerNames& /*layers*/,
-                        const passes::MeasuredPeaks& /*measured*/) const {}
-  // Rough microseconds that a convolution takes in this precision beyond its time in INT8.
-  virtual double float_cost(const ir::Graph& graph, const ir::Node& conv,
-                            Precision precision) const = 0;
-  // Likewise for taking a tensor from INT8 to float, or back.
-  virtual double border_cost(const TensorType& tensor) const = 0;
-  // Makes the graph runnable: fuses, fixes each INT8 layer's arithmetic, and assigns layouts.
-  virtual void lower(ir::Graph& graph) const = 0;
-  // For searches that run many candidates on this machine: as accurate, if not the same bytes.
-  virtual void lower_for_search(ir::Graph& graph) const { lower(graph); }
-  // Plans the memory, and adds the chip's own code to the steps.
-  virtual plan::Assembly assemble(ir::Graph& graph) const {
-    return plan::assemble(graph, optimizes);
-  }
+  struct Traits {
+    std::string name;
+    bool has_npu = false;
+    bool has_fp16 = false;
+    int64_t pool_window = 0;  // wider maxima are chained; 0 to leave them
+    partition::FrameCosts costs;
+    // Without it, what is optional is left out, and no tensor is a view of another.
+    bool optimizes = true;
+  };
 
-  // Without it, lowering leaves out what is optional, and no tensor is a view of another.
-  bool optimizes = true;
+  explicit Target(Traits traits) : traits_(std::move(traits)) {}
+  virtual ~Target() = default;
+
+  const Traits& traits() const { return traits_; }
+  // Whether a convolution in this precision may hold the activation.
+  virtual bool fuses(const fb::Function& /*activation*/, Type /*precision*/) const { return true; }
+  // Nodes before this one have their assignments' arithmetic. An FP32 node may be asked about
+  // in any precision.
+  virtual partition::Offer offer(const ir::Graph& graph, const ir::Node& node,
+                                 Type precision) const = 0;
+
+  // Gives the nodes that have the NPU's arithmetic their final form.
+  virtual void lower(ir::Graph& /*graph*/) const {}
+  virtual plan::Overhangs overhangs(const ir::Graph& /*graph*/) const { return {}; }
+  // Adds the commands of the steps that the NPU runs, and for the others the reason.
+  virtual void encode(const ir::Graph& /*graph*/, plan::Assembly& /*assembly*/) const {}
+
+ private:
+  Traits traits_;
 };
 
 }  // namespace knap

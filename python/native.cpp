@@ -122,6 +122,7 @@ NB_MODULE(_native, module) {
       .def("claim", [](FileGuard& files, const nb::bytes& output, const char* argument) {
         files.claim(path_from(output), argument);
       });
+  module.def("chip", knap_chip);
   nb::class_<Model>(module, "Model")
       .def_static("from_file", from_file)
       .def_static("from_memory", from_memory)

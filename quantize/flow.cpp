@@ -1,12 +1,11 @@
 #include "quantize/flow.h"
 
 #include "compiler/text.h"
-#include "quantize/plan/ranges_file.h"
-#include "quantize/rewrite/rewrite.h"
 #include "quantize/samples/data_checks.h"
 #include "quantize/samples/non_finite.h"
 #include "quantize/samples/sample_order.h"
 #include "quantize/samples/screening.h"
+#include "quantize/scheme/ranges_file.h"
 #include "quantize/search/mixed.h"
 
 namespace knap::quantize {
@@ -45,30 +44,33 @@ void report_moves(const ir::Graph& graph, const LayerPrecisions& before,
 }
 
 // Settles what depends on samples: overflow, and the layers that --max-error moves.
-void try_out(const ir::Graph& graph, Plan& plan, LayerPrecisions& layers, const Target& target,
-             const Calibration& data, const Trial& trial, const FlowOptions& options, Log& log) {
+void try_out(const ir::Graph& graph, Scheme& scheme, LayerPrecisions& layers,
+             const BackEnd& back_end, const Calibration& data, const Trial& trial,
+             const FlowOptions& options, Log& log) {
   std::optional<LayerNames> found;
   const auto overflowing = [&]() -> const LayerNames& {
     if (!found) found = overflowing_layers(graph, data, log);
     return *found;
   };
   if (!layers_in(layers, Precision::kFp16).empty()) avoid_overflow(layers, overflowing(), log);
-  std::vector<OutputError> errors = errors_with(graph, plan, layers, target, trial);
+  std::vector<OutputError> errors = errors_with(graph, scheme, layers, back_end, trial);
   const LayerPrecisions before = layers;
   if (options.max_error && worst_of(errors).error > *options.max_error) {
     LayerPrecisions outside;
     for (const std::string& name : layers_in(layers, Precision::kInt8)) {
       if (options.layer_precisions.contains(name)) continue;
-      outside[name] =
-          target.has_fp16() && !overflowing().contains(name) ? Precision::kFp16 : Precision::kFp32;
+      outside[name] = back_end.target.traits().has_fp16 && !overflowing().contains(name)
+                          ? Precision::kFp16
+                          : Precision::kFp32;
     }
-    layers = meet_error(graph, plan, layers, outside, target, trial, *options.max_error, log);
+    layers = meet_error(graph, scheme, layers, outside, back_end, trial, *options.max_error, log);
     // So that a layer which had to skip FP16 gets its note.
     for (auto& [name, precision] : layers) {
-      if (target.has_fp16() && precision != before.at(name)) precision = Precision::kFp16;
+      if (back_end.target.traits().has_fp16 && precision != before.at(name))
+        precision = Precision::kFp16;
     }
     avoid_overflow(layers, found.value_or(LayerNames{}), log);
-    errors = errors_with(graph, plan, layers, target, trial);
+    errors = errors_with(graph, scheme, layers, back_end, trial);
   }
   if (options.max_error) report_moves(graph, before, layers, log);
   report(errors, trial, options.max_error, log);
@@ -76,11 +78,10 @@ void try_out(const ir::Graph& graph, Plan& plan, LayerPrecisions& layers, const 
 
 }  // namespace
 
-LayerPrecisions quantize(ir::Graph& graph, const Target& target, const FlowOptions& options,
-                         Log& log) {
-  prepare(graph);
+Choices choose_int8(ir::Graph& graph, const BackEnd& back_end, const FlowOptions& options,
+                    Log& log) {
   LayerPrecisions layers =
-      choose_precisions(graph, target, Precision::kInt8, options.layer_precisions);
+      choose_precisions(graph, back_end.target, Precision::kInt8, options.layer_precisions);
   std::optional<RangesFile> file;
   if (!options.load_ranges.empty() || !options.save_ranges.empty())
     file.emplace(*options.source, graph);
@@ -92,39 +93,35 @@ LayerPrecisions quantize(ir::Graph& graph, const Target& target, const FlowOptio
     trial.emplace(graph, data, quick_trial_size(graph));
   }
 
-  Plan plan;
+  Scheme scheme;
   if (options.load_ranges.empty()) {
     check_weights(graph, float_layers_of(graph, layers));
     check_samples(graph, data, trial.value(), log);
     Statistics statistics;
-    plan = make_plan(graph, data, target, options.calibration, log, &statistics);
+    scheme = make_scheme(graph, data, back_end, options.calibration, log, &statistics);
     check_statistics(graph, statistics, log);
   } else {
     LayerPrecisions asked = options.layer_precisions;
-    plan = file->read(options.load_ranges, graph, asked, data, log);
-    layers = choose_precisions(graph, target, Precision::kInt8, asked);
+    scheme = file->read(options.load_ranges, graph, asked, data, log);
+    layers = choose_precisions(graph, back_end.target, Precision::kInt8, asked);
   }
-  if (trial) try_out(graph, plan, layers, target, data, *trial, options, log);
+  if (trial) try_out(graph, scheme, layers, back_end, data, *trial, options, log);
 
-  if (options.calibration.after_equalizing) options.calibration.after_equalizing(graph);
-  plan.float_layers = float_layers_of(graph, layers);
-  ir::Graph rounded = to_int8(graph, plan);
-  if (!options.save_ranges.empty()) file->write(options.save_ranges, graph, plan, layers);
-  graph = std::move(rounded);
-  return layers;
+  scheme.float_layers = float_layers_of(graph, layers);
+  if (!options.save_ranges.empty()) file->write(options.save_ranges, graph, scheme, layers);
+  return {std::move(layers), std::move(scheme)};
 }
 
-LayerPrecisions float_precisions(const ir::Graph& graph, const Target& target, Precision usual,
-                                 const FlowOptions& options, Log& log,
-                                 passes::MeasuredPeaks& measured) {
-  LayerPrecisions layers = choose_precisions(graph, target, usual, options.layer_precisions);
-  if (options.calibration.calibration.empty()) return layers;
-  if (layers_in(layers, Precision::kFp16).empty()) {
+Choices choose_floats(const ir::Graph& graph, const Target& target, Precision usual,
+                      const FlowOptions& options, Log& log) {
+  Choices choices{choose_precisions(graph, target, usual, options.layer_precisions)};
+  if (options.calibration.calibration.empty()) return choices;
+  if (layers_in(choices.layers, Precision::kFp16).empty()) {
     log.note("--calibration is not used, as every layer is FP32");
   } else {
-    measured = measure_peaks(graph, data_for(graph, options.calibration, log), log);
+    choices.peaks = measure_peaks(graph, data_for(graph, options.calibration, log), log);
   }
-  return layers;
+  return choices;
 }
 
 }  // namespace knap::quantize

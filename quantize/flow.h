@@ -1,4 +1,4 @@
-// From the flags to a plan and each layer's precision, by calibration or from a file.
+// From the flags to a scheme and each layer's precision, by calibration or from a file.
 #pragma once
 
 #include "compiler/import/identity.h"
@@ -15,15 +15,18 @@ struct FlowOptions {
   const import::Identity* source = nullptr;  // needed with either
 };
 
-// Rewrites the graph to INT8, and says how close that is if there are samples.
-// Gives each layer's precision; those outside INT8 are still FP32.
-LayerPrecisions quantize(ir::Graph& graph, const Target& target, const FlowOptions& options,
-                         Log& log);
+struct Choices {
+  LayerPrecisions layers;
+  Scheme scheme;                   // for INT8
+  partition::MeasuredPeaks peaks;  // for a build without it
+};
 
-// The same choice for a build without INT8, where samples only serve to fit FP16 layers to
-// their values.
-LayerPrecisions float_precisions(const ir::Graph& graph, const Target& target, Precision usual,
-                                 const FlowOptions& options, Log& log,
-                                 passes::MeasuredPeaks& measured);
+// Equalises the graph, and says how close INT8 will be if there are samples.
+Choices choose_int8(ir::Graph& graph, const BackEnd& back_end, const FlowOptions& options,
+                    Log& log);
+
+// For a build without INT8, where samples only serve to fit FP16 layers to their values.
+Choices choose_floats(const ir::Graph& graph, const Target& target, Precision usual,
+                      const FlowOptions& options, Log& log);
 
 }  // namespace knap::quantize

@@ -8,7 +8,12 @@ add_custom_command(OUTPUT ${schema_header}
     -o ${generated}/runtime/format ${CMAKE_CURRENT_SOURCE_DIR}/format/model.fbs
   DEPENDS format/model.fbs)
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp core/*.cpp format/*.cpp npu/*.cpp npu/*/*.cpp ops/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp core/*.cpp format/*.cpp npu/*.cpp npu/*/*.cpp
+  npu/chips/*/*.cpp ops/*.cpp)
+file(GLOB chips CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/npu/chips npu/chips/*/chip.cpp)
+list(TRANSFORM chips REPLACE "(.*)/chip.cpp" "KNAP_CHIP(\\1)\n")
+string(JOIN "" chips ${chips})
+file(CONFIGURE OUTPUT ${generated}/runtime/npu/chips.def CONTENT "${chips}")
 set(kernels kernels/scalar.cpp)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   list(APPEND kernels kernels/avx2.cpp kernels/avx512.cpp)

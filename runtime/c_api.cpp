@@ -75,9 +75,10 @@ std::vector<knap_tensor_info> describe(const std::vector<std::unique_ptr<knap::f
   return infos;
 }
 
-knap_model* make_model(const std::shared_ptr<const knap::Program>& program) {
-  return new knap_model{program, describe(program->model().inputs),
-                        describe(program->model().outputs)};
+knap_model* make_model(const std::shared_ptr<const knap::Model>& model) {
+  const auto program = knap::program_of(model);
+  return new knap_model{program, describe(program->plan().inputs),
+                        describe(program->plan().outputs)};
 }
 
 template <class Info>
@@ -109,19 +110,24 @@ knap::npu::Policy npu_policy(const knap_options& options) {
   return {.open = [] { return knap::npu::open_device(); },
           .required = options.device == KNAP_DEVICE_NPU,
           .check = options.skip_npu_check == 0,
-          .ledger = &knap::npu::process_ledger()};
+          .ledger = &knap::npu::process_ledger(),
+          .shelf = &knap::npu::process_shelf()};
 }
 
 }  // namespace
 
 const char* knap_version() { return KNAPPER_VERSION; }
 
+const char* knap_chip(size_t index) {
+  return index < knap::npu::chips().size() ? knap::npu::chips()[index]->name.data() : nullptr;
+}
+
 const char* knap_last_error() { return last_error.data(); }
 
 knap_status knap_model_load_file(const char* path, knap_model** model) {
   return guarded([&] {
     *given(model, "model") = nullptr;
-    *model = make_model(knap::Program::from_file(given(path, "path")));
+    *model = make_model(knap::Model::from_file(given(path, "path")));
   });
 }
 
@@ -129,7 +135,7 @@ knap_status knap_model_load_memory(const void* data, size_t bytes, knap_model** 
   return guarded([&] {
     *given(model, "model") = nullptr;
     *model = make_model(
-        knap::Program::from_memory({static_cast<const std::byte*>(given(data, "data")), bytes}));
+        knap::Model::from_memory({static_cast<const std::byte*>(given(data, "data")), bytes}));
   });
 }
 
@@ -156,7 +162,7 @@ knap_status knap_model_output(const knap_model* model, size_t index,
 
 const char* knap_model_metadata(const knap_model* model, const char* key) {
   if (model == nullptr || key == nullptr) return nullptr;
-  for (const auto& entry : model->program->model().metadata) {
+  for (const auto& entry : model->program->model().metadata()) {
     if (entry->name == key) return entry->value.c_str();
   }
   return nullptr;

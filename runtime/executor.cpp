@@ -2,11 +2,7 @@
 
 #include <sys/mman.h>
 
-#include <cmath>
-
-#include "runtime/core/half.h"
 #include "runtime/nan_report.h"
-#include "runtime/ops/peaks.h"
 
 namespace knap {
 namespace {
@@ -68,15 +64,15 @@ Executor::Executor(std::shared_ptr<const Program> program, int threads, const np
       placement_(*program_, policy),
       scratch_(round_up(program_->scratch_bytes(), kAlignment) * pool_.size()),
       quantizes_(find_quantizing_steps(*program_)),
-      half_limits_(find_half_limits(*program_)) {
-  const fb::ModelT& model = program_->model();
-  for (const auto& port : model.outputs) output_shapes_.emplace_back(port->shape);
+      halves_(*program_) {
+  const fb::PlanT& plan = program_->plan();
+  for (const auto& port : plan.outputs) output_shapes_.emplace_back(port->shape);
   pending_shapes_ = output_shapes_;
-  for (const auto& step : model.steps) {
+  for (const auto& step : plan.steps) {
     first_operands_.push_back(operands_.size());
     for (const auto* tensors : {&step->inputs, &step->outputs}) {
       for (const uint32_t index : *tensors) {
-        const fb::TensorT& tensor = *model.tensors[index];
+        const fb::TensorT& tensor = *plan.tensors[index];
         if (tensor.space != fb::Space::Constant) {
           (tensor.space == fb::Space::Arena ? arena_bindings_ : port_bindings_)
               .push_back({operands_.size(), index});
@@ -86,18 +82,14 @@ Executor::Executor(std::shared_ptr<const Program> program, int threads, const np
     }
   }
   bind_arena();
-  end_jobs_for_checks(false);
+  end_jobs_for_checks(halves_);
   placement_.settle([&](size_t step) { run_on_cpu(step); });
   bind_arena();
 }
 
-// A later layer of the same job could overwrite a tensor before the CPU has seen it.
-void Executor::end_jobs_for_checks(bool of_every_half) {
-  const auto& steps = program_->model().steps;
-  for (size_t step = 0; step < steps.size(); ++step) {
-    const HalfLimits& limits = half_limits_[steps[step]->outputs[0]];
-    if (limits.can_widen && (limits.is_checkpoint || of_every_half) && !limits.read_by_cpu)
-      placement_.end_stretch_after(step);
+void Executor::end_jobs_for_checks(const HalfGuard& guard) {
+  for (size_t step = 0; step < program_->plan().steps.size(); ++step) {
+    if (guard.needs_pause_after(step)) placement_.end_stretch_after(step);
   }
 }
 
@@ -105,12 +97,12 @@ void Executor::end_jobs_for_checks(bool of_every_half) {
 void Executor::bind_arena() {
   std::byte* const shared = placement_.arena();
   if (shared == nullptr && cpu_arena_.data() == nullptr)
-    cpu_arena_ = on_huge_pages(static_cast<int64_t>(program_->model().arena_bytes));
+    cpu_arena_ = on_huge_pages(static_cast<int64_t>(program_->plan().arena_bytes));
   std::byte* arena = shared != nullptr ? shared : cpu_arena_.data();
   if (std::exchange(arena_, arena) == arena) return;
   for (const auto& [operand, tensor] : arena_bindings_) {
-    const bool widens = is_wide_ && half_limits_[tensor].can_widen;
-    const uint64_t offset = program_->model().tensors[tensor]->offset;
+    const bool widens = is_wide_ && halves_.can_widen(tensor);
+    const uint64_t offset = program_->plan().tensors[tensor]->offset;
     operands_[operand].type = widens ? Type::F32 : program_->view(tensor).type;
     operands_[operand].data = widens ? wide_arena_.data() + 2 * offset : arena + offset;
   }
@@ -124,16 +116,16 @@ void Executor::set_wide(bool wide) {
 
 Call Executor::call_of(size_t step) {
   const View* first = operands_.data() + first_operands_[step];
-  const size_t inputs = program_->model().steps[step]->inputs.size();
-  return {{first, inputs},     {first + inputs, program_->model().steps[step]->outputs.size()},
+  const size_t inputs = program_->plan().steps[step]->inputs.size();
+  return {{first, inputs},     {first + inputs, program_->plan().steps[step]->outputs.size()},
           program_->kernels(), pool_,
           scratch_.data(),     scratch_.size() / pool_.size()};
 }
 
 void Executor::note_real_shape(const fb::StepT& trim, const View& sizes) {
-  const fb::TensorT& tensor = *program_->model().tensors[trim.outputs[0]];
+  const fb::TensorT& tensor = *program_->plan().tensors[trim.outputs[0]];
   if (tensor.space != fb::Space::Output) return;
-  const std::vector<int64_t>& bound = program_->model().outputs[tensor.port]->shape;
+  const std::vector<int64_t>& bound = program_->plan().outputs[tensor.port]->shape;
   if (tensor.shape != bound) return;
   for (int axis = 0; axis < std::ssize(bound); ++axis)
     pending_shapes_[tensor.port][axis] =
@@ -143,77 +135,63 @@ void Executor::note_real_shape(const fb::StepT& trim, const View& sizes) {
 void Executor::run_on_cpu(size_t step, Findings* findings) {
   Call call = call_of(step);
   call.findings = findings;
-  if (const fb::StepT& source = *program_->model().steps[step]; source.op.type == fb::Op::Trim)
+  if (const fb::StepT& source = *program_->plan().steps[step]; source.op.type == fb::Op::Trim)
     note_real_shape(source, call.in[1]);
   if (std::ranges::all_of(call.out, [](const View& view) { return view.shape.count() == 0; }))
     return;
-  in_context([&] { return describe(*program_->model().steps[step]); },
+  in_context([&] { return describe(*program_->plan().steps[step]); },
              [&] { program_->kernel(step).run(call); });
-}
-
-// The FP16 side of a cast around an FP16 layer.
-std::optional<uint32_t> Executor::half_cast_by(size_t step) const {
-  const fb::StepT& cast = *program_->model().steps[step];
-  if (cast.op.type != fb::Op::Cast) return std::nullopt;
-  for (const uint32_t tensor : {cast.inputs[0], cast.outputs[0]}) {
-    if (half_limits_[tensor].can_widen) return tensor;
-  }
-  return std::nullopt;
 }
 
 // If not, it has prepared a new start.
 bool Executor::halves_fit(size_t step, const Findings& findings) {
-  const fb::StepT& source = *program_->model().steps[step];
-  const std::optional<uint32_t> cast = half_cast_by(step);
-  const HalfLimits& limits = half_limits_[cast.value_or(source.outputs[0])];
-  if (const fb::ConvT* conv = source.op.AsConv(); conv != nullptr && is_wide_ && limits.can_widen &&
-                                                  has_lost_weights(call_of(step), conv->groups)) {
-    fail(KNAP_ERROR_INPUT, describe(source),
-         ": its input overflows FP16, and its weights were too small to be stored for one; compile "
-         "with --calibration on inputs like this one, or with --precision fp32");
-  }
-  const bool is_due = limits.read_by_convolution && (limits.is_checkpoint || checks_every_half_);
-  if (is_wide_ || !limits.can_widen || (!cast && !is_due)) return true;
-  const float peak =
-      half_to_float(cast ? findings.half_peak.load() : half_peak(call_of(step).out[0], pool_));
-  if (!std::isfinite(peak) || (peak > 0 && peak < limits.floor)) {
-    if (wide_arena_.data() == nullptr) {
-      wide_arena_ = Buffer(2 * static_cast<int64_t>(program_->model().arena_bytes));
-      placement_.warn(join_text(
-          "the values at layer '", source.name, "' are ",
-          std::isfinite(peak) ? "too small for FP16" : "too large for FP16, or not finite",
-          "; such runs are repeated in FP32 on the CPU, which is slow. Compile with "
-          "--calibration on inputs like this one"));
-    }
-    set_wide(true);
+  using Verdict = HalfGuard::Verdict;
+  if (is_wide_) halves_.check_wide(step, call_of(step));
+  const Verdict verdict = is_wide_ ? Verdict::kFits : halves_.judge(step, call_of(step), findings);
+  if (verdict == Verdict::kFits) return true;
+  if (verdict == Verdict::kUnproven) {
+    // The guard changes last, as it must not count on pauses that a failure here left out.
+    HalfGuard stricter = halves_;
+    stricter.look_at_all();
+    end_jobs_for_checks(stricter);
+    placement_.set_layer_by_layer(is_layer_by_layer_);
+    halves_.look_at_all();
     return false;
   }
-  if (peak <= limits.ceiling || checks_every_half_) return true;
-  end_jobs_for_checks(true);
-  placement_.set_layer_by_layer(is_layer_by_layer_);
-  checks_every_half_ = true;
+  if (wide_arena_.data() == nullptr) {
+    wide_arena_ = Buffer(2 * static_cast<int64_t>(program_->plan().arena_bytes));
+    placement_.warn(join_text(
+        "the values at layer '", program_->plan().steps[step]->name, "' are ",
+        verdict == Verdict::kTooSmall ? "too small for FP16" : "too large for FP16, or not finite",
+        "; such runs are repeated in FP32 on the CPU, which is slow. Compile with "
+        "--calibration on inputs like this one"));
+  }
+  set_wide(true);
   return false;
 }
 
-// False if the run has to start again.
+// Runs the step unless the NPU has, and checks its values. False if the run has to start again.
+bool Executor::finish_step(size_t step, bool ran_on_npu, std::span<const knap_input> inputs) {
+  Findings findings;
+  if (!ran_on_npu) {
+    if (!placement_.lend_operands(step)) return false;
+    run_on_cpu(step, quantizes_[step] || halves_.wants_findings(step) ? &findings : nullptr);
+  } else if ((is_layer_by_layer_ || halves_.looks_at(step)) && !placement_.show_result(step)) {
+    return false;
+  }
+  if (findings.lost_nan) refuse_nan(program_->plan(), *program_->plan().steps[step], inputs);
+  return halves_fit(step, findings);
+}
+
 bool Executor::run_steps(std::span<const knap_input> inputs, Observer observer) {
   bind_arena();
-  const fb::ModelT& model = program_->model();
-  const auto is_widened = [&](const auto& step) {
-    return half_limits_[step->inputs[0]].can_widen || half_limits_[step->outputs[0]].can_widen;
-  };
-  for (size_t step = 0; step < model.steps.size();) {
+  for (size_t step = 0; step < program_->plan().steps.size();) {
     const size_t end = on_npu(step) ? placement_.stretch_end(step) : step + 1;
-    const bool uses_npu =
-        on_npu(step) &&
-        !(is_wide_ &&
-          std::ranges::any_of(std::span(model.steps).subspan(step, end - step), is_widened));
+    bool uses_npu = on_npu(step);
+    for (size_t each = step; is_wide_ && each < end; ++each) uses_npu &= !halves_.has_halves(each);
     if (uses_npu && !placement_.run_stretch(step)) return false;
     for (; step < end; ++step) {
-      Findings findings;
-      if (!uses_npu) run_on_cpu(step, quantizes_[step] || half_cast_by(step) ? &findings : nullptr);
-      if (findings.lost_nan) refuse_nan(model, *model.steps[step], inputs);
-      if (!halves_fit(step, findings)) return false;
+      if (!finish_step(step, uses_npu, inputs)) return false;
       observer(step, call_of(step));
     }
   }
@@ -222,12 +200,12 @@ bool Executor::run_steps(std::span<const knap_input> inputs, Observer observer) 
 
 void Executor::run(std::span<const knap_input> inputs, std::span<const knap_output> outputs,
                    Observer observer) {
-  const fb::ModelT& model = program_->model();
-  check_buffers(inputs, model.inputs, "input");
-  check_buffers(outputs, model.outputs, "output");
+  const fb::PlanT& plan = program_->plan();
+  check_buffers(inputs, plan.inputs, "input");
+  check_buffers(outputs, plan.outputs, "output");
   check_apart(inputs, outputs);
   for (const auto& [operand, tensor] : port_bindings_) {
-    const fb::TensorT& place = *model.tensors[tensor];
+    const fb::TensorT& place = *plan.tensors[tensor];
     void* base = place.space == fb::Space::Input ? const_cast<void*>(inputs[place.port].data)
                                                  : outputs[place.port].data;
     operands_[operand].data = static_cast<std::byte*>(base) + place.offset;

@@ -5,9 +5,9 @@
 #include <vector>
 
 #include "runtime/core/buffer.h"
-#include "runtime/half_limits.h"
+#include "runtime/half_guard.h"
+#include "runtime/model.h"
 #include "runtime/npu/placement.h"
-#include "runtime/program.h"
 
 namespace knap {
 
@@ -39,7 +39,7 @@ class Executor {
     is_layer_by_layer_ = on;
   }
   // For tools that want the NPU's own bytes, infinities included.
-  void never_widen() { half_limits_.assign(half_limits_.size(), {}); }
+  void never_widen() { halves_.look_at_none(); }
   void run(
       std::span<const knap_input> inputs, std::span<const knap_output> outputs,
       Observer observer = [](size_t, const Call&) {});
@@ -53,14 +53,14 @@ class Executor {
     uint32_t tensor;
   };
 
-  void end_jobs_for_checks(bool of_every_half);
+  void end_jobs_for_checks(const HalfGuard& guard);
   void bind_arena();
   void set_wide(bool wide);
   Call call_of(size_t step);
   void run_on_cpu(size_t step, Findings* findings = nullptr);
   void note_real_shape(const fb::StepT& trim, const View& sizes);
-  std::optional<uint32_t> half_cast_by(size_t step) const;
   bool halves_fit(size_t step, const Findings& findings);
+  bool finish_step(size_t step, bool ran_on_npu, std::span<const knap_input> inputs);
   bool run_steps(std::span<const knap_input> inputs, Observer observer);
 
   std::shared_ptr<const Program> program_;
@@ -69,9 +69,8 @@ class Executor {
   Buffer cpu_arena_;  // only without an NPU
   std::byte* arena_ = nullptr;
   Buffer scratch_;
-  std::vector<bool> quantizes_;          // by step
-  std::vector<HalfLimits> half_limits_;  // by tensor
-  bool checks_every_half_ = false;       // once a checkpoint has passed its ceiling
+  std::vector<bool> quantizes_;  // by step
+  HalfGuard halves_;
   bool is_layer_by_layer_ = false;
   bool is_wide_ = false;
   Buffer wide_arena_;           // from the first wide run on; a tensor lies at twice its offset

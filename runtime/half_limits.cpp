@@ -45,16 +45,18 @@ class LimitFinder {
  public:
   explicit LimitFinder(const Program& program)
       : program_(program),
-        model_(program.model()),
-        limits_(model_.tensors.size()),
-        bounds_(model_.tensors.size()) {}
+        plan_(program.plan()),
+        limits_(plan_.tensors.size()),
+        bounds_(plan_.tensors.size()) {}
 
   std::vector<HalfLimits> run() {
     find_uses();
-    if (!halves_lie_between_casts()) return std::vector<HalfLimits>(limits_.size());
+    if (!all_can_widen()) return std::vector<HalfLimits>(limits_.size());
     std::vector<std::pair<const fb::StepT*, float>> floors;
-    for (const auto& step : model_.steps) {
-      if (!is_half_layer(*step)) continue;
+    for (const auto& step : plan_.steps) {
+      // Nothing bounds another operator's result.
+      if (computes_in_halves(*step) && step->op.type != fb::Op::Conv) start_at(step->outputs[0]);
+      if (!is_half_convolution(*step)) continue;
       const uint32_t input = step->inputs[0];
       if (bounds_[input].channels.empty()) start_at(input);
       const std::vector<Swing> swings = swings_of(*step);
@@ -70,7 +72,7 @@ class LimitFinder {
       HalfLimits& source = limits_[bounds_[step->inputs[0]].checkpoint];
       if (limits_[step->outputs[0]].floor > 0) source.floor = std::max(source.floor, floor);
     }
-    for (const auto& step : model_.steps) {
+    for (const auto& step : plan_.steps) {
       if (!moves_halves(*step)) continue;
       limits_[step->outputs[0]].floor = limits_[step->inputs[0]].floor;
       limits_[step->outputs[0]].ceiling = limits_[step->inputs[0]].ceiling;
@@ -79,39 +81,56 @@ class LimitFinder {
   }
 
  private:
-  bool is_half_layer(const fb::StepT& step) const {
-    return step.op.type == fb::Op::Conv && program_.view(step.inputs[0]).type == Type::F16;
+  bool is_half_convolution(const fb::StepT& step) const {
+    return step.op.type == fb::Op::Conv && computes_in_halves(step);
+  }
+
+  // A model's own float16 tensors are only ever converted or moved.
+  bool computes_in_halves(const fb::StepT& step) const {
+    const fb::Op op = step.op.type;
+    return (op == fb::Op::Conv || op == fb::Op::Binary || op == fb::Op::Unary) &&
+           program_.view(step.inputs[0]).type == Type::F16 &&
+           program_.view(step.outputs[0]).lanes != 0;
   }
 
   bool moves_halves(const fb::StepT& step) const {
     return step.op.type == fb::Op::Relayout && limits_[step.inputs[0]].can_widen;
   }
 
+  static std::span<const uint32_t> activations_of(const fb::StepT& step) {
+    return std::span(step.inputs).first(step.op.type == fb::Op::Conv ? 1 : step.inputs.size());
+  }
+
   void find_uses() {
-    for (const auto& step : model_.steps) {
-      if (!is_half_layer(*step) && !moves_halves(*step)) continue;
-      limits_[step->inputs[0]].can_widen = limits_[step->outputs[0]].can_widen = true;
-      limits_[step->inputs[0]].read_by_convolution |= is_half_layer(*step);
+    for (const auto& step : plan_.steps) {
+      if (!computes_in_halves(*step) && !moves_halves(*step)) continue;
+      limits_[step->outputs[0]].can_widen = true;
+      for (const uint32_t input : activations_of(*step)) {
+        limits_[input].can_widen = true;
+        limits_[input].read_as_halves |= computes_in_halves(*step);
+      }
     }
-    for (const auto& step : model_.steps) {
-      if (step->inputs.empty() || is_half_layer(*step)) continue;
-      limits_[step->inputs[0]].read_by_cpu = true;
-      limits_[step->inputs[0]].floor = kSmallestNormalHalf;
+    for (const auto& step : plan_.steps) {
+      if (is_half_convolution(*step)) continue;
+      for (const uint32_t input : step->inputs) {
+        limits_[input].read_by_cpu |= !computes_in_halves(*step);
+        limits_[input].floor = kSmallestNormalHalf;
+      }
     }
   }
 
   // It is so in whatever the compiler writes.
-  bool halves_lie_between_casts() const {
-    return std::ranges::all_of(model_.steps, [&](const auto& step) {
+  bool all_can_widen() const {
+    return std::ranges::all_of(plan_.steps, [&](const auto& step) {
       const auto is_half = [&](uint32_t tensor) { return limits_[tensor].can_widen; };
       const auto is_outside = [&](uint32_t tensor) {
-        return is_half(tensor) && model_.tensors[tensor]->space != fb::Space::Arena;
+        return is_half(tensor) && plan_.tensors[tensor]->space != fb::Space::Arena;
       };
       const auto has = [&](const auto& kind) {
         return std::ranges::any_of(step->inputs, kind) || std::ranges::any_of(step->outputs, kind);
       };
       if (has(is_outside)) return false;
-      return !has(is_half) || is_half_layer(*step) || step->op.type == fb::Op::Cast ||
+      return !has(is_half) || computes_in_halves(*step) || step->op.type == fb::Op::Cast ||
              (moves_halves(*step) && is_half(step->outputs[0]));
     });
   }
@@ -185,7 +204,7 @@ class LimitFinder {
   }
 
   const Program& program_;
-  const fb::ModelT& model_;
+  const fb::PlanT& plan_;
   std::vector<HalfLimits> limits_;
   std::vector<Bound> bounds_;
 };

@@ -12,11 +12,12 @@
 namespace knap {
 
 struct HalfLimits {
-  // It belongs to an FP16 layer, so a run may hold it as FP32 instead.
+  // A step computes on it in FP16, so a run may hold it as FP32 instead.
   bool can_widen = false;
   // It then outlasts the NPU's job, and ends in a cast that finds its peak in passing.
   bool read_by_cpu = false;
-  bool read_by_convolution = false;
+  // By a step that computes in FP16.
+  bool read_as_halves = false;
   // The limits of the tensors after it count from this one's peak.
   bool is_checkpoint = false;
   // With a peak above zero but below this, it or a tensor after it has lost its precision.

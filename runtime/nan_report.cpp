@@ -25,10 +25,10 @@ bool is_nan_at(Type type, const void* data, int64_t index) {
 }  // namespace
 
 std::vector<bool> find_quantizing_steps(const Program& program) {
-  const fb::ModelT& model = program.model();
-  std::vector<const fb::StepT*> writers(model.tensors.size());
+  const fb::PlanT& plan = program.plan();
+  std::vector<const fb::StepT*> writers(plan.tensors.size());
   std::vector<bool> quantizes;
-  for (const auto& step : model.steps) {
+  for (const auto& step : plan.steps) {
     const fb::CastT* cast = step->op.AsCast();
     quantizes.push_back(step->op.type == fb::Op::Quantize ||
                         (cast != nullptr && clips_to_range(writers[step->inputs[0]], cast->to)));
@@ -37,16 +37,15 @@ std::vector<bool> find_quantizing_steps(const Program& program) {
   return quantizes;
 }
 
-void refuse_nan(const fb::ModelT& model, const fb::StepT& step,
-                std::span<const knap_input> inputs) {
+void refuse_nan(const fb::PlanT& plan, const fb::StepT& step, std::span<const knap_input> inputs) {
   std::string found;
   for (size_t i = 0; i < inputs.size(); ++i) {
-    const TensorType type = port_type(*model.inputs[i]);
+    const TensorType type = port_type(*plan.inputs[i]);
     const int64_t count = is_float(type.type) ? type.shape.count() : 0;
     int64_t index = 0;
     while (index < count && !is_nan_at(type.type, inputs[i].data, index)) ++index;
     if (index == count) continue;
-    found += join_text(found.empty() ? "" : " and ", "input '", model.inputs[i]->name,
+    found += join_text(found.empty() ? "" : " and ", "input '", plan.inputs[i]->name,
                        "' holds a NaN at element ", index);
   }
   if (!found.empty())

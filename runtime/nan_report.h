@@ -10,7 +10,7 @@ namespace knap {
 std::vector<bool> find_quantizing_steps(const Program& program);
 
 // Names the inputs that hold a NaN, or else the step.
-[[noreturn]] void refuse_nan(const fb::ModelT& model, const fb::StepT& step,
+[[noreturn]] void refuse_nan(const fb::PlanT& plan, const fb::StepT& step,
                              std::span<const knap_input> inputs);
 
 }  // namespace knap

@@ -1,52 +1,17 @@
 #include "runtime/program.h"
 
-#include <cstring>
-
-#include "runtime/core/buffer.h"
-#include "runtime/core/regular_file.h"
-#include "runtime/format/container.h"
-#include "runtime/kernels/dispatch.h"
-#include "runtime/npu/hangs.h"
+#include "runtime/model.h"
 
 namespace knap {
-namespace {
-
-std::shared_ptr<const Program> open_program(Buffer file) {
-  const auto owner = std::make_shared<const Buffer>(std::move(file));
-  Container container = open_container(owner->bytes());
-  return std::make_shared<const Program>(std::move(container.model), container.constants, owner,
-                                         kernels::chosen(), container.fingerprint);
-}
-
-// Not mapped: copying a new model over the file would change the weights, or kill the process.
-Buffer read_blob(const std::string& path) {
-  const RegularFile file(path);
-  // First, so that a large file of another kind is refused at once.
-  std::vector<std::byte> start(std::min<int64_t>(file.size(), sizeof(Header)));
-  file.read_into(start);
-  read_header(start, file.size());
-  Buffer blob(file.size());
-  file.read_into({blob.data(), blob.bytes().size()});
-  return blob;
-}
-
-}  // namespace
 
 std::string describe(const fb::StepT& step) {
   return join_text("layer '", step.name, "' (", fb::EnumNameOp(step.op.type), ")");
 }
 
-Program::Program(fb::ModelT model, std::span<const std::byte> constants,
-                 std::shared_ptr<const void> owner, const kernels::Kernels& kernels,
-                 uint64_t fingerprint)
-    : model_(std::move(model)),
-      constants_(constants),
-      owner_(std::move(owner)),
-      kernels_(kernels),
-      fingerprint_(fingerprint) {
-  require(model_.arena_bytes <= kMaxArenaBytes, "its working memory of ", model_.arena_bytes,
+Program::Program(const Model& model, fb::PlanT& plan) : model_(model), plan_(plan) {
+  require(plan_.arena_bytes <= kMaxArenaBytes, "its working memory of ", plan_.arena_bytes,
           " bytes is past the limit of ", kMaxArenaBytes);
-  for (const auto* ports : {&model_.inputs, &model_.outputs}) {
+  for (const auto* ports : {&plan_.inputs, &plan_.outputs}) {
     for (const auto& port : *ports) {
       check_type(port_type(*port));
       if (port_type(*port).bytes() > PTRDIFF_MAX) throw std::bad_alloc();
@@ -56,32 +21,23 @@ Program::Program(fb::ModelT model, std::span<const std::byte> constants,
               "image '", port->name, "' is malformed");
     }
   }
-  for (const auto& tensor : model_.tensors) views_.push_back(checked_view(*tensor));
-  for (const auto& step : model_.steps) {
+  for (const auto& tensor : plan_.tensors) add_view(*tensor);
+  for (const auto& step : plan_.steps) {
     in_context([&] { return describe(*step); },
                [&] {
                  step_kernels_.push_back(prepare(*step));
-                 npu_layers_.push_back(npu_layer_of(*step));
+                 npu_codes_.push_back(npu_code_of(*step));
                });
     scratch_bytes_ = std::max(scratch_bytes_, step_kernels_.back()->scratch_bytes());
   }
 }
 
-std::shared_ptr<const Program> Program::from_file(const std::string& path) {
-  return in_context([&] { return path; }, [&] { return open_program(read_blob(path)); });
-}
-
-std::shared_ptr<const Program> Program::from_memory(std::span<const std::byte> file) {
-  Buffer copy(std::ssize(file));
-  std::ranges::copy(file, copy.data());
-  return in_context([] { return std::string("the model in memory"); },
-                    [&] { return open_program(std::move(copy)); });
-}
+const kernels::Kernels& Program::kernels() const { return model_.kernels(); }
 
 int64_t Program::space_bytes(const fb::TensorT& tensor) const {
-  if (tensor.space == fb::Space::Arena) return static_cast<int64_t>(model_.arena_bytes);
-  if (tensor.space == fb::Space::Constant) return std::ssize(constants_);
-  const auto& ports = tensor.space == fb::Space::Input ? model_.inputs : model_.outputs;
+  if (tensor.space == fb::Space::Arena) return static_cast<int64_t>(plan_.arena_bytes);
+  if (tensor.space == fb::Space::Constant) return std::ssize(model_.constants());
+  const auto& ports = tensor.space == fb::Space::Input ? plan_.inputs : plan_.outputs;
   // The caller aligns a buffer for the port's type only.
   require(tensor.space <= fb::Space::MAX && tensor.port < ports.size() &&
               ports[tensor.port]->type == tensor.type,
@@ -89,7 +45,7 @@ int64_t Program::space_bytes(const fb::TensorT& tensor) const {
   return port_type(*ports[tensor.port]).bytes();
 }
 
-View Program::checked_view(const fb::TensorT& tensor) const {
+void Program::add_view(const fb::TensorT& tensor) {
   const TensorType type{tensor.type, tensor.shape, tensor.lanes};
   check_type(type);
   View view = View::dense(type);
@@ -114,14 +70,18 @@ View Program::checked_view(const fb::TensorT& tensor) const {
   const auto first = static_cast<int64_t>(tensor.offset) / size;
   require(dims.count() == 0 || (first + lowest >= 0 && first + highest < room / size), outside);
   if (tensor.space == fb::Space::Constant)
-    view.data = const_cast<std::byte*>(constants_.data()) + tensor.offset;
-  return view;
+    view.data = const_cast<std::byte*>(model_.constants().data()) + tensor.offset;
+  views_.push_back(view);
+  const bool in_arena = tensor.space == fb::Space::Arena && dims.count() > 0;
+  arena_ranges_.push_back(in_arena ? npu::Range{static_cast<size_t>((first + lowest) * size),
+                                                static_cast<size_t>((first + highest + 1) * size)}
+                                   : npu::Range{});
 }
 
-std::unique_ptr<npu::Layer> Program::npu_layer_of(fb::StepT& step) const {
-  if (!step.npu) return nullptr;
-  auto layer = std::make_unique<npu::Layer>(model_, step, views_);
-  if (!npu::would_hang(*step.npu)) return layer;
+std::unique_ptr<npu::StepCode> Program::npu_code_of(fb::StepT& step) const {
+  if (!step.npu || model_.chip() == nullptr) return nullptr;
+  auto code = std::make_unique<npu::StepCode>(*model_.chip(), plan_, step, views_);
+  if (!model_.chip()->would_hang(*step.npu)) return code;
   step.npu = nullptr;
   step.cpu_reason = "its commands would hang the NPU; compile the model again";
   return nullptr;
@@ -139,11 +99,11 @@ std::unique_ptr<Kernel> Program::prepare(const fb::StepT& step) const {
   const std::vector<View> in = operands(step.inputs);
   const std::vector<View> out = operands(step.outputs);
   for (const uint32_t tensor : step.outputs) {
-    const fb::Space space = model_.tensors[tensor]->space;
+    const fb::Space space = plan_.tensors[tensor]->space;
     require(space == fb::Space::Arena || space == fb::Space::Output,
             "it writes to read-only memory");
   }
-  return prepare_kernel(step.op, {in, out, kernels_});
+  return prepare_kernel(step.op, {in, out, kernels()});
 }
 
 }  // namespace knap

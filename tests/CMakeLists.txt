@@ -4,7 +4,7 @@ include(GoogleTest)
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *_test.cpp support/*.cpp)
 add_executable(knapper-tests ${sources})
 target_link_libraries(knapper-tests PRIVATE
-  GTest::gmock GTest::gtest_main knapper_pipeline knapper_devices knapper_simulator yolov5_core)
+  GTest::gmock GTest::gtest_main knapper_pipeline knapper_devices yolov5_core)
 set_property(TARGET knapper-tests PROPERTY BUILD_RPATH $<TARGET_FILE_DIR:knapper-codecs>)
 # Tests take far longer to optimise than to run.
 target_compile_options(knapper-tests PRIVATE -O0)

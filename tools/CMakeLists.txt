@@ -2,10 +2,10 @@ add_library(knapper_console STATIC common/arguments.cpp common/console.cpp commo
 target_link_libraries(knapper_console PUBLIC knapper_io fmt::fmt nlohmann_json::nlohmann_json)
 
 add_library(knapper_devices STATIC run/devices.cpp run/dump_jobs.cpp)
-target_link_libraries(knapper_devices PUBLIC knapper_console knapper_simulator)
+target_link_libraries(knapper_devices PUBLIC knapper_console knapper_chips)
 
 add_executable(knapper-run run/knapper_run_main.cpp run/run_model.cpp run/selftest.cpp)
-target_link_libraries(knapper-run PRIVATE knapper_devices knapper_encoder CLI11::CLI11)
+target_link_libraries(knapper-run PRIVATE knapper_devices CLI11::CLI11)
 
 file(GLOB vendor_sources CONFIGURE_DEPENDS vendor/*.cpp)
 if(KNAPPER_COMPILER)
@@ -16,7 +16,7 @@ if(KNAPPER_COMPILER)
     analyze/*.cpp compile/*.cpp inspect/*.cpp operators/*.cpp replay/*.cpp simplify/*.cpp)
   add_executable(knapper knapper_main.cpp common/console_log.cpp common/files_read.cpp
     common/outputs.cpp ${commands} ${vendor_sources})
-  target_link_libraries(knapper PRIVATE knapper_pipeline knapper_console knapper_simulator CLI11::CLI11
+  target_link_libraries(knapper PRIVATE knapper_pipeline knapper_console knapper_chips CLI11::CLI11
     yaml-cpp)
   set_property(TARGET knapper PROPERTY BUILD_RPATH $<TARGET_FILE_DIR:knapper-codecs>)
 endif()

@@ -97,15 +97,15 @@ void add_compile_flags(CLI::App& app, CompileOptions& options) {
                  "The ONNX file, or an rknn_convert YAML file that names one")
       ->required()
       ->type_name("MODEL.onnx|CONFIG.yml");
-  app.add_option("--target", options.target, "What to compile for (default rk3588)")
+  app.add_option("--target", options.target, "What to compile for (default " + options.target + ")")
       ->transform(parse_target)
-      ->type_name("rk3588|cpu");
+      ->type_name(targets::target_names("|"));
   app.add_flag("--proven-only", options.proven_only,
                "Use only NPU forms that others have run on a board");
   add_choice<Precision>(
       app, "--precision", options.precision,
       {{"int8", Precision::kInt8}, {"fp16", Precision::kFp16}, {"fp32", Precision::kFp32}},
-      "Default: int8 with --calibration, else fp16 for rk3588 and fp32 for cpu");
+      "Default: int8 with --calibration, else fp16 for an NPU and fp32 for cpu");
   app.add_option("--calibration", options.calibration, "Pictures or .npy files like the real input")
       ->type_name("DIR|LIST.txt");
   app.add_flag("--all-samples", options.all_samples,

@@ -1,20 +1,23 @@
 #include "tools/pipeline.h"
 
 #include "compiler/ir/verify.h"
+#include "compiler/partition/conversions.h"
+#include "compiler/partition/partition.h"
 #include "compiler/passes/passes.h"
-#include "compiler/plan/assemble.h"
 #include "quantize/flow.h"
 #include "quantize/rewrite/adopt.h"
+#include "quantize/rewrite/parts.h"
 #include "quantize/rewrite/rewrite.h"
 #include "targets/cpu/cpu_target.h"
-#include "targets/rk3588/rk3588_target.h"
+#include "targets/cpu/requant.h"
+#include "targets/rockchip/rockchip_target.h"
 
 namespace knap::tools {
 namespace {
 
 Precision choose_precision(const CompileOptions& options, bool has_scales, Log& log) {
   const bool calibrated = !options.calibration.empty() || !options.load_ranges.empty();
-  const bool on_cpu = options.target == "cpu";
+  const bool on_cpu = options.target == kCpuTarget;
   const Precision precision = options.precision.value_or(
       calibrated || has_scales ? Precision::kInt8 : (on_cpu ? Precision::kFp32 : Precision::kFp16));
   require(precision != Precision::kInt8 || calibrated || has_scales,
@@ -38,81 +41,183 @@ Precision choose_precision(const CompileOptions& options, bool has_scales, Log& 
   return precision;
 }
 
-std::unique_ptr<Target> make_target(const CompileOptions& options, Precision precision) {
-  if (options.target == "cpu")
-    return std::make_unique<cpu::CpuTarget>(precision == Precision::kFp16);
-  require(options.target == "rk3588", "there is no back end for '", options.target,
-          "'; the targets are rk3588, and cpu, which runs on any board");
-  return std::make_unique<rk3588::Rk3588Target>(precision, options.proven_only);
+std::unique_ptr<const Target> make_target(const CompileOptions& options, Precision precision) {
+  if (options.target == kCpuTarget)
+    return std::make_unique<cpu::CpuTarget>(precision == Precision::kFp16, !options.no_optimize);
+  const rockchip::Chip* chip = targets::find_chip(options.target);
+  require(chip != nullptr, "there is no back end for '", options.target, "'; the targets are ",
+          targets::target_names(", and "), ", which runs on any board");
+  return std::make_unique<rockchip::RockchipTarget>(*chip, options.proven_only,
+                                                    !options.no_optimize);
 }
+
+// What the stages hand on.
+struct Build {
+  const CompileOptions& options;
+  Log& log;
+  ir::Graph graph;
+  std::unique_ptr<import::Identity> source;
+  bool has_scales = false;  // the model comes quantised
+  Precision precision = Precision::kFp32;
+  std::unique_ptr<const Target> own_target;
+  const Target* target = nullptr;
+  quantize::Scheme int8;
+  partition::Fp16Wishes fp16;
+  partition::HalfScalings halves;
+
+  const Target::Traits& traits() const { return target->traits(); }
+};
+
+struct Stage {
+  std::string_view name;
+  bool (*applies)(const Build& build);
+  void (*run)(Build& build);
+};
+
+bool always(const Build& /*build*/) { return true; }
+bool optimizing(const Build& b) { return b.traits().optimizes; }
+bool in_int8(const Build& b) { return b.precision == Precision::kInt8; }
+bool adopting(const Build& b) { return in_int8(b) && b.has_scales; }
+bool calibrating(const Build& b) { return in_int8(b) && !b.has_scales; }
+bool for_npu(const Build& b) { return b.traits().has_npu; }
+bool optimizing_for_npu(const Build& b) { return optimizing(b) && for_npu(b); }
+
+template <auto Pass>
+void on_graph(Build& b) {
+  Pass(b.graph);
+}
+
+void read_model(Build& b) {
+  // Only a ranges file needs it, and it takes a pass over all weights.
+  if (!b.options.load_ranges.empty() || !b.options.save_ranges.empty())
+    b.source = std::make_unique<import::Identity>(b.options.image);
+  b.graph = import::import_onnx(b.options.model, b.options.import, b.log, b.source.get());
+}
+
+// What is left to choose depends on what the model holds.
+void take_images(Build& b) {
+  import::make_image_inputs(b.graph, b.options.image);
+  b.has_scales = quantize::is_quantized(b.graph);
+  b.precision = choose_precision(b.options, b.has_scales, b.log);
+  b.own_target = make_target(b.options, b.precision);
+  b.target = b.own_target.get();
+}
+
+void pack_stem(Build& b) {
+  passes::pack_stem(b.graph, for_npu(b) && b.precision != Precision::kFp32);
+}
+
+void unfuse_for_target(Build& b) {
+  passes::unfuse_activations(b.graph, [&](const ir::Node& conv) {
+    const bool is_half = b.precision == Precision::kFp16 || b.fp16.include(conv);
+    return !b.target->fuses(conv.as<fb::ConvT>()->activation, is_half ? Type::F16 : Type::I8);
+  });
+}
+
+void calibrate(Build& b) {
+  const CompileOptions& o = b.options;
+  const quantize::FlowOptions flow{{o.calibration, o.image, o.ranges, o.quick, o.all_samples},
+                                   o.layer_precisions,
+                                   o.max_error,
+                                   o.load_ranges,
+                                   o.save_ranges,
+                                   b.source.get()};
+  // The CPU's own arithmetic runs much quicker than the twins.
+  const cpu::CpuTarget cpu(false, for_npu(b) || optimizing(b));
+  const quantize::BackEnd back_end{
+      *b.target, [&](ir::Graph& graph, const LayerNames& fp16) { lower(graph, *b.target, fp16); },
+      [&](ir::Graph& graph) { lower(graph, cpu); }};
+  quantize::Choices choices;
+  if (calibrating(b)) choices = quantize::choose_int8(b.graph, back_end, flow, b.log);
+  if (!in_int8(b)) choices = quantize::choose_floats(b.graph, *b.target, b.precision, flow, b.log);
+  b.int8 = std::move(choices.scheme);
+  b.fp16 = {quantize::layers_in(choices.layers, Precision::kFp16), std::move(choices.peaks)};
+  b.graph.mark_as_reference();
+}
+
+void to_int8(Build& b) {
+  b.graph = b.has_scales ? quantize::pinned_to_int8(b.graph)
+                         : quantize::to_int8(b.graph, std::exchange(b.int8, {}));
+}
+
+constexpr Stage kStages[] = {
+    {"import", always, read_model},
+    {"image inputs", always, take_images},
+    {kPinStage, adopting, on_graph<quantize::pin_scales>},
+
+    {"merge views", optimizing, on_graph<passes::merge_views>},
+    {"find activations", optimizing, on_graph<passes::find_activations>},
+    {"hoist over pixel moves", optimizing, on_graph<passes::hoist_over_pixel_moves>},
+    {"hoist to convolutions", optimizing, on_graph<passes::hoist_to_conv>},
+    {"merge views again", optimizing, on_graph<passes::merge_views>},
+    {"fold into convolutions", optimizing, on_graph<passes::fold_into_conv>},
+    {"fold scalars", optimizing, on_graph<passes::fold_scalars>},
+    {"fuse padding", optimizing, on_graph<passes::fuse_padding>},
+    {"fuse focus", optimizing, on_graph<passes::fuse_focus>},
+    {"fuse activations", optimizing, on_graph<passes::fuse_activations>},
+
+    // INT8 needs it to pad an image rightly.
+    {"pack stem", [](const Build& b) { return optimizing(b) || in_int8(b); }, pack_stem},
+    {"chain wide pools", [](const Build& b) { return for_npu(b) && (optimizing(b) || in_int8(b)); },
+     [](Build& b) { passes::chain_wide_pools(b.graph, b.traits().pool_window); }},
+    {"unfuse activations", for_npu, unfuse_for_target},
+    {"unfuse last curves", calibrating, on_graph<quantize::unfuse_last_curves>},
+    {"slice before functions", calibrating, on_graph<quantize::slice_before_functions>},
+    {kReferenceStage, always, calibrate},
+    {"quantize", in_int8, to_int8},
+
+    // From here on, the quantiser's trials run them too.
+    {"unfuse FP16 activations", [](const Build& b) { return for_npu(b) && !b.fp16.layers.empty(); },
+     unfuse_for_target},
+    {"postpone tail", optimizing_for_npu, on_graph<passes::postpone_tail>},
+    {"partition", always,
+     [](Build& b) { b.halves = partition::partition(b.graph, *b.target, b.fp16); }},
+    {"insert conversions", always,
+     [](Build& b) { partition::insert_conversions(b.graph, std::exchange(b.halves, {})); }},
+    {"lower for the NPU", for_npu, [](Build& b) { b.target->lower(b.graph); }},
+    {"fuse residuals", optimizing, on_graph<passes::fuse_residuals>},
+    {"fuse activations again", optimizing, on_graph<passes::fuse_activations>},
+    {kLastStage, always, on_graph<cpu::lower_int8_convolutions>},
+};
 
 }  // namespace
 
+void lower(ir::Graph& graph, const Target& target, const LayerNames& fp16_layers) {
+  const CompileOptions none;
+  Log silent;
+  Build build{none, silent, std::move(graph)};
+  build.target = &target;
+  build.fp16.layers = fp16_layers;
+  for (const Stage& stage :
+       std::span(std::ranges::find(kStages, "quantize", &Stage::name) + 1, std::end(kStages))) {
+    if (stage.applies(build)) stage.run(build);
+  }
+  graph = std::move(build.graph);
+}
+
+plan::Assembly assemble(ir::Graph& graph, const Target& target) {
+  plan::Assembly assembly =
+      plan::assemble(graph, target.traits().optimizes, target.overhangs(graph));
+  target.encode(graph, assembly);
+  return assembly;
+}
+
 Compiled compile(const CompileOptions& options, Log& log) {
-  ir::Graph graph;
-  const auto stage = [&](const std::string& name, const auto& change) {
-    change(graph);
-    in_context([&] { return "internal error after stage '" + name + "'"; },
-               [&] { ir::verify(graph); });
-    if (options.after_stage) options.after_stage(name, graph);
-  };
-
-  // Only a ranges file needs it, and it takes a pass over all weights.
-  std::unique_ptr<import::Identity> source;
-  if (!options.load_ranges.empty() || !options.save_ranges.empty())
-    source = std::make_unique<import::Identity>(options.image);
-  stage("import", [&](ir::Graph& g) {
-    g = import::import_onnx(options.model, options.import, log, source.get());
-  });
-  stage("image inputs", [&](ir::Graph& g) { import::make_image_inputs(g, options.image); });
-  const bool has_scales = quantize::is_quantized(graph);
-  const Precision precision = choose_precision(options, has_scales, log);
-  const std::unique_ptr<Target> target = make_target(options, precision);
-  if (has_scales && precision == Precision::kInt8) stage("pin scales", quantize::pin_scales);
-  target->optimizes = !options.no_optimize;
-  if (target->optimizes) {
-    stage("merge views", passes::merge_views);
-    stage("find activations", passes::find_activations);
-    stage("hoist to convolutions", passes::hoist_to_conv);
-    stage("fold into convolutions", passes::fold_into_conv);
-    stage("fold scalars", passes::fold_scalars);
-    stage("fuse padding", passes::fuse_padding);
-    stage("fuse focus", passes::fuse_focus);
-    stage("fuse activations", passes::fuse_activations);
+  Build build{options, log};
+  for (const Stage& stage : kStages) {
+    if (!stage.applies(build)) continue;
+    stage.run(build);
+    in_context([&] { return join_text("internal error after stage '", stage.name, "'"); },
+               [&] { ir::verify(build.graph); });
+    if (options.after_stage) options.after_stage(stage.name, build.graph);
   }
-  // INT8 needs it to pad an image rightly.
-  if (target->optimizes || precision == Precision::kInt8)
-    stage("prepare", [&](ir::Graph& g) { target->prepare(g); });
-  // `knapper analyze` takes this graph as its reference.
-  const auto show_equalized = [&](const ir::Graph& g) {
-    if (options.after_stage) options.after_stage("equalize", g);
-  };
-  const quantize::FlowOptions flow{{options.calibration, options.image, options.ranges,
-                                    options.quick, show_equalized, options.all_samples},
-                                   options.layer_precisions,
-                                   options.max_error,
-                                   options.load_ranges,
-                                   options.save_ranges,
-                                   source.get()};
-  quantize::LayerPrecisions layers;
-  passes::MeasuredPeaks measured;
-  if (precision == Precision::kInt8 && has_scales) {
-    stage("quantize", [](ir::Graph& g) { g = quantize::pinned_to_int8(g); });
-  } else if (precision == Precision::kInt8) {
-    stage("quantize", [&](ir::Graph& g) { layers = quantize::quantize(g, *target, flow, log); });
-  } else {
-    layers = quantize::float_precisions(graph, *target, precision, flow, log, measured);
-  }
-  stage("lower", [&](ir::Graph& g) {
-    target->use_fp16(g, quantize::layers_in(layers, Precision::kFp16), measured);
-    target->lower(g);
-  });
-
-  plan::Assembly assembly = target->assemble(graph);
-  assembly.model.target = target->name();
-  graph = {};
-  const int64_t peak_live_bytes = assembly.peak_live_bytes;
-  return {plan::write_blob(std::move(assembly)), peak_live_bytes};
+  plan::Assembly assembly = assemble(build.graph, *build.target);
+  Compiled compiled{.peak_live_bytes = assembly.peak_live_bytes};
+  for (const ir::NodeId node : assembly.nodes)
+    compiled.step_results.push_back(build.graph[node].outputs[0]);
+  build.graph = {};
+  compiled.blob = plan::write_blob(std::move(assembly), build.traits().name);
+  return compiled;
 }
 
 }  // namespace knap::tools

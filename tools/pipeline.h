@@ -10,14 +10,20 @@
 #include "compiler/import/importer.h"
 #include "compiler/target.h"
 #include "quantize/statistics/ranges.h"
+#include "targets/registry.h"
 
 namespace knap::tools {
 
 using knap::Precision;
 
+inline constexpr std::string_view kPinStage = "pin scales";
+// After it, the graph is the float one that all later values refer to.
+inline constexpr std::string_view kReferenceStage = "calibrate";
+inline constexpr std::string_view kLastStage = "lower for the CPU";
+
 struct CompileOptions {
   std::string model;
-  std::string target = "rk3588";
+  std::string target{targets::default_chip().npu.name};
   bool proven_only = false;
   bool no_optimize = false;  // for tests, and for finding a pass at fault
   std::optional<Precision> precision;
@@ -31,14 +37,20 @@ struct CompileOptions {
   import::Options import;
   import::ImageOptions image;
   // Sees the graph after each stage.
-  std::function<void(const std::string& stage, const ir::Graph& graph)> after_stage;
+  std::function<void(std::string_view stage, const ir::Graph& graph)> after_stage;
 };
 
 struct Compiled {
   Buffer blob;
   int64_t peak_live_bytes = 0;
+  std::vector<ir::ValueId> step_results;  // in the graph after the last stage
 };
 
 Compiled compile(const CompileOptions& options, Log& log);
+
+// Its parts for a graph that has its types: the stages after the quantiser's,
+void lower(ir::Graph& graph, const Target& target, const LayerNames& fp16_layers = {});
+// then the memory plan and the NPU's commands.
+plan::Assembly assemble(ir::Graph& graph, const Target& target);
 
 }  // namespace knap::tools

@@ -168,16 +168,21 @@ class Inliner {
     }
   }
 
-  void expand(onnx::GraphProto& graph, size_t depth) {
+  // For each node that the graph then has, gives the place of the one that it came from.
+  std::vector<uint32_t> expand(onnx::GraphProto& graph, size_t depth) {
     NodeList written;
     written.Swap(graph.mutable_node());
+    std::vector<uint32_t> places;
+    uint32_t next_place = 0;
     for (auto& node : written) {
       if (depth > 0) {
         place(node, graph, depth);
       } else {
         in_context([&] { return describe(node); }, [&] { place(node, graph, depth); });
       }
+      places.resize(graph.node_size(), next_place++);
     }
+    return places;
   }
 
  private:
@@ -229,6 +234,8 @@ onnx::NodeProto default_attributes(const onnx::FunctionProto& function) {
   return defaults;
 }
 
-void inline_functions(OnnxFile& file) { Inliner(file).expand(*file.model->mutable_graph(), 0); }
+void inline_functions(OnnxFile& file) {
+  file.written_places = Inliner(file).expand(*file.model->mutable_graph(), 0);
+}
 
 }  // namespace knap::import

@@ -20,6 +20,8 @@ struct OnnxFile {
   mutable std::map<std::string, std::shared_ptr<const MappedFile>> external_files;
   // Of the model and of those.
   mutable int64_t bytes = 0;
+  // For each node of the main graph once functions are inlined: its own or its call's place before.
+  std::vector<uint32_t> written_places;
 };
 
 // Says what the file is instead, if it is not ONNX. The caller names the file.

@@ -65,7 +65,14 @@ void Translator::pay_for_new_nodes() {
 }
 
 void Translator::translate(const onnx::GraphProto& source, Scope& scope, const Nodes& nodes) {
+  // A subgraph's nodes count as the node that holds it.
+  std::unordered_map<const onnx::NodeProto*, uint32_t> places;
+  if (!subgraphs_.contains(&source)) {
+    for (const onnx::NodeProto& node : source.node())
+      places.emplace(&node, file.written_places.at(places.size()));
+  }
   for (const onnx::NodeProto* node : nodes) {
+    if (!places.empty()) source_ = ir::SourceNodes(places.at(node));
     try {
       in_context([&] { return describe(*node); }, [&] { import_node(*node, scope); });
     } catch (const std::bad_alloc&) {
@@ -78,7 +85,7 @@ void Translator::translate(const onnx::GraphProto& source, Scope& scope, const N
 
 void Translator::import_node(const onnx::NodeProto& node, Scope& scope) {
   if (!is_supported(file, node)) throw UnsupportedNodeReached{};
-  graph.set_origin({label_of(node), ++position_});
+  graph.set_origin({label_of(node), ++position_, source_});
   non_finite_input_.reset();
   const SourceNode source(graph, scope, node, opset_of(file, node));
   const Values outputs = bounds.build(
@@ -123,7 +130,7 @@ Values Translator::call(const onnx::GraphProto& body, Scope& outer, const Values
   translate(body, scope, *known.schedule);
   Values results;
   for (const std::string& name : names) results.push_back(scope.resolve(name));
-  graph.set_origin({caller, ++position_});
+  graph.set_origin({caller, ++position_, source_});
   bounds.watch(results);
   return results;
 }

@@ -54,6 +54,7 @@ class Translator {
   void count_new_files();
 
   size_t position_ = 0;
+  ir::SourceNodes source_;  // the main graph's node in hand
   int64_t expanded_nodes_ = 0;
   size_t paid_nodes_ = 0;
   int64_t counted_file_bytes_ = 0;

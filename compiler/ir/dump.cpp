@@ -4,8 +4,6 @@
 
 #include <unordered_map>
 
-#include "compiler/text.h"
-
 namespace knap::ir {
 namespace {
 
@@ -32,9 +30,9 @@ std::string dump(const Graph& graph) {
   };
   const auto define = [&](ValueId id) { return join_text(use(id), ": ", graph[id]); };
   const auto list = [](const std::vector<ValueId>& values, const auto& text) {
-    std::vector<std::string> parts(values.size());
-    std::ranges::transform(values, parts.begin(), text);
-    return joined(parts, ", ");
+    std::string all;
+    for (const ValueId value : values) all += (all.empty() ? "" : ", ") + text(value);
+    return all;
   };
   std::string text;
   for (const Port& port : graph.inputs())

@@ -112,7 +112,7 @@ void Graph::link(fb::OpUnion op, std::vector<ValueId> inputs, const std::vector<
   const auto id = static_cast<NodeId>(nodes_.size());
   for (const ValueId input : inputs) edit(input).readers.insert(id);
   for (const ValueId output : outputs) edit(output).producer = id;
-  nodes_.push_back({std::move(op), std::move(inputs), outputs, origin_});
+  nodes_.push_back({std::move(op), std::move(inputs), outputs, origin_, assignment_});
 }
 
 void Graph::separate_outputs() {
@@ -133,12 +133,30 @@ void Graph::separate_outputs() {
   }
 }
 
+void Graph::add_sources(ValueId value, const SourceNodes& sources) {
+  if (const auto producer = (*this)[value].producer)
+    nodes_[static_cast<size_t>(*producer)].origin.sources.add(sources);
+}
+
+void Graph::take_over(ValueId id, const Value& from) {
+  Value& value = edit(id);
+  if (value.name.empty()) value.name = from.name;
+  if (!value.reference) value.reference = from.reference;
+  if (value.type != from.type) return;
+  if (value.quant.empty()) value.quant = from.quant;
+  if (!value.pin) value.pin = from.pin;
+  if (value.sum_units.empty()) value.sum_units = from.sum_units;
+}
+
+void Graph::mark_as_reference() {
+  for (size_t id = 0; id < values_.size(); ++id) values_[id].reference = {static_cast<ValueId>(id)};
+}
+
 void Graph::replace(ValueId from, ValueId to) {
   if (from == to) return;
   Value& old = edit(from);
   Value& value = edit(to);
-  if (value.name.empty()) value.name = old.name;
-  if (value.quant.scales.empty()) value.quant = old.quant;
+  take_over(to, old);
   for (auto reader = old.readers.begin(); reader != old.readers.end();
        reader = old.readers.upper_bound(*reader))
     std::ranges::replace(nodes_[static_cast<size_t>(*reader)].inputs, from, to);
@@ -147,14 +165,16 @@ void Graph::replace(ValueId from, ValueId to) {
     const auto numbers = output_numbers_.extract(from);
     for (const size_t number : numbers.mapped()) set_output(number, to);
   }
-  if (old.producer) remove_if_unused(*old.producer);
+  SourceNodes removed;
+  if (old.producer) remove_if_unused(*old.producer, &removed);
+  add_sources(to, removed);
 }
 
 bool Graph::is_unused(ValueId id) const {
   return (*this)[id].readers.empty() && (*this)[id].output_uses == 0;
 }
 
-void Graph::remove_if_unused(NodeId first) {
+void Graph::remove_if_unused(NodeId first, SourceNodes* removed) {
   for (std::vector<NodeId> pending{first}; !pending.empty();) {
     const NodeId id = pending.back();
     pending.pop_back();
@@ -162,6 +182,8 @@ void Graph::remove_if_unused(NodeId first) {
     if (!std::ranges::all_of(node.outputs, [&](ValueId output) { return is_unused(output); }))
       continue;
     node.outputs.clear();
+    const SourceNodes sources = std::exchange(node.origin.sources, {});
+    if (removed != nullptr) removed->add(sources);
     for (const ValueId input : std::exchange(node.inputs, {})) {
       Value& value = edit(input);
       value.readers.erase(value.readers.find(id));

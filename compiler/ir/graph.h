@@ -10,7 +10,9 @@
 #include <unordered_map>
 #include <vector>
 
+#include "compiler/ir/assignment.h"
 #include "compiler/ir/budget.h"
+#include "compiler/ir/origin.h"
 #include "runtime/ops/op.h"
 
 namespace knap::ir {
@@ -24,9 +26,8 @@ using Counterparts = std::unordered_map<ValueId, ValueId>;
 // A constant's dense elements, shared between values and graphs.
 using Data = std::shared_ptr<const std::byte>;
 
-// real = (q - zero) * scale, with one entry, or one for each channel.
-// On INT8 weights `scales` is, for each output channel, the real value of one count of the sum,
-// as if every channel of the result had the first one's scale.
+// What an INT8 or FP16 activation holds: real = (q - zero) * scale, with one entry, or one for each
+// channel. FP16 without one holds the real values.
 struct Quant {
   std::vector<float> scales;
   std::vector<float> zeros;  // whole numbers, except on an image
@@ -37,16 +38,35 @@ struct Quant {
   float scale(int64_t channel) const { return scales[scales.size() == 1 ? 0 : channel]; }
   float zero(int64_t channel) const { return zeros[zeros.size() == 1 ? 0 : channel]; }
   fb::Quant single() const { return {scales.at(0), static_cast<int32_t>(zeros.at(0))}; }
+  bool empty() const { return scales.empty(); }
   bool operator==(const Quant&) const = default;
 };
 
-struct Value : TensorType {
+// A value of the float graph that a later one stands for.
+struct Reference {
+  ValueId value;
+  bool before_activation = false;  // the sums of the convolution that gives it
+
+  auto operator<=>(const Reference&) const = default;
+};
+
+// What a value's numbers mean. Whatever replaces the value takes over those that fit it.
+struct Meaning {
+  Quant quant;
+  // Of FP32 in a model that comes quantised: the grid that the model rounds it to.
+  std::optional<fb::Quant> pin;
+  // Of INT8 weights: for each output channel, the real value of one count of the sum, as if every
+  // channel of the result had the first one's scale.
+  std::vector<float> sum_units;
+  std::optional<Reference> reference;
+};
+
+struct Value : TensorType, Meaning {
   std::string name;  // a label only
   std::optional<NodeId> producer;
   std::multiset<NodeId> readers;
   int output_uses = 0;
   Data data;  // set on constants
-  Quant quant;
 
   bool is_constant() const { return data != nullptr; }
   template <class T>
@@ -55,18 +75,12 @@ struct Value : TensorType {
   }
 };
 
-// Where in the source model a node comes from.
-struct Origin {
-  std::string name;
-  size_t position = 0;                 // nodes run in this order, as far as their inputs allow
-  std::string non_finite_weight = {};  // a stored tensor that it reads with NaN or infinity, if any
-};
-
 struct Node {
   fb::OpUnion op;
   std::vector<ValueId> inputs;
   std::vector<ValueId> outputs;  // empty once the node is removed
   Origin origin;
+  Assignment assignment;
 
   template <class Attributes>
   const Attributes* as() const {
@@ -114,15 +128,34 @@ class Graph {
   }
   // For the nodes added from now on.
   const Origin& origin() const { return origin_; }
-  void set_origin(Origin origin) { origin_ = std::move(origin); }
+  void set_origin(Origin origin, Assignment assignment = {}) {
+    origin_ = std::move(origin);
+    assignment_ = std::move(assignment);
+  }
+  void continue_from(const Node& node) { set_origin(node.origin, node.assignment); }
+
+  void assign(NodeId node, Assignment assignment) {
+    nodes_[static_cast<size_t>(node)].assignment = std::move(assignment);
+  }
+  // To the value's producer, if it has one.
+  void add_sources(ValueId value, const SourceNodes& sources);
   void set_position(NodeId node, size_t position) {
     nodes_[static_cast<size_t>(node)].origin.position = position;
   }
   void set_name(ValueId value, const std::string& name) { edit(value).name = name; }
   void set_quant(ValueId value, Quant quant) { edit(value).quant = std::move(quant); }
+  void set_pin(ValueId value, std::optional<fb::Quant> pin) { edit(value).pin = pin; }
+  void set_sum_units(ValueId weights, std::vector<float> units) {
+    edit(weights).sum_units = std::move(units);
+  }
+  void set_reference(ValueId value, Reference reference) { edit(value).reference = reference; }
+  // Gives the value the name and the meaning of one that it stands for, where it has none.
+  void take_over(ValueId value, const Value& from);
+  // Each value becomes its own reference.
+  void mark_as_reference();
 
   // Everything that used `from` uses `to`, which must not depend on it.
-  // What is no longer needed is removed.
+  // What is no longer needed is removed, and its sources go to the producer of `to`.
   void replace(ValueId from, ValueId to);
   // Removes the nodes that no output needs, and frees constants that nothing reads.
   void prune();
@@ -138,7 +171,7 @@ class Graph {
   void link(fb::OpUnion op, std::vector<ValueId> inputs, const std::vector<ValueId>& outputs);
   void set_output(size_t number, ValueId value);
   bool is_unused(ValueId id) const;
-  void remove_if_unused(NodeId id);
+  void remove_if_unused(NodeId id, SourceNodes* removed = nullptr);
 
   std::deque<Value> values_;
   std::deque<Node> nodes_;
@@ -146,6 +179,7 @@ class Graph {
   std::vector<Port> outputs_;
   std::unordered_map<ValueId, std::vector<size_t>> output_numbers_;
   Origin origin_;
+  Assignment assignment_;
 };
 
 Types types_of(const Graph& graph, const std::vector<ValueId>& values);

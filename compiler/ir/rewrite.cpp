@@ -6,7 +6,7 @@ void rewrite(Graph& graph, Rule rule) {
   for (const NodeId id : graph.order()) {
     const Node& node = graph[id];
     if (node.outputs.empty()) continue;
-    graph.set_origin(node.origin);
+    graph.continue_from(node);
     const auto replacement =
         in_context([&] { return describe(node); }, [&] { return rule(graph, node); });
     if (replacement) graph.replace(node.outputs[0], *replacement);
@@ -31,12 +31,11 @@ ValueId Rebuilder::operator()(ValueId source) {
 
 void Rebuilder::bind(ValueId source, ValueId value) {
   values_[source] = value;
-  if (graph[value].name.empty()) graph.set_name(value, source_[source].name);
-  if (graph[value].quant.scales.empty()) graph.set_quant(value, source_[source].quant);
+  graph.take_over(value, source_[source]);
 }
 
 void Rebuilder::copy(const Node& node, const fb::OpUnion& op, const std::vector<ValueId>& inputs) {
-  graph.set_origin(node.origin);
+  graph.continue_from(node);
   const std::vector<ValueId> outputs = graph.add_node(op, inputs);
   for (size_t i = 0; i < outputs.size(); ++i) bind(node.outputs[i], outputs[i]);
 }

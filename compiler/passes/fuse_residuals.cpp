@@ -4,8 +4,8 @@ namespace knap::passes {
 namespace {
 
 Replacement with_residual_fused(Graph& graph, const Node& node) {
-  if (!is_binary(&node, fb::BinaryKind::Add) ||
-      graph[node.inputs[0]].shape != graph[node.inputs[1]].shape)
+  if (!is_binary(&node, fb::BinaryKind::Add) || graph[node.outputs[0]].type != Type::F32 ||
+      TensorType(graph[node.inputs[0]]) != TensorType(graph[node.inputs[1]]))
     return std::nullopt;
   for (const int side : {1, 0}) {
     const Node* conv = private_conv(graph, node.inputs[side]);
@@ -22,9 +22,6 @@ Replacement with_residual_fused(Graph& graph, const Node& node) {
 
 }  // namespace
 
-void fuse_residuals(Graph& graph) {
-  ir::rewrite(graph, &with_residual_fused);
-  fuse_activations(graph);
-}
+void fuse_residuals(Graph& graph) { ir::rewrite(graph, &with_residual_fused); }
 
 }  // namespace knap::passes

@@ -39,16 +39,12 @@ Replacement hoist(Graph& graph, const Node& node) {
   }
   if (!source_shape) return std::nullopt;
   const ValueId hoisted = graph.add_node(node.op, inputs)[0];
-  graph.set_quant(hoisted, graph[node.outputs[0]].quant);
+  graph.set_pin(hoisted, graph[node.outputs[0]].pin);
   return ir::reshape(graph, ir::transpose(graph, hoisted, {0, 2, 3, 1}), shape);
 }
 
 }  // namespace
 
-void hoist_to_conv(Graph& graph) {
-  hoist_over_pixel_moves(graph);
-  ir::rewrite(graph, &hoist);
-  merge_views(graph);
-}
+void hoist_to_conv(Graph& graph) { ir::rewrite(graph, &hoist); }
 
 }  // namespace knap::passes

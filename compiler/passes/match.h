@@ -45,7 +45,7 @@ inline bool sums_integers(const Graph& graph, const Node& conv) {
 // Adds a changed copy of a convolution under its name.
 inline ValueId add_conv(Graph& graph, const Node& original, const fb::ConvT& op,
                         std::vector<ValueId> inputs) {
-  graph.set_origin(original.origin);
+  graph.continue_from(original);
   return graph.add(op, std::move(inputs));
 }
 
@@ -53,7 +53,10 @@ inline ValueId add_conv(Graph& graph, const Node& original, const fb::ConvT& op,
 inline ValueId unfused(Graph& graph, const Node& conv) {
   fb::ConvT op = *conv.as<fb::ConvT>();
   const fb::Function activation = std::exchange(op.activation, {});
-  return graph.add(fb::UnaryT{.function = activation}, {graph.add(op, conv.inputs)});
+  const ValueId sums = graph.add(op, conv.inputs);
+  if (const auto reference = graph[conv.outputs[0]].reference)
+    graph.set_reference(sums, {reference->value, true});
+  return graph.add(fb::UnaryT{.function = activation}, {sums});
 }
 
 }  // namespace knap::passes

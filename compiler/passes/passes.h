@@ -11,7 +11,7 @@ void merge_views(ir::Graph& graph);
 void find_activations(ir::Graph& graph);
 // Moves elementwise work from behind a dense layer's views to its convolution.
 void hoist_to_conv(ir::Graph& graph);
-// The part of that for transposed and 1-D convolutions.
+// Likewise for transposed and 1-D convolutions.
 void hoist_over_pixel_moves(ir::Graph& graph);
 // Folds a per-channel product or sum, such as BatchNormalization, into the convolution before it.
 void fold_into_conv(ir::Graph& graph);
@@ -25,9 +25,13 @@ void fuse_focus(ir::Graph& graph);
 // Moves work from a first convolution into the image input: 2x2 pixels become channels where that
 // saves multiplies, or `always`, and padding moves where the channels' means differ.
 void pack_stem(ir::Graph& graph, bool always);
-// Adds into the store of an FP32 convolution, with the activation that follows.
+// A wide maximum at stride 1 becomes a chain of ones with at most this window.
+void chain_wide_pools(ir::Graph& graph, int64_t window);
+// Gives the activation of each convolution that is `chosen` a node of its own.
+void unfuse_activations(ir::Graph& graph, FunctionRef<bool(const ir::Node& conv)> chosen);
+// What no convolution reads runs last, so that it does not interrupt the NPU.
+void postpone_tail(ir::Graph& graph);
+// Adds into the store of an FP32 convolution.
 void fuse_residuals(ir::Graph& graph);
-// Gives convolutions, and what can follow them cheaply, the blocked layout.
-ir::Counterparts assign_layouts(ir::Graph& graph);
 
 }  // namespace knap::passes

@@ -10,8 +10,9 @@ using ir::ValueId;
 
 class Placer {
  public:
-  Placer(const ir::Graph& graph, bool alias, const Overhangs& overhangs)
-      : graph_(graph), alias_(alias), overhangs_(overhangs) {}
+  Placer(const ir::Graph& graph, bool alias, const Overhangs& overhangs,
+         const std::set<ValueId>& kept_apart)
+      : graph_(graph), alias_(alias), overhangs_(overhangs), kept_apart_(kept_apart) {}
 
   Layout run() {
     place_ports(graph_.inputs(), fb::Space::Input);
@@ -74,7 +75,7 @@ class Placer {
   void offer(ValueId value, size_t storage, const std::optional<View>& view) {
     const Node* producer = graph_.producer(value);
     if (!view || is_placed(value) || producer == nullptr || view->shape.count() == 0 ||
-        !readers_accept(value, *view))
+        !readers_accept(value, *view) || kept_apart_.contains(value))
       return;
     // A producer that writes past its end would spoil the part after it.
     const bool spills = overhangs_.contains(value) && overhangs_.at(value).written;
@@ -175,6 +176,7 @@ class Placer {
   const ir::Graph& graph_;
   bool alias_;
   const Overhangs& overhangs_;
+  const std::set<ValueId>& kept_apart_;
   Layout layout_;
   std::vector<int> tenants_;  // values in each storage
 };
@@ -182,7 +184,21 @@ class Placer {
 }  // namespace
 
 Layout place_values(const ir::Graph& graph, bool alias, const Overhangs& overhangs) {
-  return Placer(graph, alias, overhangs).run();
+  for (std::set<ValueId> kept_apart;;) {
+    Layout layout = Placer(graph, alias, overhangs, kept_apart).run();
+    const size_t before = kept_apart.size();
+    for (const auto& [value, overhang] : overhangs) {
+      const Placement& read = layout.placements.at(value);
+      const int64_t end = read.offset() + graph[value].bytes();
+      for (const ValueId result : overhang.read_for) {
+        const Placement& written = layout.placements.at(result);
+        if (written.storage == read.storage && written.offset() >= read.offset() &&
+            written.offset() < end + overhang.bytes)
+          kept_apart.insert(result);
+      }
+    }
+    if (kept_apart.size() == before) return layout;
+  }
 }
 
 }  // namespace knap::plan

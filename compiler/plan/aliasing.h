@@ -26,6 +26,8 @@ struct Placement {
 struct Overhang {
   int64_t bytes = 0;
   bool written = false;
+  // The results of the steps that read so far. They must not lie there.
+  std::vector<ir::ValueId> read_for;
 };
 using Overhangs = std::unordered_map<ir::ValueId, Overhang>;
 

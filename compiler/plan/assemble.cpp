@@ -29,22 +29,20 @@ class Assembler {
   Assembler(const ir::Graph& graph, Layout layout) : graph_(graph), layout_(std::move(layout)) {}
 
   Assembly run() {
-    fb::ModelT& model = result_.model;
-    model.compiler = KNAPPER_VERSION;
-    model.inputs = describe_ports(graph_, graph_.inputs());
-    model.outputs = describe_ports(graph_, graph_.outputs());
-    for (const auto& [name, value] : graph_.metadata) {
-      model.metadata.push_back(
-          std::make_unique<fb::EntryT>(fb::EntryT{.name = name, .value = value}));
-    }
+    fb::PlanT& plan = result_.plan;
+    plan.inputs = describe_ports(graph_, graph_.inputs());
+    plan.outputs = describe_ports(graph_, graph_.outputs());
+    result_.metadata = graph_.metadata;
+    result_.nodes = layout_.steps;
     for (const ir::NodeId id : layout_.steps) {
       const ir::Node& node = graph_[id];
       auto step = std::make_unique<fb::StepT>();
       step->name = node.origin.name;
+      step->sources = node.origin.sources.list();
       step->op = node.op;
       for (const ValueId input : node.inputs) step->inputs.push_back(use(input));
       for (const ValueId output : node.outputs) step->outputs.push_back(use(output));
-      model.steps.push_back(std::move(step));
+      plan.steps.push_back(std::move(step));
     }
     add_tensors(storage_offsets());
     return std::move(result_);
@@ -54,7 +52,7 @@ class Assembler {
   // The value's tensor. Its storage lives at least until the step being added.
   uint32_t use(ValueId value) {
     const size_t storage = layout_.placements.at(value).storage;
-    const size_t step = result_.model.steps.size();
+    const size_t step = result_.plan.steps.size();
     lifetimes_.try_emplace(storage, Lifetime{layout_.storages[storage].bytes, step, step})
         .first->second.last = step;
     const auto [entry, is_new] = tensors_.try_emplace(value, result_.values.size());
@@ -64,6 +62,7 @@ class Assembler {
 
   std::vector<int64_t> storage_offsets() {
     std::vector<int64_t> offsets(layout_.storages.size());
+    int64_t constant_bytes = 0;
     std::vector<size_t> in_arena;
     std::vector<Lifetime> buffers;
     std::map<std::pair<const std::byte*, int64_t>, int64_t> stored;
@@ -74,22 +73,22 @@ class Assembler {
         buffers.push_back(lifetime);
       } else if (storage.space == fb::Space::Constant) {
         const auto [entry, is_new] =
-            stored.try_emplace({storage.data.get(), storage.bytes}, result_.constant_bytes);
+            stored.try_emplace({storage.data.get(), storage.bytes}, constant_bytes);
         offsets[index] = entry->second;
         if (!is_new) continue;
         result_.constants.push_back({entry->second, storage.bytes, storage.data});
-        result_.constant_bytes += round_up(storage.bytes, kAlignment);
+        constant_bytes += round_up(storage.bytes, kAlignment);
       }
     }
     const Arena arena = plan_arena(buffers);
     for (size_t i = 0; i < in_arena.size(); ++i) {
       require(arena.offsets[i] + buffers[i].bytes <= kMaxArenaBytes, "node '",
-              result_.model.steps[buffers[i].first]->name,
+              result_.plan.steps[buffers[i].first]->name,
               "': the tensors in use at once are past the limit of ", kMaxArenaBytes >> 20,
               " MiB; choose smaller sizes with --input-shape");
       offsets[in_arena[i]] = arena.offsets[i];
     }
-    result_.model.arena_bytes = arena.bytes;
+    result_.plan.arena_bytes = arena.bytes;
     result_.peak_live_bytes = arena.peak_live_bytes;
     return offsets;
   }
@@ -99,7 +98,7 @@ class Assembler {
       const Placement& placement = layout_.placements.at(value);
       const Storage& storage = layout_.storages[placement.storage];
       const View& view = placement.view;
-      result_.model.tensors.push_back(std::make_unique<fb::TensorT>(fb::TensorT{
+      result_.plan.tensors.push_back(std::make_unique<fb::TensorT>(fb::TensorT{
           .type = view.type,
           .shape = view.shape.vector(),
           .lanes = static_cast<uint8_t>(view.lanes),
@@ -119,9 +118,13 @@ class Assembler {
 
 }  // namespace
 
-const std::byte* Assembly::constant_at(int64_t offset) const {
-  const Constant& holder =
-      *std::prev(std::ranges::upper_bound(constants, offset, {}, &Constant::offset));
+const Assembly::Constant& Assembly::constant_around(uint64_t offset) const {
+  return *std::prev(
+      std::ranges::upper_bound(constants, static_cast<int64_t>(offset), {}, &Constant::offset));
+}
+
+const std::byte* Assembly::constant_at(uint64_t offset) const {
+  const Constant& holder = constant_around(offset);
   return holder.data.get() + (offset - holder.offset);
 }
 

@@ -3,7 +3,7 @@
 #include <cmath>
 #include <map>
 
-#include "compiler/passes/match.h"
+#include "compiler/passes/passes.h"
 #include "compiler/plan/assemble.h"
 #include "quantize/analysis/real_values.h"
 #include "quantize/analysis/sample_errors.h"
@@ -40,68 +40,33 @@ class Distance {
   bool are_scores_ = true;
 };
 
-// Finds the float value that a lowered one stands for.
-class Twins {
- public:
-  explicit Twins(const ir::Graph& reference) : reference_(reference) {
-    for (const ir::NodeId id : reference.order()) {
-      const ir::Node& node = reference[id];
-      for (const ValueId output : node.outputs) {
-        if (!reference[output].name.empty()) by_name_[reference[output].name].push_back(output);
-      }
-      if (node.as<fb::ConvT>() != nullptr) by_layer_[node.origin.name].push_back(node.outputs[0]);
+// By value of the lowered graph: the float one that it stands for. Where the lowered graph keeps a
+// convolution apart from its activation, the reference is split too.
+ir::Counterparts float_counterparts(ir::Graph& reference, const ir::Graph& lowered) {
+  std::map<ValueId, ir::Reference> wanted;
+  std::set<ValueId> split;
+  for (const ir::NodeId id : lowered.order()) {
+    for (const ValueId output : lowered[id].outputs) {
+      const std::optional<ir::Reference>& source = lowered[output].reference;
+      if (!source || !holds_reals(lowered[output])) continue;
+      wanted.emplace(output, *source);
+      if (source->before_activation) split.insert(source->value);
     }
   }
-
-  std::optional<ValueId> find(const ir::Graph& lowered, ValueId id) const {
-    const ir::Value& value = lowered[id];
-    if (!holds_reals(value)) return std::nullopt;
-    if (!value.name.empty()) return only_fit(by_name_, value.name, value);
-    // A convolution's result has no name if its activation or a conversion was split off.
-    const auto* conv = lowered.produced_by<fb::ConvT>(id);
-    if (conv == nullptr || lowered.producer(id)->inputs.size() > 3) return std::nullopt;
-    const auto twin = only_fit(by_layer_, lowered.producer(id)->origin.name, value);
-    return twin && reference_.produced_by<fb::ConvT>(*twin)->activation.kind() ==
-                       conv->activation.kind()
-               ? twin
-               : std::nullopt;
+  passes::unfuse_activations(reference,
+                             [&](const ir::Node& conv) { return split.contains(conv.outputs[0]); });
+  std::map<ir::Reference, ValueId> floats;
+  for (const ir::NodeId id : reference.order()) {
+    for (const ValueId output : reference[id].outputs) {
+      const ir::Value& value = reference[output];
+      if (value.reference && value.type == Type::F32) floats.emplace(*value.reference, output);
+    }
   }
-
- private:
-  using Index = std::map<std::string, std::vector<ValueId>>;
-
-  // Names can repeat, as in an unrolled loop. A guess would report a wrong error.
-  std::optional<ValueId> only_fit(const Index& index, const std::string& name,
-                                  const ir::Value& value) const {
-    const auto entry = index.find(name);
-    if (entry == index.end()) return std::nullopt;
-    std::vector<ValueId> fits = entry->second;
-    std::erase_if(fits, [&](ValueId id) {
-      return reference_[id].type != Type::F32 || reference_[id].shape != value.shape;
-    });
-    return fits.size() == 1 ? std::optional(fits[0]) : std::nullopt;
+  ir::Counterparts counterparts;
+  for (const auto& [value, source] : wanted) {
+    if (floats.contains(source)) counterparts[value] = floats.at(source);
   }
-
-  const ir::Graph& reference_;
-  Index by_name_, by_layer_;
-};
-
-// An FP16 layer leaves most activations to a step of their own, so its twin has to as well.
-void split_like(ir::Graph& reference, const ir::Graph& lowered) {
-  std::set<std::string> bare;
-  for (const ir::NodeId id : lowered.order()) {
-    const ir::Node& node = lowered[id];
-    const auto* conv = node.as<fb::ConvT>();
-    if (conv != nullptr && lowered[node.outputs[0]].type == Type::F16 &&
-        !passes::has_activation(*conv))
-      bare.insert(node.origin.name);
-  }
-  ir::rewrite(reference, [&](ir::Graph& graph, const ir::Node& node) -> passes::Replacement {
-    const auto* conv = node.as<fb::ConvT>();
-    if (conv == nullptr || !passes::has_activation(*conv) || !bare.contains(node.origin.name))
-      return std::nullopt;
-    return passes::unfused(graph, node);
-  });
+  return counterparts;
 }
 
 std::optional<Range> int8_range(const ir::Value& value) {
@@ -112,20 +77,17 @@ std::optional<Range> int8_range(const ir::Value& value) {
 
 class Comparison {
  public:
-  Comparison(const ir::Graph& reference, ir::Graph& lowered)
+  Comparison(const ir::Graph& reference, ir::Graph& lowered, const ir::Counterparts& floats)
       : reference_(reference),
         lowered_(lowered),
         executor_(load(lowered), 0),
-        model_(executor_.program().model()),
-        outputs_(io::arrays_for(model_.outputs)) {
-    const Twins twins(reference);
-    for (const auto& step : model_.steps) {
+        plan_(executor_.program().plan()),
+        outputs_(io::arrays_for(plan_.outputs)) {
+    for (const auto& step : plan_.steps) {
       for (const uint32_t tensor : step->outputs) {
-        const auto twin = twins.find(lowered, values_[tensor]);
-        if (!twin) continue;
-        const bool is_first = exact_.try_emplace(*twin).second;
-        twins_[tensor] = *twin;
-        if (is_first) add_probe(*step, tensor, *twin);
+        if (!floats.contains(values_[tensor])) continue;
+        const ValueId source = sources_[tensor] = floats.at(values_[tensor]);
+        if (exact_.try_emplace(source).second) add_probe(*step, tensor, source);
       }
     }
   }
@@ -133,12 +95,12 @@ class Comparison {
   void add_sample(const Calibration& one) {
     run_reference(one);
     std::vector<io::Array> inputs;
-    for (size_t i = 0; i < model_.inputs.size(); ++i)
-      inputs.push_back(read_sample(one.samples[0][i], *model_.inputs[i], one.image));
+    for (size_t i = 0; i < plan_.inputs.size(); ++i)
+      inputs.push_back(read_sample(one.samples[0][i], *plan_.inputs[i], one.image));
     sizes_.push_back(size_of(inputs));
     run_lowered(inputs, false);
     run_lowered(inputs, true);
-    for (auto& [tensor, probe] : probes_) note_values(probe, exact_.at(twins_.at(tensor)));
+    for (auto& [tensor, probe] : probes_) note_values(probe, exact_.at(sources_.at(tensor)));
   }
 
   std::vector<LayerError> finish() {
@@ -168,15 +130,16 @@ class Comparison {
     return plan::program_of(std::move(assembly));
   }
 
-  void add_probe(const fb::StepT& step, uint32_t tensor, ValueId twin) {
+  void add_probe(const fb::StepT& step, uint32_t tensor, ValueId source) {
     const ir::Value& value = lowered_[values_[tensor]];
     Probe& probe = probes_[tensor];
+    probe.layer.value = values_[tensor];
     probe.layer.name = step.name;
-    probe.layer.tensor = reference_[twin].name;
+    probe.layer.tensor = reference_[source].name;
     probe.layer.op = step.op.type;
     probe.layer.type = {value.type, value.shape};
     probe.layer.range = int8_range(value);
-    probe.useful = useful_range(reference_, twin);
+    probe.useful = useful_range(reference_, source);
   }
 
   void run_reference(const Calibration& one) {
@@ -191,11 +154,11 @@ class Comparison {
   void run_lowered(const std::vector<io::Array>& inputs, bool isolated) {
     io::run(executor_, inputs, outputs_, [&](size_t step, const Call& call) {
       for (size_t i = 0; i < call.out.size(); ++i) {
-        const uint32_t tensor = model_.steps[step]->outputs[i];
-        if (!twins_.contains(tensor)) continue;
-        const std::vector<float>& exact = exact_.at(twins_.at(tensor));
+        const uint32_t tensor = plan_.steps[step]->outputs[i];
+        if (!sources_.contains(tensor)) continue;
+        const std::vector<float>& exact = exact_.at(sources_.at(tensor));
         const ir::Value& value = lowered_[values_[tensor]];
-        const ir::Quant quant = value.type == Type::F32 ? ir::Quant{} : value.quant;
+        const ir::Quant& quant = value.quant;
         if (probes_.contains(tensor)) {
           Probe& probe = probes_.at(tensor);
           (isolated ? probe.own : probe.accumulated)
@@ -220,13 +183,13 @@ class Comparison {
 
   const ir::Graph& reference_;
   const ir::Graph& lowered_;
-  std::vector<ValueId> values_;  // what each of the model's tensors holds
+  std::vector<ValueId> values_;  // what each of the plan's tensors holds
   Executor executor_;
-  const fb::ModelT& model_;
+  const fb::PlanT& plan_;
   std::vector<io::Array> outputs_;
   std::vector<int> sizes_;  // of the samples so far
   // By tensor. Tensors are numbered in running order.
-  std::map<uint32_t, ValueId> twins_;
+  std::map<uint32_t, ValueId> sources_;
   std::map<uint32_t, Probe> probes_;
   std::map<ValueId, std::vector<float>> exact_;  // for the current sample
 };
@@ -235,8 +198,8 @@ class Comparison {
 
 std::vector<LayerError> measure_errors(ir::Graph reference, ir::Graph lowered,
                                        const Calibration& data, Log& log) {
-  split_like(reference, lowered);
-  Comparison comparison(reference, lowered);
+  const ir::Counterparts floats = float_counterparts(reference, lowered);
+  Comparison comparison(reference, lowered, floats);
   Calibration one = data;
   for (size_t sample = 0; sample < data.samples.size(); ++sample) {
     log.progress("analysing", sample, data.samples.size());

@@ -11,8 +11,9 @@ namespace knap::quantize {
 // An error is the norm of the difference over the norm of the float values, on the worst
 // sample. After an overflow it is infinite.
 struct LayerError {
-  std::string name;    // of the source model's node
-  std::string tensor;  // empty if the source model has no such tensor
+  ir::ValueId value{};  // in the lowered graph
+  std::string name;     // of the source model's node
+  std::string tensor;   // empty if the source model has no such tensor
   fb::Op op = fb::Op::NONE;
   TensorType type;
   double own = 0;  // fed the float graph's values, rounded as its inputs are
@@ -22,8 +23,8 @@ struct LayerError {
   double clipped = 0;          // the share of values that the range cuts, where that matters
 };
 
-// In running order. A step whose result has no twin in `reference` counts towards the layers that
-// read it.
+// In running order. `reference` was marked as that before `lowered` was made of it. A step whose
+// result stands for none of its values counts towards the layers that read it.
 std::vector<LayerError> measure_errors(ir::Graph reference, ir::Graph lowered,
                                        const Calibration& data, Log& log);
 

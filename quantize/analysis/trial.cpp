@@ -2,7 +2,7 @@
 
 #include <charconv>
 
-#include "compiler/passes/passes.h"
+#include "compiler/partition/conversions.h"
 #include "compiler/plan/assemble.h"
 #include "compiler/text.h"
 #include "quantize/samples/sample_order.h"
@@ -13,7 +13,7 @@ namespace knap::quantize {
 namespace {
 
 std::vector<io::Array> outputs_for(Executor& executor, const std::vector<io::Array>& inputs) {
-  std::vector<io::Array> outputs = io::arrays_for(executor.program().model().outputs);
+  std::vector<io::Array> outputs = io::arrays_for(executor.program().plan().outputs);
   io::run(executor, inputs, outputs);
   for (io::Array& output : outputs) {
     if (output.type.type == Type::F16) output = io::converted(std::move(output), Type::F32);
@@ -33,9 +33,9 @@ Executor executor_for(ir::Graph& lowered) {
 
 Trial::Trial(ir::Graph original, const Calibration& data, size_t samples)
     : files_(samples_to_measure(data, samples)) {
-  passes::assign_layouts(original);
+  partition::lay_out(original);
   Executor executor = executor_for(original);
-  const auto& ports = executor.program().model().inputs;
+  const auto& ports = executor.program().plan().inputs;
   for (const std::vector<std::string>& files : files_) {
     std::vector<io::Array>& inputs = inputs_.emplace_back();
     for (size_t i = 0; i < ports.size(); ++i)

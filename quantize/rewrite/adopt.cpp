@@ -10,6 +10,7 @@ namespace knap::quantize {
 namespace {
 
 using ir::Node;
+using ir::Quant;
 using ir::ValueId;
 
 // Follows bytes from where they are made to where they turn real again, through the operators that
@@ -22,11 +23,10 @@ class Pinner {
     const auto found = codes_.find(node.inputs[0]);
     std::optional<Code> code = found == codes_.end() ? std::nullopt : std::optional(found->second);
     if (const auto* dequantize = node.as<fb::DequantizeT>()) {
-      const ir::Quant wanted = ir::Quant::from(dequantize->quant);
-      if (code && code->shift == 0 && graph_[code->real].quant == wanted) return code->real;
+      if (code && code->shift == 0 && same_grid(code->real, dequantize->quant)) return code->real;
       if (!code || dequantize->quant.scale() != 1) {
         // Bytes from elsewhere, such as the model's input.
-        graph_.set_quant(node.outputs[0], wanted);
+        graph_.set_pin(node.outputs[0], dequantize->quant);
         return std::nullopt;
       }
       code->shift -= dequantize->quant.zero();
@@ -48,11 +48,16 @@ class Pinner {
     int shift;
   };
 
+  bool same_grid(ValueId real, fb::Quant quant) const {
+    const std::optional<fb::Quant>& pin = graph_[real].pin;
+    return pin && Quant::from(*pin) == Quant::from(quant);
+  }
+
   ValueId pinned(ValueId x, fb::Quant quant) {
     const std::vector<float> levels = ir::real_values(quant);
     const ValueId clipped =
         ir::unary(graph_, x, fb::UnaryKind::Clip, levels.front(), levels.back());
-    graph_.set_quant(clipped, ir::Quant::from(quant));
+    graph_.set_pin(clipped, quant);
     return clipped;
   }
 
@@ -62,19 +67,19 @@ class Pinner {
                         (cast->to == Type::I8 && code.shift == 0);
       return fits ? std::optional(code) : std::nullopt;
     }
-    const ir::Quant quant = graph_[code.real].quant;
+    const fb::Quant quant = graph_[code.real].pin.value_or(fb::Quant());
     if (const auto* remap = node.as<fb::RemapT>(); remap != nullptr && pads(*remap))
       return std::nullopt;
     if (!only_moves(node) && node.as<fb::ConcatT>() == nullptr) return std::nullopt;
     std::vector<ValueId> reals;
     for (const ValueId input : node.inputs) {
       if (!codes_.contains(input) || codes_[input].shift != code.shift ||
-          graph_[codes_[input].real].quant != quant)
+          !same_grid(codes_[input].real, quant))
         return std::nullopt;
       reals.push_back(codes_[input].real);
     }
     const ValueId moved = graph_.add_node(node.op, reals)[0];
-    graph_.set_quant(moved, quant);
+    graph_.set_pin(moved, quant);
     return Code{moved, code.shift};
   }
 

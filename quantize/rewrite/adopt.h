@@ -12,8 +12,6 @@ bool is_quantized(const ir::Graph& graph);
 // The float passes can then fuse as usual, and the INT8 rewrite rounds every pinned value.
 void pin_scales(ir::Graph& graph);
 
-inline bool is_pinned(const ir::Value& value) {
-  return value.type == Type::F32 && !value.quant.scales.empty();
-}
+inline bool is_pinned(const ir::Value& value) { return value.pin.has_value(); }
 
 }  // namespace knap::quantize

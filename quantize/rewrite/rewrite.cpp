@@ -21,9 +21,9 @@ constexpr float kMaxPartRatio = 16;
 
 class Int8Rewriter {
  public:
-  Int8Rewriter(const ir::Graph& source, const Region& region, const Plan& plan)
-      : source_(source), region_(region), plan_(plan), to_(source), graph_(to_.graph) {
-    if (!plan.ranges.empty()) parts_ = find_parts(source);
+  Int8Rewriter(const ir::Graph& source, const Region& region, const Scheme& scheme)
+      : source_(source), region_(region), scheme_(scheme), to_(source), graph_(to_.graph) {
+    if (!scheme.ranges.empty()) parts_ = find_parts(source);
   }
 
   ir::Graph run() {
@@ -50,6 +50,7 @@ class Int8Rewriter {
   struct Deferred {
     ValueId bytes;
     std::vector<float> table;
+    ir::SourceNodes sources = {};  // of the functions
   };
 
   ValueId with_quant(ValueId value, Quant quant) {
@@ -59,15 +60,15 @@ class Int8Rewriter {
 
   // A value takes its one reader's scale where that saves a rounding.
   fb::Quant quant_of(ValueId value) const {
-    if (is_pinned(source_[value])) return source_[value].quant.single();
+    if (const std::optional<fb::Quant> pin = source_[value].pin) return *pin;
     const Node* reader = source_.only_reader(value);
     if (reader != nullptr && region_.holds(reader->outputs[0]) &&
         (passes::is_unary(reader, fb::UnaryKind::Clip) ||
          (reader->as<fb::ConcatT>() != nullptr && !keeps_scales(*reader)))) {
       return quant_of(reader->outputs[0]);
     }
-    const auto range = plan_.ranges.find(value);
-    require(range != plan_.ranges.end(), "there is no range for '", source_[value].name, "'");
+    const auto range = scheme_.ranges.find(value);
+    require(range != scheme_.ranges.end(), "there is no range for '", source_[value].name, "'");
     return quant_for(range->second);
   }
 
@@ -90,6 +91,7 @@ class Int8Rewriter {
                            {to_(value)})
               : graph_.add(fb::LookupT{.floats = deferred_.at(value).table},
                            {deferred_.at(value).bytes});
+      if (!region_.holds(value)) graph_.add_sources(converted_[value], deferred_.at(value).sources);
     }
     return converted_[value];
   }
@@ -99,8 +101,9 @@ class Int8Rewriter {
     if (graph_[function.bytes].quant == Quant::from(quant) &&
         table == ir::quantized(ir::real_values(quant), quant))
       return function.bytes;
-    return with_quant(graph_.add(fb::LookupT{.bytes = std::move(table)}, {function.bytes}),
-                      Quant::from(quant));
+    const ValueId result = graph_.add(fb::LookupT{.bytes = std::move(table)}, {function.bytes});
+    graph_.add_sources(result, function.sources);
+    return with_quant(result, Quant::from(quant));
   }
 
   ValueId as_int8(ValueId value) {
@@ -121,6 +124,7 @@ class Int8Rewriter {
       if (auto function = deferred(node.inputs[0])) {
         if (unary != nullptr) {
           function->table = ir::evaluate(unary->function, function->table);
+          function->sources.add(node.origin.sources);
         } else {
           function->bytes = with_quant(graph_.add_node(node.op, {function->bytes})[0],
                                        graph_[function->bytes].quant);
@@ -148,7 +152,8 @@ class Int8Rewriter {
   std::optional<Deferred> gated(ValueId x, ValueId gate) const {
     const auto* lookup = graph_.produced_by<fb::LookupT>(gate);
     if (lookup == nullptr || graph_.producer(gate)->inputs[0] != x) return std::nullopt;
-    Deferred product{x, ir::real_values(graph_[x].quant.single())};
+    Deferred product{x, ir::real_values(graph_[x].quant.single()),
+                     graph_.producer(gate)->origin.sources};
     const std::vector<float> levels = ir::real_values(graph_[gate].quant.single());
     for (size_t i = 0; i < levels.size(); ++i) product.table[i] *= levels[lookup->bytes[i] + 128];
     return product;
@@ -204,8 +209,8 @@ class Int8Rewriter {
     fb::ConvT op = *node.as<fb::ConvT>();
     op.pad_value = static_cast<int8_t>(std::nearbyint(graph_[x].quant.zero(0)));
     const ir::Value& weights = source_[node.inputs[1]];
-    const auto tuned = plan_.weights.find(node.outputs[0]);
-    const bool is_tuned = tuned != plan_.weights.end();
+    const auto tuned = scheme_.weights.find(node.outputs[0]);
+    const bool is_tuned = tuned != scheme_.weights.end();
     const std::span<const float> given =
         is_tuned ? std::span(tuned->second.bias) : source_[node.inputs[2]].elements<float>();
     std::vector<float> bias(given.begin(), given.end());
@@ -218,15 +223,15 @@ class Int8Rewriter {
         bias, op.groups, graph_[x].quant);
     for (int64_t c = 0; c < std::ssize(result.units); ++c)
       result.units[c] *= quant.scale(0) / quant.scale(c);
-    const ValueId bytes =
-        with_quant(ir::constant(graph_, weights.shape, result.weights), {result.units, {0}});
+    const ValueId bytes = ir::constant(graph_, weights.shape, result.weights);
+    graph_.set_sum_units(bytes, result.units);
     return with_quant(graph_.add(op, {x, bytes, ir::constant(graph_, result.bias)}), quant);
   }
 
   // For each channel, if the result has parts and all of them have a range.
   Quant result_quant(ValueId result) {
     const auto parts = parts_.find(result);
-    const auto has_range = [&](ValueId part) { return plan_.ranges.contains(part); };
+    const auto has_range = [&](ValueId part) { return scheme_.ranges.contains(part); };
     if (parts == parts_.end() || !std::ranges::all_of(parts->second.values, has_range))
       return Quant::from(quant_of(result));
     const std::vector<ValueId>& values = parts->second.values;
@@ -273,7 +278,7 @@ class Int8Rewriter {
 
   const ir::Graph& source_;
   const Region& region_;
-  const Plan& plan_;
+  const Scheme& scheme_;
   ir::Rebuilder to_;
   ir::Graph& graph_;
   // By source value.
@@ -286,9 +291,9 @@ class Int8Rewriter {
 
 }  // namespace
 
-ir::Graph to_int8(const ir::Graph& graph, const Plan& plan, ir::Counterparts* counterparts) {
-  const Region region(graph, false, plan.float_layers);
-  Int8Rewriter rewriter(graph, region, plan);
+ir::Graph to_int8(const ir::Graph& graph, const Scheme& scheme, ir::Counterparts* counterparts) {
+  const Region region(graph, false, scheme.float_layers);
+  Int8Rewriter rewriter(graph, region, scheme);
   ir::Graph result = rewriter.run();
   if (counterparts != nullptr) *counterparts = rewriter.counterparts();
   return result;

@@ -2,12 +2,12 @@
 // down in those that read it, so that it gets its share of the tensor's 256 levels.
 #pragma once
 
-#include "quantize/plan/plan.h"
+#include "quantize/scheme/scheme.h"
 #include "quantize/statistics/observe.h"
 
 namespace knap::quantize {
 
-using Gains = decltype(Plan::gains);
+using Gains = decltype(Scheme::gains);
 
 // Only where the result stays the same: between convolutions, through ReLU and its kin.
 Gains choose_gains(const ir::Graph& graph, const Calibration& data, Log& log);

@@ -76,7 +76,7 @@ LayerPrecisions choose_precisions(const ir::Graph& graph, const Target& target, 
             " build; use --precision int8 with --calibration, and name the float layers");
     // Without FP16, the nearest thing keeps one set of flags good for every target.
     layers[name] =
-        precision == Precision::kFp16 && !target.has_fp16() ? Precision::kFp32 : precision;
+        precision == Precision::kFp16 && !target.traits().has_fp16 ? Precision::kFp32 : precision;
   }
   return layers;
 }
@@ -99,13 +99,9 @@ std::set<ir::ValueId> float_layers_of(const ir::Graph& graph, const LayerPrecisi
   return outputs;
 }
 
-passes::MeasuredPeaks measure_peaks(ir::Graph graph, const Calibration& data, Log& log) {
-  ir::rewrite(graph, [](ir::Graph& edited, const ir::Node& node) -> passes::Replacement {
-    const auto* conv = node.as<fb::ConvT>();
-    if (conv == nullptr || !passes::has_activation(*conv)) return std::nullopt;
-    return passes::unfused(edited, node);
-  });
-  passes::MeasuredPeaks measured;
+partition::MeasuredPeaks measure_peaks(ir::Graph graph, const Calibration& data, Log& log) {
+  passes::unfuse_activations(graph, [](const ir::Node&) { return true; });
+  partition::MeasuredPeaks measured;
   std::map<ir::ValueId, std::vector<std::vector<float>*>> lists;
   std::vector<ir::ValueId> watched;
   const auto watch = [&](ir::ValueId value, std::vector<float>& peaks) {
@@ -116,7 +112,7 @@ passes::MeasuredPeaks measure_peaks(ir::Graph graph, const Calibration& data, Lo
   for (const ir::NodeId id : graph.order()) {
     const ir::Node& node = graph[id];
     if (node.as<fb::ConvT>() == nullptr || graph[node.outputs[0]].type != Type::F32) continue;
-    passes::LayerPeaks& layer = measured[passes::layer_key(graph, node)];
+    partition::LayerPeaks& layer = measured[partition::layer_key(graph, node)];
     watch(node.inputs[0], layer.input);
     watch(node.outputs[0], layer.sums);
   }

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "compiler/partition/value_sizes.h"
 #include "compiler/target.h"
 #include "quantize/statistics/observe.h"
 
@@ -23,7 +24,7 @@ LayerPrecisions choose_precisions(const ir::Graph& graph, const Target& target, 
 LayerNames layers_in(const LayerPrecisions& layers, Precision precision);
 std::set<ir::ValueId> float_layers_of(const ir::Graph& graph, const LayerPrecisions& layers);
 
-passes::MeasuredPeaks measure_peaks(ir::Graph graph, const Calibration& data, Log& log);
+partition::MeasuredPeaks measure_peaks(ir::Graph graph, const Calibration& data, Log& log);
 // The layers whose input or sums come near either end of FP16's range on the data. Among INT8
 // layers they stay FP32, which a ranges file can record.
 LayerNames overflowing_layers(const ir::Graph& graph, const Calibration& data, Log& log);

@@ -1,5 +1,6 @@
 #include "quantize/search/mixed.h"
 
+#include "compiler/partition/partition.h"
 #include "quantize/rewrite/rewrite.h"
 
 namespace knap::quantize {
@@ -12,10 +13,10 @@ constexpr size_t kMostReturnsTried = 12;
 
 struct Search {
   const ir::Graph& graph;
-  Plan& plan;
+  Scheme& scheme;
   const LayerPrecisions& start;
   const LayerPrecisions& outside;
-  const Target& target;
+  const BackEnd& back_end;
   const Trial& trial;
 
   LayerPrecisions moving(std::span<const std::string> names) const {
@@ -25,7 +26,7 @@ struct Search {
   }
 
   OutputError worst(std::span<const std::string> moved) const {
-    return worst_of(errors_with(graph, plan, moving(moved), target, trial));
+    return worst_of(errors_with(graph, scheme, moving(moved), back_end, trial));
   }
 
   // The squared error with only this layer in INT8, since those of several layers roughly add up.
@@ -34,26 +35,26 @@ struct Search {
     for (auto& [other, precision] : layers)
       precision = other == name ? Precision::kInt8 : Precision::kFp32;
     const double error =
-        worst_of(errors_with(graph, plan, layers, target, trial, kRankingSamples)).error;
+        worst_of(errors_with(graph, scheme, layers, back_end, trial, kRankingSamples)).error;
     return error * error;
   }
 
   // What moving the layer adds. A border with INT8 appears at each neighbour that is INT8, and
   // goes away at each that has moved.
   double cost_of(const std::string& name, const LayerPrecisions& layers) const {
+    const partition::FrameCosts& costs = back_end.target.traits().costs;
     double own = 0, borders = 0;
     for (const ir::NodeId id : graph.order()) {
       const ir::Node& node = graph[id];
       if (node.as<fb::ConvT>() == nullptr || node.origin.name != name) continue;
-      own += target.float_cost(graph, node, outside.at(name));
+      own += partition::extra_time(graph, node, outside.at(name), back_end.target);
       const auto is_float = [&](const ir::Node* other) {
         return other != nullptr && other->as<fb::ConvT>() != nullptr &&
                layers.at(other->origin.name) != Precision::kInt8;
       };
       const ir::ValueId input = node.inputs[0], output = node.outputs[0];
-      borders += (is_float(graph.producer(input)) ? -1. : 1.) * target.border_cost(graph[input]);
-      borders +=
-          (is_float(graph.only_reader(output)) ? -1. : 1.) * target.border_cost(graph[output]);
+      borders += (is_float(graph.producer(input)) ? -1. : 1.) * costs.conversion(graph[input]);
+      borders += (is_float(graph.only_reader(output)) ? -1. : 1.) * costs.conversion(graph[output]);
     }
     return std::max(own + std::max(borders, 0.), 1e-3);
   }
@@ -79,20 +80,19 @@ struct Search {
 
 }  // namespace
 
-std::vector<OutputError> errors_with(const ir::Graph& graph, Plan& plan,
-                                     const LayerPrecisions& layers, const Target& target,
+std::vector<OutputError> errors_with(const ir::Graph& graph, Scheme& scheme,
+                                     const LayerPrecisions& layers, const BackEnd& back_end,
                                      const Trial& trial, size_t samples) {
-  plan.float_layers = float_layers_of(graph, layers);
-  ir::Graph lowered = to_int8(graph, plan);
-  target.use_fp16(lowered, layers_in(layers, Precision::kFp16), {});
-  target.lower(lowered);
+  scheme.float_layers = float_layers_of(graph, layers);
+  ir::Graph lowered = to_int8(graph, scheme);
+  back_end.lower(lowered, layers_in(layers, Precision::kFp16));
   return trial.errors(std::move(lowered), samples);
 }
 
-LayerPrecisions meet_error(const ir::Graph& graph, Plan& plan, const LayerPrecisions& layers,
-                           const LayerPrecisions& outside, const Target& target, const Trial& trial,
-                           double max_error, Log& log) {
-  const Search search{graph, plan, layers, outside, target, trial};
+LayerPrecisions meet_error(const ir::Graph& graph, Scheme& scheme, const LayerPrecisions& layers,
+                           const LayerPrecisions& outside, const BackEnd& back_end,
+                           const Trial& trial, double max_error, Log& log) {
+  const Search search{graph, scheme, layers, outside, back_end, trial};
   Names moved = search.ranked(log);
   const auto is_enough = [&](size_t count) {
     return search.worst(std::span(moved).first(count)).error <= max_error;

@@ -13,39 +13,36 @@ namespace knap::quantize {
 
 // Rounding a probability loses the small ones; rounding its logit does not. So a last layer's
 // curve moves behind the rounding.
-void prepare(ir::Graph& graph) {
+void unfuse_last_curves(ir::Graph& graph) {
   const Region region(graph);
-  ir::rewrite(graph, [&](ir::Graph& edited, const ir::Node& node) -> passes::Replacement {
-    if (node.as<fb::ConvT>() == nullptr || region.feeds_convolution(node.outputs[0]))
-      return std::nullopt;
-    const fb::UnaryKind curve = node.as<fb::ConvT>()->activation.kind();
-    if (curve != fb::UnaryKind::Sigmoid && curve != fb::UnaryKind::Exp) return std::nullopt;
-    return passes::unfused(edited, node);
+  passes::unfuse_activations(graph, [&](const ir::Node& conv) {
+    const fb::UnaryKind curve = conv.as<fb::ConvT>()->activation.kind();
+    return (curve == fb::UnaryKind::Sigmoid || curve == fb::UnaryKind::Exp) &&
+           !region.feeds_convolution(conv.outputs[0]);
   });
-  slice_before_functions(graph);
 }
 
-Plan make_plan(ir::Graph& graph, const Calibration& data, const Target& target,
-               const Options& options, Log& log, Statistics* statistics) {
-  Plan plan;
-  if (!options.quick) plan.gains = choose_gains(graph, data, log);
-  equalize(graph, plan.gains);
+Scheme make_scheme(ir::Graph& graph, const Calibration& data, const BackEnd& back_end,
+                   const Options& options, Log& log, Statistics* statistics) {
+  Scheme scheme;
+  if (!options.quick) scheme.gains = choose_gains(graph, data, log);
+  equalize(graph, scheme.gains);
   const bool weighs = !options.quick && options.ranges == RangeMethod::kMse;
   std::vector<ir::ValueId> measured = Region(graph).measured();
   std::ranges::copy(part_values(graph), std::back_inserter(measured));
   Statistics seen =
       calibrate(graph, measured, data, log, weighs ? channel_importance(graph) : Importance{});
   for (const auto& [value, histogram] : seen) {
-    plan.ranges[value] = choose_range(histogram, useful_range(graph, value),
-                                      options.quick ? RangeMethod::kMinMax : options.ranges);
+    scheme.ranges[value] = choose_range(histogram, useful_range(graph, value),
+                                        options.quick ? RangeMethod::kMinMax : options.ranges);
   }
-  if (!options.quick) plan.weights = tune_weights(graph, plan, data, log);
+  if (!options.quick) scheme.weights = tune_weights(graph, scheme, data, log);
   // The biases depend on the ranges, so the weights are tuned again after a change.
-  if (weighs && refine_ranges(graph, seen, data, target, plan, log))
-    plan.weights = tune_weights(graph, plan, data, log);
-  correct_score_biases(graph, data, target, plan, log);
+  if (weighs && refine_ranges(graph, seen, data, back_end, scheme, log))
+    scheme.weights = tune_weights(graph, scheme, data, log);
+  correct_score_biases(graph, data, back_end, scheme, log);
   if (statistics != nullptr) *statistics = std::move(seen);
-  return plan;
+  return scheme;
 }
 
 }  // namespace knap::quantize

@@ -42,7 +42,7 @@ int64_t affordable_trials(const ir::Graph& graph, int64_t samples) {
 }  // namespace
 
 bool refine_ranges(const ir::Graph& graph, const Statistics& statistics, const Calibration& data,
-                   const Target& target, Plan& plan, Log& log) {
+                   const BackEnd& back_end, Scheme& scheme, Log& log) {
   const int64_t samples = affordable_samples(graph, data);
   const int64_t trials = affordable_trials(graph, samples);
   if (samples < kMinSamples || trials < 2) return false;
@@ -50,22 +50,22 @@ bool refine_ranges(const ir::Graph& graph, const Statistics& statistics, const C
   int64_t done = 0;
   const auto output_error = [&] {
     log.progress("trying ranges", done++, trials);
-    ir::Graph lowered = to_int8(graph, plan);
-    target.lower_for_search(lowered);
+    ir::Graph lowered = to_int8(graph, scheme);
+    back_end.lower_for_search(lowered);
     double sum = 0;
     for (const OutputError& part : trial.errors(std::move(lowered))) sum += part.average;
     return sum;
   };
   double least = output_error();
   bool changed = false;
-  const auto attempt = [&](decltype(plan.ranges) ranges) {
-    std::swap(plan.ranges, ranges);
+  const auto attempt = [&](decltype(scheme.ranges) ranges) {
+    std::swap(scheme.ranges, ranges);
     const double error = output_error();
     if (error < least) {
       least = error;
       changed = true;
     } else {
-      std::swap(plan.ranges, ranges);
+      std::swap(scheme.ranges, ranges);
     }
   };
   const auto range_with = [&](ir::ValueId value, double weight) {
@@ -75,7 +75,7 @@ bool refine_ranges(const ir::Graph& graph, const Statistics& statistics, const C
 
   // Never tighter for all at once: that favours the usual values over the rare ones that a detector
   // is there to find.
-  auto loose = plan.ranges;
+  auto loose = scheme.ranges;
   for (auto& [value, range] : loose) range = range_with(value, kLoose);
   attempt(loose);
   // Early layers first: their errors pass through all the others.
@@ -85,10 +85,11 @@ bool refine_ranges(const ir::Graph& graph, const Statistics& statistics, const C
         (graph[id].as<fb::ConvT>() == nullptr && graph[id].as<fb::BinaryT>() == nullptr))
       continue;
     for (const double weight : {kLoose, kClippingWeight, kTight}) {
-      auto ranges = plan.ranges;
+      auto ranges = scheme.ranges;
       if (done == trials) break;
       ranges[value] = range_with(value, weight);
-      const float ratio = quant_for(ranges[value]).scale() / quant_for(plan.ranges[value]).scale();
+      const float ratio =
+          quant_for(ranges[value]).scale() / quant_for(scheme.ranges[value]).scale();
       if (std::max(ratio, 1 / ratio) > 1.1F) attempt(ranges);
     }
   }

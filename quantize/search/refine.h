@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/target.h"
-#include "quantize/plan/plan.h"
+#include "quantize/scheme/scheme.h"
+#include "quantize/search/back_end.h"
 #include "quantize/statistics/calibrate.h"
 
 namespace knap::quantize {
@@ -10,6 +10,6 @@ namespace knap::quantize {
 // ranges, and keeps what brings the outputs closer to float on the calibration data.
 // Its work is bounded. True if a range changed.
 bool refine_ranges(const ir::Graph& graph, const Statistics& statistics, const Calibration& data,
-                   const Target& target, Plan& plan, Log& log);
+                   const BackEnd& back_end, Scheme& scheme, Log& log);
 
 }  // namespace knap::quantize

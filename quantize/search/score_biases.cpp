@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "compiler/ir/tables.h"
+#include "compiler/partition/conversions.h"
 #include "compiler/passes/match.h"
 #include "quantize/analysis/trial.h"
 #include "quantize/rewrite/rewrite.h"
@@ -114,33 +115,33 @@ class Drift {
 
 }  // namespace
 
-void correct_score_biases(const ir::Graph& graph, const Calibration& data, const Target& target,
-                          Plan& plan, Log& log) {
+void correct_score_biases(const ir::Graph& graph, const Calibration& data, const BackEnd& back_end,
+                          Scheme& scheme, Log& log) {
   std::vector<ValueId> results = last_results(graph);
   std::erase_if(results, [&](ValueId result) {
-    return !plan.weights.contains(result) ||
+    return !scheme.weights.contains(result) ||
            function_behind(graph, result).kind() == fb::UnaryKind::Identity;
   });
   if (results.empty() || data.samples.size() < 2) return;
   ir::Graph exact = graph;
   std::vector<Drift> drifts;
   for (const ValueId result : results) {
-    drifts.emplace_back(graph, result, plan.ranges.at(result));
+    drifts.emplace_back(graph, result, scheme.ranges.at(result));
     exact.add_output({join_text("last result ", drifts.size()), result});
   }
-  ir::Graph rounded = to_int8(exact, plan);
-  target.lower_for_search(rounded);
-  passes::assign_layouts(exact);
+  ir::Graph rounded = to_int8(exact, scheme);
+  back_end.lower_for_search(rounded);
+  partition::lay_out(exact);
   Executor reference = executor_for(exact);
   Executor executor = executor_for(rounded);
-  const fb::ModelT& model = reference.program().model();
-  const std::vector<io::Array> wanted = io::arrays_for(model.outputs);
-  const std::vector<io::Array> actual = io::arrays_for(executor.program().model().outputs);
+  const fb::PlanT& ports = reference.program().plan();
+  const std::vector<io::Array> wanted = io::arrays_for(ports.outputs);
+  const std::vector<io::Array> actual = io::arrays_for(executor.program().plan().outputs);
   for (size_t sample = 0; sample < data.samples.size(); ++sample) {
     log.progress("correcting biases", sample, data.samples.size());
     std::vector<io::Array> inputs;
-    for (size_t i = 0; i < model.inputs.size(); ++i)
-      inputs.push_back(read_sample(data.samples[sample][i], *model.inputs[i], data.image));
+    for (size_t i = 0; i < ports.inputs.size(); ++i)
+      inputs.push_back(read_sample(data.samples[sample][i], *ports.inputs[i], data.image));
     io::run(reference, inputs, wanted);
     io::run(executor, inputs, actual);
     for (size_t i = 0, port = graph.outputs().size(); i < drifts.size(); ++i, ++port)
@@ -148,7 +149,7 @@ void correct_score_biases(const ir::Graph& graph, const Calibration& data, const
   }
   log.progress("correcting biases", data.samples.size(), data.samples.size());
   for (size_t i = 0; i < drifts.size(); ++i) {
-    std::vector<float>& bias = plan.weights.at(results[i]).bias;
+    std::vector<float>& bias = scheme.weights.at(results[i]).bias;
     for (size_t channel = 0; channel < bias.size(); ++channel)
       bias[channel] += drifts[i].correction(channel);
   }

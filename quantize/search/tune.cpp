@@ -111,16 +111,16 @@ class LayerTuner {
 
 }  // namespace
 
-std::map<ValueId, TunedWeights> tune_weights(const ir::Graph& graph, const Plan& plan,
+std::map<ValueId, TunedWeights> tune_weights(const ir::Graph& graph, const Scheme& scheme,
                                              const Calibration& data, Log& log) {
   ir::Counterparts counterparts;
-  const ir::Graph rounded = to_int8(graph, plan, &counterparts);
+  const ir::Graph rounded = to_int8(graph, scheme, &counterparts);
   std::map<ValueId, LayerTuner> tuners;
   std::multimap<ValueId, LayerTuner*> by_input;
   std::vector<ValueId> watched;
   for (const ir::NodeId id : graph.order()) {
     const ir::Node& node = graph[id];
-    if (node.as<fb::ConvT>() == nullptr || plan.float_layers.contains(node.outputs[0]) ||
+    if (node.as<fb::ConvT>() == nullptr || scheme.float_layers.contains(node.outputs[0]) ||
         graph[node.inputs[0]].shape.count() == 0)
       continue;
     const ir::Quant& input =

@@ -1,6 +1,6 @@
 #include "quantize/statistics/observe.h"
 
-#include "compiler/passes/passes.h"
+#include "compiler/partition/conversions.h"
 #include "compiler/plan/assemble.h"
 #include "quantize/samples/samples.h"
 
@@ -9,7 +9,7 @@ namespace knap::quantize {
 void observe(const ir::Graph& graph, const std::vector<ir::ValueId>& watched,
              const Calibration& data, Log& log, const std::string& task, Watcher watcher) {
   ir::Graph lowered = graph;
-  const ir::Counterparts counterparts = passes::assign_layouts(lowered);
+  const ir::Counterparts counterparts = partition::lay_out(lowered);
   ir::Counterparts sources;
   for (const ir::ValueId value : watched) {
     if (graph[value].is_constant())
@@ -19,8 +19,8 @@ void observe(const ir::Graph& graph, const std::vector<ir::ValueId>& watched,
   plan::Assembly assembly = plan::assemble(lowered, false);
   const std::vector<ir::ValueId> values = assembly.values;
   Executor executor(plan::program_of(std::move(assembly)), 0);
-  const fb::ModelT& model = executor.program().model();
-  const std::vector<io::Array> outputs = io::arrays_for(model.outputs);
+  const fb::PlanT& plan = executor.program().plan();
+  const std::vector<io::Array> outputs = io::arrays_for(plan.outputs);
   for (size_t sample = 0; sample < data.samples.size(); ++sample) {
     log.progress(task, sample, data.samples.size());
     const auto show = [&](ir::ValueId value, const View& view) {
@@ -28,13 +28,13 @@ void observe(const ir::Graph& graph, const std::vector<ir::ValueId>& watched,
         watcher(source->second, view, sample);
     };
     std::vector<io::Array> inputs;
-    for (size_t i = 0; i < model.inputs.size(); ++i) {
-      inputs.push_back(read_sample(data.samples[sample][i], *model.inputs[i], data.image));
+    for (size_t i = 0; i < plan.inputs.size(); ++i) {
+      inputs.push_back(read_sample(data.samples[sample][i], *plan.inputs[i], data.image));
       show(lowered.inputs()[i].value, inputs[i].view());
     }
     io::run(executor, inputs, outputs, [&](size_t step, const Call& call) {
       for (size_t i = 0; i < call.out.size(); ++i)
-        show(values[model.steps[step]->outputs[i]], call.out[i]);
+        show(values[plan.steps[step]->outputs[i]], call.out[i]);
     });
   }
   log.progress(task, data.samples.size(), data.samples.size());

@@ -6,6 +6,7 @@
 #include "runtime/core/buffer.h"
 #include "runtime/core/error.h"
 #include "runtime/format/fields.h"
+#include "runtime/format/format_1.h"
 
 namespace knap {
 namespace {
@@ -29,8 +30,8 @@ constexpr auto kCrcTables = [] {
 
 // The verifier lets lists of 8-byte numbers be misaligned, which ARMv7 faults on. It also lets
 // tables share a list, so that a small file could unpack to any size.
-void check_lists(const uint8_t* program, uint64_t room) {
-  for_each_field(program, [&](const StoredField& field) {
+void check_lists(const uint8_t* program, const flatbuffers::TypeTable& root, uint64_t room) {
+  for_each_field(program, root, [&](const StoredField& field) {
     if (!field.is_list || field.count == 0) return;
     const uint64_t bytes = field.count * field.element_bytes;
     const bool aligned =
@@ -38,6 +39,20 @@ void check_lists(const uint8_t* program, uint64_t room) {
     require(aligned && bytes <= room, "its program is malformed", kGetItAgain);
     room -= bytes;
   });
+}
+
+template <class Root>
+typename Root::NativeTableType unpacked(const uint8_t* program, uint64_t bytes) {
+  // A table takes at least 8 bytes, so more visits than that mean tables shared to blow up the
+  // copy.
+  const auto max_tables = static_cast<flatbuffers::uoffset_t>(bytes / 8);
+  flatbuffers::Verifier verifier(program, bytes, 16, max_tables);
+  require(verifier.VerifyBuffer<Root>(fb::ModelIdentifier()), "its program is malformed",
+          kGetItAgain);
+  check_lists(program, *Root::MiniReflectTypeTable(), bytes);
+  typename Root::NativeTableType root;
+  flatbuffers::GetRoot<Root>(program)->UnPackTo(&root);
+  return root;
 }
 
 }  // namespace
@@ -98,16 +113,9 @@ Container open_container(std::span<const std::byte> file) {
               header.program_bytes < FLATBUFFERS_MAX_BUFFER_SIZE,
           "its header is malformed", kGetItAgain);
   const auto* program = reinterpret_cast<const uint8_t*>(file.data()) + sizeof header;
-  // A table takes at least 8 bytes, so more visits than that mean tables shared to blow up the
-  // copy.
-  const auto max_tables = static_cast<flatbuffers::uoffset_t>(header.program_bytes / 8);
-  flatbuffers::Verifier verifier(program, header.program_bytes, 16, max_tables);
-  require(fb::VerifyModelBuffer(verifier), "its program is malformed", kGetItAgain);
-  check_lists(program, header.program_bytes);
-  Container container{
-      {}, file.subspan(header.constants_offset), header.file_bytes << 32 | header.checksum};
-  fb::GetModel(program)->UnPackTo(&container.model);
-  return container;
+  return {header.version == 1 ? migrated(unpacked<fb::Format1Model>(program, header.program_bytes))
+                              : unpacked<fb::Model>(program, header.program_bytes),
+          file.subspan(header.constants_offset), header.file_bytes << 32 | header.checksum};
 }
 
 }  // namespace knap

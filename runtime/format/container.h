@@ -11,7 +11,7 @@
 namespace knap {
 
 inline constexpr std::array<char, 4> kMagic = {'K', 'N', 'A', 'P'};
-inline constexpr uint32_t kFormatVersion = 1;
+inline constexpr uint32_t kFormatVersion = 2;
 
 struct Header {
   std::array<char, 4> magic = kMagic;
@@ -39,7 +39,7 @@ struct Container {
 };
 
 // Checks the header, the checksum and the FlatBuffer's structure, but not yet its meaning.
-// `file` starts on a 64-byte boundary.
+// `file` starts on a 64-byte boundary. An earlier format comes out as the present one.
 Container open_container(std::span<const std::byte> file);
 
 }  // namespace knap

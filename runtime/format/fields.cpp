@@ -50,8 +50,8 @@ void walk(const uint8_t* object, const TypeTable& schema, Visit visit) {
 
 }  // namespace
 
-void for_each_field(const uint8_t* program, Visit visit) {
-  walk(follow(program), *fb::ModelTypeTable(), visit);
+void for_each_field(const uint8_t* program, const TypeTable& root, Visit visit) {
+  walk(follow(program), root, visit);
 }
 
 }  // namespace knap

@@ -19,6 +19,7 @@ struct StoredField {
 };
 
 // Visits each field that is present, before those inside it. The FlatBuffer has been verified.
-void for_each_field(const uint8_t* program, FunctionRef<void(const StoredField&)> visit);
+void for_each_field(const uint8_t* program, const flatbuffers::TypeTable& root,
+                    FunctionRef<void(const StoredField&)> visit);
 
 }  // namespace knap

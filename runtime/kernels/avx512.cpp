@@ -305,6 +305,7 @@ const Kernels kAvx512Vnni = {
     .lookup_i8 = lookup_i8,
     .lookup_f32 = lookup_f32,
     .npu_add = npu_add,
+    .npu_multiply = npu_multiply,
     .widen_halves = widen_halves,
     .narrow_to_halves = narrow_to_halves,
     .combine = combine,

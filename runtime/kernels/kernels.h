@@ -39,13 +39,13 @@ struct Activation {
 
 enum class Residual : uint8_t { kNone, kBefore, kAfter };
 
-// NpuScale and NpuAdd in model.fbs.
+// NpuScale and NpuBinary in model.fbs.
 struct NpuOutput {
   double gain;
   int32_t zero;
 };
 inline constexpr int32_t kNpuSumGain = 16384;
-struct NpuSum {
+struct NpuPair {
   int32_t zero_a;
   int32_t zero_b;
   int32_t gain_b;
@@ -146,8 +146,10 @@ struct Kernels {
   // four planes: every entry's first byte, then every second one, and so on.
   void (*lookup_i8)(const int8_t* table, const int8_t* in, int8_t* out, ptrdiff_t count);
   void (*lookup_f32)(const float* table, const int8_t* in, float* out, ptrdiff_t count);
-  void (*npu_add)(const NpuSum& sum, const int8_t* a, const int8_t* b, int8_t* out,
+  void (*npu_add)(const NpuPair& sum, const int8_t* a, const int8_t* b, int8_t* out,
                   ptrdiff_t count);
+  void (*npu_multiply)(const NpuPair& sum, const int8_t* a, const int8_t* b, int8_t* out,
+                       ptrdiff_t count);
   // Groups of kHalfBlock values. On the FP32 side they lie a step apart.
   void (*widen_halves)(const uint16_t* in, float* out, ptrdiff_t out_step, ptrdiff_t groups);
   void (*narrow_to_halves)(const float* in, ptrdiff_t in_step, uint16_t* out, ptrdiff_t groups);

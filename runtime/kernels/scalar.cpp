@@ -42,6 +42,7 @@ const Kernels kScalar = {
     .lookup_i8 = lookup<int8_t>,
     .lookup_f32 = lookup<float>,
     .npu_add = npu_add,
+    .npu_multiply = npu_multiply,
     .widen_halves = widen_halves,
     .narrow_to_halves = narrow_to_halves,
     .combine = combine,

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "runtime/core/shape.h"
-#include "runtime/npu/task_registers.h"
 
 namespace knap::npu {
 namespace {
@@ -15,11 +14,6 @@ constexpr int64_t kTaskAlignmentWords = 8;
 constexpr double kSlowestClockRatio = 5;
 constexpr double kInterruptMicroseconds = 30;
 constexpr double kMaxJobMicroseconds = 150'000;
-
-constexpr uint32_t bit_of(const Field& field) { return 1U << field.low; }
-
-constexpr uint32_t kReuseBits =
-    bit_of(cna::CBUF_CON0::DATA_REUSE) | bit_of(cna::CBUF_CON0::WEIGHT_REUSE);
 
 }  // namespace
 
@@ -36,8 +30,8 @@ void CommandStream::add(const fb::NpuCodeT& code, BaseAddress base_address) {
       kSlowestClockRatio * code.microseconds / static_cast<double>(code.tasks.size());
   const uint64_t* next = words.data();
   for (const fb::NpuTask& task : code.tasks) {
-    const bool mixes = open_.convolved && !starts_block_of(task.blocks(), cna::S_POINTER::kOffset);
-    if ((mixes && !mixes_tasks_) || open_.tasks == kMaxJobTasks ||
+    const bool mixes = open_.convolved && !convolves(task.blocks());
+    if ((mixes && !mixes_tasks_) || open_.tasks == chip_->max_job_tasks ||
         open_.microseconds + task_microseconds > kMaxJobMicroseconds)
       end_job();
     add_task({next, task.words()}, task.blocks(), code.lut);
@@ -51,34 +45,15 @@ void CommandStream::add_task(std::span<const uint64_t> words, uint8_t blocks,
                              const std::vector<int16_t>& lut) {
   const size_t first = round_up(std::ssize(words_), kTaskAlignmentWords);
   words_.resize(first);
-  bool convolves = false;
-  for (uint64_t word : words) {
-    const uint16_t offset = offset_of(word);
-    if (offset == cna::CBUF_CON0::kOffset) {
-      convolves = true;
-      // A job finds nothing of its own in the on-chip buffer, even in the middle of a layer.
-      if (!open_.convolved) word = command_word(offset, value_of(word) & ~kReuseBits);
-    }
-    words_.push_back(word);
-    if (offset == dpu::S_POINTER::kOffset && !lut.empty() && open_.lut == nullptr) load_lut(lut);
-  }
-  open_.convolved |= convolves;
+  const bool loads_lut = !lut.empty() && open_.lut == nullptr && blocks != kPoolingBlocks;
+  if (loads_lut) open_.lut = &lut;
+  chip_->frame_task(words, {loads_lut ? lut : std::span<const int16_t>(), open_.convolved}, words_);
+  open_.convolved |= convolves(blocks);
   if (words_.size() % 2 != 0) words_.push_back(0);
-  words_.insert(words_.end(), {0, command_word(pc::REGISTER_AMOUNTS::kOffset, 0), kBeforeStartWord,
-                               start_word(blocks)});
+  words_.insert(words_.end(),
+                {0, command_word(kNextAmountRegister, 0), kBeforeStartWord, start_word(blocks)});
   tasks_.push_back({static_cast<uint32_t>(first * sizeof(uint64_t)),
                     static_cast<uint32_t>(words_.size() - first), blocks, !lut.empty()});
-}
-
-void CommandStream::load_lut(const std::vector<int16_t>& lut) {
-  for (uint32_t half = 0; half < 2; ++half) {
-    words_.push_back(command_word(dpu::LUT_ACCESS_CFG::kOffset,
-                                  bit_of(dpu::LUT_ACCESS_CFG::LUT_ACCESS_TYPE) |
-                                      half * bit_of(dpu::LUT_ACCESS_CFG::LUT_TABLE_ID)));
-    for (const int32_t entry : std::span(lut).subspan(half * kLutHalfEntries, kLutHalfEntries))
-      words_.push_back(command_word(dpu::LUT_ACCESS_DATA::kOffset, entry));
-  }
-  open_.lut = &lut;
 }
 
 void CommandStream::end_job() {
@@ -92,8 +67,8 @@ void CommandStream::place(std::byte* memory, uint32_t address) {
     for (size_t next = 1; next < tasks.size(); ++next) {
       const Task& task = tasks[next - 1];
       uint64_t* tail = &words_[task.address / sizeof(uint64_t) + task.words - kTailWords];
-      tail[0] = command_word(pc::BASE_ADDRESS::kOffset, address + tasks[next].address);
-      tail[1] = command_word(pc::REGISTER_AMOUNTS::kOffset, tasks[next].words / 2 - 1);
+      tail[0] = command_word(kNextAddressRegister, address + tasks[next].address);
+      tail[1] = command_word(kNextAmountRegister, tasks[next].words / 2 - 1);
     }
   }
   for (Task& task : tasks_) task.address += address;

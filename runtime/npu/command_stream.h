@@ -8,18 +8,17 @@
 #include "runtime/core/function_ref.h"
 #include "runtime/format/model_generated.h"
 #include "runtime/npu/device.h"
+#include "runtime/npu/words.h"
 
 namespace knap::npu {
-
-// What one start of the chip can count.
-inline constexpr size_t kMaxJobTasks = 4095;
 
 class CommandStream {
  public:
   using BaseAddress = FunctionRef<uint32_t(const fb::Relocation&)>;
 
   // See Device::can_mix_tasks().
-  explicit CommandStream(bool mixes_tasks = true) : mixes_tasks_(mixes_tasks) {}
+  explicit CommandStream(const Chip& chip, bool mixes_tasks = true)
+      : chip_(&chip), mixes_tasks_(mixes_tasks) {}
 
   // Continues the open job as far as it may. `code` is checked, and outlives that job.
   void add(const fb::NpuCodeT& code, BaseAddress base_address);
@@ -43,8 +42,8 @@ class CommandStream {
   };
 
   void add_task(std::span<const uint64_t> words, uint8_t blocks, const std::vector<int16_t>& lut);
-  void load_lut(const std::vector<int16_t>& lut);
 
+  const Chip* chip_;
   bool mixes_tasks_;
   std::vector<uint64_t> words_;
   std::vector<Task> tasks_;

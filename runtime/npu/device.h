@@ -9,19 +9,36 @@
 #include <span>
 #include <string>
 
+#include "runtime/npu/chip.h"
+
 namespace knap::npu {
 
-// Zeroed memory that the CPU and the NPU share. It must not outlive its device.
+// Bytes begin..end-1.
+struct Range {
+  size_t begin = 0, end = 0;
+};
+
+enum class Side { kCpu, kDevice };
+
+// Zeroed memory that the CPU and the NPU share. Their caches are not coherent: what one side has
+// written, the other sees only after a sync towards it. A sync towards the CPU loses what the CPU
+// has written there since the last one towards the device. A new buffer counts as written by the
+// CPU.
 class DeviceBuffer {
  public:
   virtual ~DeviceBuffer() = default;
   virtual std::span<std::byte> bytes() const = 0;
   virtual uint32_t address() const = 0;
-  // The caches are not coherent. A new buffer is the CPU's; hand it over before each job that uses
-  // it, and take it back before touching its bytes.
-  virtual void to_device() = 0;
-  virtual void to_cpu() = 0;
+  // A range starts on a multiple of this, and ends on one or at the buffer's end.
+  virtual size_t sync_unit() const = 0;
+  virtual void sync(Side towards, Range range) = 0;
+
+  void to_device() { sync(Side::kDevice, {0, bytes().size()}); }
+  void to_cpu() { sync(Side::kCpu, {0, bytes().size()}); }
 };
+
+// How a buffer will be synchronised.
+enum class Syncs { kWhole, kInParts };
 
 struct Task {
   uint32_t address;  // of its command words
@@ -52,13 +69,16 @@ enum class Outcome {
 class Device {
  public:
   virtual ~Device() = default;
+  virtual const Chip& chip() const = 0;
   virtual std::string name() const = 0;
   // The chip, the driver and their versions: what a check's findings hold for.
   virtual std::string identity() const { return name(); }
   virtual bool can_pool() const = 0;
   // Whether a task without a convolution may follow one with, in the same job.
   virtual bool can_mix_tasks() const = 0;
-  virtual std::unique_ptr<DeviceBuffer> allocate(size_t bytes) = 0;
+  // Whether its buffers serve the jobs of every device like it, and may outlive it.
+  virtual bool shares_buffers() const { return false; }
+  virtual std::unique_ptr<DeviceBuffer> allocate(size_t bytes, Syncs syncs) = 0;
   // Waits for the job.
   [[nodiscard]] virtual Outcome run(const Job& job) = 0;
 };

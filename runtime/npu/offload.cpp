@@ -7,57 +7,105 @@
 namespace knap::npu {
 namespace {
 
-std::unique_ptr<DeviceBuffer> allocate(Device& device, uint64_t bytes) {
+std::unique_ptr<DeviceBuffer> allocate(Device& device, uint64_t bytes,
+                                       Syncs syncs = Syncs::kWhole) {
   if (bytes > INT32_MAX) fail(KNAP_ERROR_MEMORY, "the NPU cannot address ", bytes, " bytes");
-  return device.allocate(std::max<uint64_t>(bytes, kAlignment));
+  return device.allocate(std::max<uint64_t>(bytes, kAlignment), syncs);
+}
+
+std::vector<Range> merged(std::vector<Range> ranges) {
+  std::ranges::sort(ranges, {}, &Range::begin);
+  std::vector<Range> apart;
+  for (const Range& range : ranges) {
+    if (apart.empty() || range.begin > apart.back().end) apart.push_back(range);
+    apart.back().end = std::max(apart.back().end, range.end);
+  }
+  return apart;
 }
 
 }  // namespace
 
-Offload::Offload(const Program& program, std::unique_ptr<Device> device)
+Offload::Offload(const Program& program, std::unique_ptr<Device> device, WeightShelf* shelf)
     : program_(program),
       device_(std::move(device)),
-      arena_(allocate(*device_, program.model().arena_bytes)),
-      steps_(program.model().steps.size()) {
-  load_constants();
+      arena_(allocate(*device_, program.plan().arena_bytes, Syncs::kInParts)),
+      steps_(program.plan().steps.size()) {
+  const auto load = [&, bytes = place_constants()] { return load_constants(bytes); };
+  constants_ =
+      shelf != nullptr && device_->shares_buffers() ? shelf->find_or_load(program, load) : load();
 }
 
-void Offload::load_constants() {
+size_t Offload::place_constants() {
   uint64_t bytes = 0;
   for (size_t step = 0; step < steps_.size(); ++step) {
-    const Layer* layer = program_.npu_layer(step);
-    if (layer == nullptr) continue;
-    steps_[step].on_npu = device_->can_pool() || !layer->pools();
+    const StepCode* code = program_.npu_code(step);
+    if (code == nullptr) continue;
+    steps_[step].on_npu = device_->can_pool() || !code->pools();
     steps_[step].weights = bytes;
-    bytes += round_up(layer->weight_bytes(), kAlignment);
+    bytes += round_up(code->weight_bytes(), kAlignment);
     steps_[step].data = bytes;
-    bytes += round_up(std::ssize(layer->code().data), kAlignment);
+    bytes += round_up(std::ssize(code->code().data), kAlignment);
   }
-  constants_ = allocate(*device_, bytes);
-  std::byte* memory = constants_->bytes().data();
+  return std::min<uint64_t>(bytes, SIZE_MAX);
+}
+
+WeightShelf::Weights Offload::load_constants(size_t bytes) const {
+  WeightShelf::Weights constants = allocate(*device_, bytes);
+  std::byte* memory = constants->bytes().data();
   for (size_t step = 0; step < steps_.size(); ++step) {
-    const Layer* layer = program_.npu_layer(step);
-    if (layer == nullptr) continue;
-    layer->pack_weights(memory + steps_[step].weights);
-    std::ranges::copy(std::as_bytes(std::span(layer->code().data)), memory + steps_[step].data);
+    const StepCode* code = program_.npu_code(step);
+    if (code == nullptr) continue;
+    code->pack_weights(memory + steps_[step].weights);
+    std::ranges::copy(std::as_bytes(std::span(code->code().data)), memory + steps_[step].data);
   }
-  constants_->to_device();
+  constants->to_device();
+  return constants;
+}
+
+void Offload::show(uint32_t tensor) { arena_.cpu_reads(program_.arena_range(tensor)); }
+
+void Offload::lend(uint32_t tensor) {
+  const Range range = program_.arena_range(tensor);
+  program_.view(tensor).is_dense() ? arena_.cpu_overwrites(range) : arena_.cpu_updates(range);
+}
+
+void Offload::lend_operands(size_t step) {
+  for (const uint32_t tensor : program_.plan().steps[step]->inputs) show(tensor);
+  for (const uint32_t tensor : program_.plan().steps[step]->outputs) lend(tensor);
+}
+
+void Offload::clear_arena() {
+  arena_.cpu_overwrites({0, arena().size()});
+  std::ranges::fill(arena(), std::byte{});
 }
 
 bool Offload::runs_any() const { return std::ranges::any_of(steps_, &Step::on_npu); }
 
 void Offload::add_commands(CommandStream& stream, size_t step) const {
-  const Layer& layer = *program_.npu_layer(step);
+  const StepCode& layer = *program_.npu_code(step);
   stream.add(layer.code(), [&](const fb::Relocation& relocation) -> uint32_t {
     if (in_arena(relocation.base()))
-      return arena_->address() + layer.arena_offset(relocation.base(), relocation.operand());
+      return arena_.buffer().address() +
+             layer.arena_offset(relocation.base(), relocation.operand());
     return constants_->address() +
            (relocation.base() == fb::NpuBase::Weights ? steps_[step].weights : steps_[step].data);
   });
 }
 
+void Offload::note_ranges(Stretch& stretch) const {
+  std::vector<Range> read, written;
+  for (size_t step = stretch.first; step < stretch.end; ++step) {
+    const StepCode& code = *program_.npu_code(step);
+    for (const Reach& reach : code.reach()) {
+      if (in_arena(reach.base)) (reach.written ? written : read).push_back(code.arena_range(reach));
+    }
+  }
+  stretch.read = merged(std::move(read));
+  stretch.written = merged(std::move(written));
+}
+
 Schedule Offload::schedule(Batch batch) const {
-  Schedule schedule{CommandStream(device_->can_mix_tasks())};
+  Schedule schedule{CommandStream(device_->chip(), device_->can_mix_tasks())};
   CommandStream& stream = schedule.stream;
   for (size_t step = 0; step < steps_.size();) {
     if (!runs(step)) {
@@ -73,6 +121,7 @@ Schedule Offload::schedule(Batch batch) const {
              runs(step));
     stream.end_job();
     schedule.stretches.push_back({first, step, first_job, stream.job_count()});
+    note_ranges(schedule.stretches.back());
   }
   schedule.commands = allocate(*device_, stream.bytes());
   stream.place(schedule.commands->bytes().data(), schedule.commands->address());
@@ -82,12 +131,12 @@ Schedule Offload::schedule(Batch batch) const {
 
 Outcome Offload::run(const Schedule& schedule, const Stretch& stretch) {
   const std::array read = {schedule.commands.get(), constants_.get()};
-  const std::array written = {arena_.get()};
-  arena_->to_device();
+  const std::array written = {&arena_.buffer()};
+  for (const Range& range : stretch.read) arena_.npu_reads(range);
+  for (const Range& range : stretch.written) arena_.npu_writes(range);
   Outcome outcome = Outcome::kDone;
   for (size_t job = stretch.first_job; outcome == Outcome::kDone && job < stretch.end_job; ++job)
     outcome = device_->run({schedule.stream.job(job), read, written});
-  arena_->to_cpu();
   return outcome;
 }
 

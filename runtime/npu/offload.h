@@ -5,7 +5,8 @@
 #include <vector>
 
 #include "runtime/npu/command_stream.h"
-#include "runtime/program.h"
+#include "runtime/npu/shared_arena.h"
+#include "runtime/npu/weight_shelf.h"
 
 namespace knap::npu {
 
@@ -16,10 +17,12 @@ enum class Batch {
   kOneLayer,  // the CPU gets the arena back after each
 };
 
-// A row of steps that the NPU runs while it holds the arena.
+// A row of steps that the NPU runs in one go.
 struct Stretch {
   size_t first = 0, end = 0;
   size_t first_job = 0, end_job = 0;
+  // Of the arena, by its commands.
+  std::vector<Range> read, written;
 
   size_t layers() const { return end - first; }
 };
@@ -38,12 +41,17 @@ struct Schedule {
 class Offload {
  public:
   // Takes every layer that has NPU code and that the device can run. The program must outlive it.
-  Offload(const Program& program, std::unique_ptr<Device> device);
+  Offload(const Program& program, std::unique_ptr<Device> device, WeightShelf* shelf);
 
   const Program& program() const { return program_; }
   const Device& device() const { return *device_; }
-  // The CPU's, except during run().
-  std::span<std::byte> arena() const { return arena_->bytes(); }
+  std::span<std::byte> arena() const { return arena_.buffer().bytes(); }
+  // Before the CPU runs a step,
+  void lend_operands(size_t step);
+  // reads a tensor, or writes one.
+  void show(uint32_t tensor);
+  void lend(uint32_t tensor);
+  void clear_arena();
   bool runs(size_t step) const { return steps_[step].on_npu; }
   bool runs_any() const;
   // These three count from the next schedule() on.
@@ -63,12 +71,15 @@ class Offload {
     size_t weights = 0, data = 0;  // offsets into the constants
   };
 
-  void load_constants();
+  size_t place_constants();
+  WeightShelf::Weights load_constants(size_t bytes) const;
+  void note_ranges(Stretch& stretch) const;
   void add_commands(CommandStream& stream, size_t step) const;
 
   const Program& program_;
   std::unique_ptr<Device> device_;
-  std::unique_ptr<DeviceBuffer> arena_, constants_;
+  SharedArena arena_;
+  WeightShelf::Weights constants_;
   std::vector<Step> steps_;
   Batch batch_ = Batch::kSharedJobs;
 };

@@ -1,5 +1,6 @@
 #include "runtime/npu/placement.h"
 
+#include "runtime/model.h"
 #include "runtime/npu/check/task_kind.h"
 
 namespace knap::npu {
@@ -7,26 +8,42 @@ namespace {
 
 constexpr const char* kKeepsTimingOut = "the NPU keeps timing out";
 
-bool has_npu_layers(const fb::ModelT& model) {
-  return std::ranges::any_of(model.steps, [](const auto& step) { return step->npu != nullptr; });
+bool has_npu_steps(const fb::PlanT& plan) {
+  return std::ranges::any_of(plan.steps, [](const auto& step) { return step->npu != nullptr; });
 }
 
 }  // namespace
 
 Placement::Placement(const Program& program, const Policy& policy)
     : program_(program), policy_(policy) {
-  if (!policy.open || (!policy.required && !has_npu_layers(program.model()))) return;
-  if (policy.required && program.model().target == "cpu")
-    fail(KNAP_ERROR_DEVICE, "the model was compiled for the CPU; compile it with --target rk3588");
+  if (!policy.open || (!policy.required && !has_npu_steps(program.plan()))) return;
   or_use_cpu([&] {
-    offload_ = std::make_unique<Offload>(program, policy.open());
+    offload_ = std::make_unique<Offload>(program, open_device(), policy.shelf);
     device_name_ = offload_->device().name();
   });
 }
 
+std::unique_ptr<Device> Placement::open_device() const {
+  const std::string& target = program_.model().target();
+  if (target == kCpuTarget) {
+    fail(KNAP_ERROR_DEVICE, "the model was compiled for the CPU; compile it with --target ",
+         list_of_chips(&Chip::name));
+  }
+  if (program_.model().chip() == nullptr) {
+    fail(KNAP_ERROR_DEVICE, "the model was compiled for '", target,
+         "', whose NPU this runtime does not know (update the runtime to use it)");
+  }
+  std::unique_ptr<Device> device = policy_.open();
+  if (&device->chip() != program_.model().chip()) {
+    fail(KNAP_ERROR_DEVICE, "the model was compiled for the ", program_.model().chip()->title,
+         " (compile it with --target ", device->chip().name, " to use this NPU)");
+  }
+  return device;
+}
+
 Ledger::Page Placement::open_page() {
   Ledger& ledger = policy_.ledger != nullptr ? *policy_.ledger : own_ledger_;
-  return ledger.open(program_.fingerprint(), offload_->device().identity());
+  return ledger.open(program_.model().fingerprint(), offload_->device().identity());
 }
 
 void Placement::or_use_cpu(FunctionRef<void()> attempt) {
@@ -58,7 +75,7 @@ void Placement::apply(const Finding& finding) {
       offload_->leave_to_cpu(finding.subject);
       return warn_or_fail(finding.problem, "it runs on the CPU");
     case Remedy::kKindToCpu:
-      for (size_t step = 0; step < program_.model().steps.size(); ++step) {
+      for (size_t step = 0; step < program_.plan().steps.size(); ++step) {
         if (offload_->runs(step) && includes(kind_of(program_, step), finding.subject))
           offload_->leave_to_cpu(step);
       }
@@ -84,7 +101,7 @@ void Placement::settle(RunTwin run_twin) {
         apply(finding);
       });
       page.set_checked();
-      clear_arena();
+      offload_->clear_arena();
     }
     reschedule(offload_->batch());
   });
@@ -95,8 +112,6 @@ void Placement::settle(RunTwin run_twin) {
 void Placement::reschedule(Batch batch) {
   schedule_ = std::make_unique<Schedule>(offload_->schedule(batch));
 }
-
-void Placement::clear_arena() const { std::ranges::fill(offload_->arena(), std::byte{}); }
 
 void Placement::set_layer_by_layer(bool on) {
   if (offload_) reschedule(on ? Batch::kOneLayer : offload_->batch());
@@ -109,7 +124,7 @@ void Placement::begin_run(RunTwin run_twin) {
     if (setbacks_.is_hopeless()) fail(KNAP_ERROR_DEVICE, kKeepsTimingOut);
     if (!doubted_ || setbacks_.is_resting()) return;
     doubted_ = check_again(*offload_, *schedule_, run_twin) != Verdict::kAgrees;
-    clear_arena();
+    offload_->clear_arena();
     if (!doubted_) return;
     count_fault();
     finish_run_on_cpu("the NPU has not recovered from a time-out");
@@ -122,7 +137,7 @@ bool Placement::run_stretch(size_t first) {
     const Outcome outcome = offload_->run(*schedule_, schedule_->stretch_from(first));
     done = outcome == Outcome::kDone;
     if (done) return;
-    clear_arena();
+    offload_->clear_arena();
     if (outcome == Outcome::kTimedOut) {
       count_fault();
       finish_run_on_cpu("an NPU job timed out");
@@ -133,9 +148,20 @@ bool Placement::run_stretch(size_t first) {
     }
   };
   or_use_cpu([&] {
-    in_context([&] { return "the NPU job from " + describe(*program_.model().steps[first]); }, run);
+    in_context([&] { return "the NPU job from " + describe(*program_.plan().steps[first]); }, run);
   });
   return done;
+}
+
+bool Placement::lend_operands(size_t step) {
+  if (!offload_) return true;
+  or_use_cpu([&] { offload_->lend_operands(step); });
+  return offload_ != nullptr;
+}
+
+bool Placement::show_result(size_t step) {
+  or_use_cpu([&] { offload_->show(program_.plan().steps[step]->outputs[0]); });
+  return offload_ != nullptr;
 }
 
 void Placement::count_fault() {

@@ -21,6 +21,8 @@ struct Policy {
   // It must outlive the instance. Without one, nothing is shared or remembered.
   Ledger* ledger = nullptr;
   int check_runs = kUsualCheckRuns;
+  // It must outlive the instance. Without one, each instance has its own copy of the weights.
+  WeightShelf* shelf = nullptr;
 };
 
 class Placement {
@@ -51,8 +53,12 @@ class Placement {
   void begin_run(RunTwin run_twin);
   // If false, the arena is spoilt, and the run must start again from its first step.
   [[nodiscard]] bool run_stretch(size_t first);
+  // Likewise, before the CPU runs a step, or looks at the result of one that the NPU ran.
+  [[nodiscard]] bool lend_operands(size_t step);
+  [[nodiscard]] bool show_result(size_t step);
 
  private:
+  std::unique_ptr<Device> open_device() const;
   Ledger::Page open_page();
   void or_use_cpu(FunctionRef<void()> attempt);
   void leave_npu();
@@ -61,7 +67,6 @@ class Placement {
   void count_fault();
   void finish_run_on_cpu(const std::string& problem);
   void reschedule(Batch batch);
-  void clear_arena() const;
 
   const Program& program_;
   Policy policy_;

@@ -125,34 +125,41 @@ void integer_runs(Kind kind, const Runs<T>& runs) {
 
 template <class T>
 void run_as(Kind kind, const Call& call) {
-  map_elements(call, [kind](const void* const* in, void* out, int64_t count) {
-    const Runs<T> runs{static_cast<const T*>(in[0]), static_cast<const T*>(in[1]), out, count};
-    if (kind == Kind::Equal) return runs.template each<uint8_t>([](T a, T b) { return a == b; });
-    if (kind == Kind::Less) return runs.template each<uint8_t>([](T a, T b) { return a < b; });
-    if (kind == Kind::LessOrEqual)
-      return runs.template each<uint8_t>([](T a, T b) { return a <= b; });
-    if constexpr (std::is_same_v<T, float>) {
-      float_runs(kind, runs);
-    } else {
-      integer_runs(kind, runs);
-    }
-  });
+  (std::is_same_v<T, float> ? map_floats : map_elements)(
+      call, [kind](const void* const* in, void* out, int64_t count) {
+        const Runs<T> runs{static_cast<const T*>(in[0]), static_cast<const T*>(in[1]), out, count};
+        if (kind == Kind::Equal)
+          return runs.template each<uint8_t>([](T a, T b) { return a == b; });
+        if (kind == Kind::Less) return runs.template each<uint8_t>([](T a, T b) { return a < b; });
+        if (kind == Kind::LessOrEqual)
+          return runs.template each<uint8_t>([](T a, T b) { return a <= b; });
+        if constexpr (std::is_same_v<T, float>) {
+          float_runs(kind, runs);
+        } else {
+          integer_runs(kind, runs);
+        }
+      });
 }
 
 struct Binary {
+  static bool takes_blocks(const fb::BinaryT& /*op*/, const Types& in) { return layouts_agree(in); }
+
   static Types infer(const fb::BinaryT& op, const Types& in) {
     require_inputs(in, 2);
     require(op.kind <= Kind::MAX, "its function is unknown");
     require(in[0].type == in[1].type, "its inputs are ", in[0].type, " and ", in[1].type);
-    require_type(in[0], {Type::F32, Type::I32, Type::I64, Type::U64, Type::Bool});
+    require_type(in[0], {Type::F32, Type::F16, Type::I32, Type::I64, Type::U64, Type::Bool});
     const bool on_bits = op.kind >= Kind::And && op.kind <= Kind::ShiftRight;
-    require(!on_bits || in[0].type != Type::F32, "it does not take float32 values");
+    require(
+        !(on_bits && is_float(in[0].type)) && !(op.kind >= Kind::Equal && in[0].type == Type::F16),
+        "it does not take ", in[0].type, " values");
     return {elementwise_type(op.kind >= Kind::Equal ? Type::Bool : in[0].type, in)};
   }
 
   static void run(const fb::BinaryT& op, const Call& call) {
     switch (call.in[0].type) {
       case Type::F32:
+      case Type::F16:
         return run_as<float>(op.kind, call);
       case Type::I32:
         return run_as<int32_t>(op.kind, call);

@@ -92,7 +92,7 @@ void cast_through(const Call& call) {
   });
 }
 
-// Around every FP16 layer.
+// Where FP16 layers meet others.
 void cast_blocks(const Call& call) {
   const View& in = call.in[0];
   const View& out = call.out[0];

@@ -8,13 +8,16 @@ namespace knap {
 namespace {
 
 struct DepthToSpace {
+  static bool takes_blocks(const fb::DepthToSpaceT& op, const Types& in) {
+    return in[0].shape[1] % (op.rows * op.columns * in[0].lanes) == 0;
+  }
+
   static Types infer(const fb::DepthToSpaceT& op, const Types& in) {
     require_inputs(in, 1);
     require_window({op.rows, op.columns, op.channels}, 3, 1, "sizes");
     const Shape& x = in[0].shape;
     const int64_t groups = op.rows * op.columns;
-    require(x.rank() == 4 && x[1] % (groups * std::max(in[0].lanes, 1)) == 0 &&
-                op.channels <= x[1] / groups,
+    require(x.rank() == 4 && x[1] % groups == 0 && op.channels <= x[1] / groups,
             "its groups do not fit ", in[0]);
     return {{in[0].type, {x[0], op.channels, x[2] * op.rows, x[3] * op.columns}, in[0].lanes}};
   }

@@ -7,11 +7,12 @@ namespace knap {
 namespace {
 
 struct Interpolate {
+  static bool takes_blocks(const fb::InterpolateT& op, const Types& /*in*/) { return op.axis != 1; }
+
   static Types infer(const fb::InterpolateT& op, const Types& in) {
     require_inputs(in, 1);
     require_type(in[0], {Type::F32});
     require_axis(in[0], op.axis);
-    require(in[0].lanes == 0 || op.axis != 1, "it cannot mix blocked channels");
     TensorType out = in[0];
     const auto inside = [&](int32_t source) { return source >= 0 && source < out.shape[op.axis]; };
     require(op.taps > 0 && op.sources.size() == op.weights.size() &&

@@ -11,8 +11,15 @@ Types infer_types(const fb::OpUnion& op, const Types& in) {
             "it cannot read the blocked layout");
   }
   Types out = def.infer(op, in);
+  require(std::ranges::none_of(in, &TensorType::lanes) || takes_blocks(op, in),
+          "it cannot work on the blocked layout in this form");
   for (const TensorType& output : out) check_type(output);
   return out;
+}
+
+bool takes_blocks(const fb::OpUnion& op, const Types& in) {
+  const OpDef& def = op_def(op);
+  return def.allows(kBlocked) && (def.takes_blocks == nullptr || def.takes_blocks(op, in));
 }
 
 std::unique_ptr<Kernel> prepare_kernel(const fb::OpUnion& op, const Setup& setup) {

@@ -71,6 +71,8 @@ struct OpDef {
   std::unique_ptr<Kernel> (*prepare)(const fb::OpUnion& op, const Setup& setup);
   // Null unless the output can be a strided view of the first input. Gives the view, if any.
   std::optional<View> (*view)(const fb::OpUnion& op, const View& in);
+  // Null if it takes blocked inputs wherever it takes plain ones. Its rule has accepted the rest.
+  bool (*takes_blocks)(const fb::OpUnion& op, const Types& in);
 
   bool allows(Access wanted) const { return (access & wanted) == wanted; }
 };
@@ -79,6 +81,9 @@ const OpDef& op_def(const fb::OpUnion& op);
 
 // The operator's rule, with the checks that all share.
 Types infer_types(const fb::OpUnion& op, const Types& in);
+
+// Of inputs that it would take if all were plain.
+bool takes_blocks(const fb::OpUnion& op, const Types& in);
 
 // Refuses operands that the operator does not take or give, then prepares it.
 std::unique_ptr<Kernel> prepare_kernel(const fb::OpUnion& op, const Setup& setup);
@@ -108,10 +113,11 @@ class StatelessKernel : public Kernel {
 };
 
 // `Op` has `static Types infer(attributes, in)`. It is either a Kernel made from
-// (attributes, setup) or has `static void run(attributes, call)`. It may have a static `view`.
+// (attributes, setup) or has `static void run(attributes, call)`. It may have a static `view`
+// and `takes_blocks`.
 template <class Attributes, class Op>
 constexpr OpDef define_op(unsigned access) {
-  OpDef def{fb::OpUnionTraits<Attributes>::enum_value, access, nullptr, nullptr, nullptr};
+  OpDef def{fb::OpUnionTraits<Attributes>::enum_value, access};
   def.infer = [](const fb::OpUnion& op, const Types& in) -> Types {
     return Op::infer(*static_cast<const Attributes*>(op.value), in);
   };
@@ -127,6 +133,11 @@ constexpr OpDef define_op(unsigned access) {
   if constexpr (requires { &Op::view; }) {
     def.view = [](const fb::OpUnion& op, const View& in) {
       return Op::view(*static_cast<const Attributes*>(op.value), in);
+    };
+  }
+  if constexpr (requires { &Op::takes_blocks; }) {
+    def.takes_blocks = [](const fb::OpUnion& op, const Types& in) {
+      return Op::takes_blocks(*static_cast<const Attributes*>(op.value), in);
     };
   }
   return def;

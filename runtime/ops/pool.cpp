@@ -62,14 +62,16 @@ struct Comparable {
 
 class Pool : public Kernel {
  public:
+  static bool takes_blocks(const fb::PoolT& /*op*/, const Types& in) {
+    return in[0].lanes == kLanes || in[0].type == Type::F32;
+  }
+
   static Types infer(const fb::PoolT& op, const Types& in) {
     require_inputs(in, 1);
     require_type(in[0], {Type::F32, Type::I8});
     const Shape& shape = in[0].shape;
     require(op.kind <= fb::PoolKind::MAX && shape.rank() >= 3 && shape.rank() <= 5,
             "it pools one to three axes, which does not fit shape ", shape);
-    require(in[0].lanes == 0 || in[0].lanes == kLanes || in[0].type == Type::F32,
-            "its channel blocks have the wrong size");
     const size_t axes = shape.rank() - 2;
     require_window(op.kernel, axes, 1, "kernel sizes");
     require_window(op.strides, axes, 1, "strides");

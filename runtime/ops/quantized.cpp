@@ -74,6 +74,10 @@ class Lookup : public Kernel {
 };
 
 struct QuantizedBinary {
+  static bool takes_blocks(const fb::QuantizedBinaryT& /*op*/, const Types& in) {
+    return layouts_agree(in);
+  }
+
   static Types infer(const fb::QuantizedBinaryT& op, const Types& in) {
     require_inputs(in, 2);
     for (const TensorType& input : in) require_type(input, {Type::I8});
@@ -99,26 +103,30 @@ struct QuantizedBinary {
   }
 };
 
-struct NpuAdd {
-  static Types infer(const fb::NpuAddT& /*op*/, const Types& in) {
+struct NpuBinary {
+  static Types infer(const fb::NpuBinaryT& op, const Types& in) {
     require_inputs(in, 2);
     require_type(in[0], {Type::I8});
     require(in[0] == in[1], "its inputs differ in shape or layout");
+    require(op.kind == fb::BinaryKind::Add || op.kind == fb::BinaryKind::Mul,
+            "it can only add or multiply");
     return {in[0]};
   }
 
-  static void run(const fb::NpuAddT& op, const Call& call) {
-    const kernels::NpuSum sum{op.zero_a, op.zero_b, op.gain_b, npu_output(op.output)};
+  static void run(const fb::NpuBinaryT& op, const Call& call) {
+    const kernels::NpuPair sum{op.zero_a, op.zero_b, op.gain_b, npu_output(op.output)};
+    const auto kernel =
+        op.kind == fb::BinaryKind::Add ? call.kernels.npu_add : call.kernels.npu_multiply;
     map_elements(call, [&](const void* const* in, void* out, int64_t count) {
-      call.kernels.npu_add(sum, static_cast<const int8_t*>(in[0]),
-                           static_cast<const int8_t*>(in[1]), static_cast<int8_t*>(out), count);
+      kernel(sum, static_cast<const int8_t*>(in[0]), static_cast<const int8_t*>(in[1]),
+             static_cast<int8_t*>(out), count);
     });
   }
 };
 
 }  // namespace
 
-extern const OpDef kNpuAddOp = define_op<fb::NpuAddT, NpuAdd>(kStrided | kBlocked);
+extern const OpDef kNpuBinaryOp = define_op<fb::NpuBinaryT, NpuBinary>(kStrided | kBlocked);
 extern const OpDef kQuantizeOp = define_op<fb::QuantizeT, Quantize>(kStrided | kBlocked);
 extern const OpDef kDequantizeOp = define_op<fb::DequantizeT, Dequantize>(kStrided | kBlocked);
 extern const OpDef kLookupOp = define_op<fb::LookupT, Lookup>(kStrided | kBlocked);

@@ -16,13 +16,16 @@ class Remap : public Kernel {
     for (int axis = 0; axis < out.shape.rank(); ++axis) {
       const std::vector<int32_t>& source = op.axes[axis]->source;
       if (source.empty()) continue;
-      require(out.lanes == 0 || axis != 1, "it cannot move blocked channels");
       const auto [lowest, highest] = std::ranges::minmax(source);
       require(lowest >= -1 && highest < out.shape[axis], "its tables do not fit shape ",
               in[0].shape);
       out.shape[axis] = std::ssize(source);
     }
     return {out};
+  }
+
+  static bool takes_blocks(const fb::RemapT& op, const Types& /*in*/) {
+    return op.axes[1]->source.empty();
   }
 
   Remap(const fb::RemapT& op, const Setup& setup) : op_(op) {

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "runtime/core/half.h"
+
 namespace knap {
 namespace {
 
@@ -179,20 +181,32 @@ void for_ranges(ThreadPool& pool, int64_t count, int64_t item_cost,
   });
 }
 
-TensorType elementwise_type(Type type, const Types& in) {
+namespace {
+
+TensorType broadcast_type(Type type, const Types& in) {
   TensorType out{type, in[0].shape, in[0].lanes};
   for (const TensorType& input : in) {
     out.shape = broadcast(out.shape, input.shape);
     out.lanes = std::max(out.lanes, input.lanes);
   }
-  for (const TensorType& input : in) {
-    // One number is the same in any layout, but a lone channel does not stretch over lanes.
-    const bool fits = input.lanes == 0 ? out.lanes == 0 || input.shape.count() == 1
-                                       : input.lanes == out.lanes && out.shape.rank() == 4 &&
-                                             input.shape[1] == out.shape[1];
-    require(fits, "its inputs differ in layout");
-  }
   return out;
+}
+
+}  // namespace
+
+bool layouts_agree(const Types& in) {
+  const TensorType out = broadcast_type(in[0].type, in);
+  // One number is the same in any layout, but a lone channel does not stretch over lanes.
+  return std::ranges::all_of(in, [&](const TensorType& input) {
+    return input.lanes == 0 ? out.lanes == 0 || input.shape.count() == 1
+                            : input.lanes == out.lanes && out.shape.rank() == 4 &&
+                                  input.shape[1] == out.shape[1];
+  });
+}
+
+TensorType elementwise_type(Type type, const Types& in) {
+  require(layouts_agree(in), "its inputs differ in layout");
+  return broadcast_type(type, in);
 }
 
 View broadcast_view(const View& in, const Shape& shape) {
@@ -228,6 +242,28 @@ void map_elements(const Call& call, ElementRun body) {
       void* result = out.is_dense() ? out.dense_at(at) : buffers.back().bytes.data();
       body(runs.data(), result, count);
       if (!out.is_dense()) out.scatter(at, count, result);
+    }
+  });
+}
+
+void map_floats(const Call& call, ElementRun body) {
+  if (call.in[0].type == Type::F32) return map_elements(call, body);
+  map_elements(call, [&](const void* const* in, void* out, int64_t count) {
+    constexpr int64_t kPiece = 256, kGroup = kernels::kHalfBlock;
+    std::array<std::array<float, kPiece>, 3> wide;
+    const std::array<const void*, 2> operands{wide[0].data(), wide[1].data()};
+    for (int64_t at = 0; at < count; at += kPiece) {
+      const int64_t taken = std::min(kPiece, count - at), groups = taken / kGroup;
+      for (size_t operand = 0; operand < call.in.size(); ++operand) {
+        const uint16_t* halves = static_cast<const uint16_t*>(in[operand]) + at;
+        call.kernels.widen_halves(halves, wide[operand].data(), kGroup, groups);
+        for (int64_t i = groups * kGroup; i < taken; ++i)
+          wide[operand][i] = half_to_float(halves[i]);
+      }
+      body(operands.data(), wide[2].data(), taken);
+      uint16_t* results = static_cast<uint16_t*>(out) + at;
+      call.kernels.narrow_to_halves(wide[2].data(), kGroup, results, groups);
+      for (int64_t i = groups * kGroup; i < taken; ++i) results[i] = float_to_half(wide[2][i]);
     }
   });
 }

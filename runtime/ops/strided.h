@@ -7,6 +7,7 @@ namespace knap {
 
 // The type of an elementwise result: the inputs share a layout, and their shapes broadcast.
 TensorType elementwise_type(Type type, const Types& in);
+bool layouts_agree(const Types& in);
 
 // `in` stretched to `shape`, both plain.
 View broadcast_view(const View& in, const Shape& shape);
@@ -14,6 +15,9 @@ View broadcast_view(const View& in, const Shape& shape);
 // Calls `body` on dense runs that cover the output, with up to three inputs broadcast to it.
 using ElementRun = FunctionRef<void(const void* const* in, void* out, int64_t count)>;
 void map_elements(const Call& call, ElementRun body);
+
+// The same for a `body` that takes and gives floats. FP16 operands are converted around it.
+void map_floats(const Call& call, ElementRun body);
 
 // The views have one shape and element size.
 void copy_view(const View& from, const View& to, ThreadPool& pool);

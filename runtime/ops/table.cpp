@@ -7,7 +7,7 @@ extern const OpDef kUnaryOp, kBinaryOp, kSelectOp, kCastOp;
 extern const OpDef kReshapeOp, kTransposeOp, kSliceOp, kExpandOp, kConcatOp;
 extern const OpDef kGatherOp, kRelayoutOp, kRemapOp;
 extern const OpDef kConvOp, kPoolOp, kImageOp;
-extern const OpDef kQuantizeOp, kDequantizeOp, kLookupOp, kQuantizedBinaryOp, kNpuAddOp;
+extern const OpDef kQuantizeOp, kDequantizeOp, kLookupOp, kQuantizedBinaryOp, kNpuBinaryOp;
 extern const OpDef kSoftmaxOp, kMatMulOp;
 extern const OpDef kReduceOp, kAccumulateOp, kNormalizeOp, kTopKOp, kCheckIndexOp, kScatterOp;
 extern const OpDef kInterpolateOp, kDepthToSpaceOp, kGridSampleOp, kRoiAlignOp;
@@ -33,7 +33,7 @@ const OpDef& op_def(const fb::OpUnion& op) {
                                       &kDequantizeOp,
                                       &kLookupOp,
                                       &kQuantizedBinaryOp,
-                                      &kNpuAddOp,
+                                      &kNpuBinaryOp,
                                       &kSoftmaxOp,
                                       &kMatMulOp,
                                       &kReduceOp,

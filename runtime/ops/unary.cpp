@@ -1,4 +1,4 @@
-// Functions of one FP32 value.
+// Functions of one FP32 or FP16 value.
 #include "runtime/ops/unary.h"
 
 #include <cmath>
@@ -15,13 +15,13 @@ float softplus(float x) { return std::max(x, 0.F) + std::log1p(std::exp(-std::ab
 struct Unary {
   static Types infer(const fb::UnaryT& op, const Types& in) {
     require_inputs(in, 1);
-    require_type(in[0], {Type::F32});
+    require_type(in[0], {Type::F32, Type::F16});
     require(op.function.kind() <= Kind::MAX, "its function is unknown");
     return in;
   }
 
   static void run(const fb::UnaryT& op, const Call& call) {
-    map_elements(call, [&](const void* const* in, void* out, int64_t count) {
+    map_floats(call, [&](const void* const* in, void* out, int64_t count) {
       apply_function(op.function, call.kernels, static_cast<const float*>(in[0]),
                      static_cast<float*>(out), count);
     });

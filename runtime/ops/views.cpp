@@ -100,10 +100,16 @@ struct Slice {
                   (shape[axis] == 0 ? start == 0
                                     : inside(start) && inside(start + (shape[axis] - 1) * step)),
               "its ranges do not fit shape ", whole);
-      require(in[0].lanes == 0 || (step == 1 && (axis == 1 || shape[axis] == whole[axis])),
-              "it cannot cut the blocked layout there");
     }
     return {{in[0].type, shape, in[0].lanes}};
+  }
+
+  // It cuts channels only.
+  static bool takes_blocks(const fb::SliceT& op, const Types& in) {
+    for (int axis = 0; axis < std::ssize(op.shape); ++axis) {
+      if (op.steps[axis] != 1 || (axis != 1 && op.shape[axis] != in[0].shape[axis])) return false;
+    }
+    return true;
   }
 
   static std::optional<View> view(const fb::SliceT& op, const View& in) {
@@ -145,12 +151,12 @@ struct Expand {
   }
 };
 
-// In the blocked layout it joins channels only.
 struct Concat {
+  static bool takes_blocks(const fb::ConcatT& op, const Types& /*in*/) { return op.axis == 1; }
+
   static Types infer(const fb::ConcatT& op, const Types& in) {
     require(!in.empty(), "it has no inputs");
     require_axis(in[0], op.axis);
-    require(in[0].lanes == 0 || op.axis == 1, "it cannot join the blocked layout there");
     TensorType out = in[0];
     out.shape[op.axis] = 0;
     for (const TensorType& input : in) {

@@ -60,7 +60,7 @@ Replacement fuse_add(Graph& graph, const Node& node) {
     const bool after = passes::has_activation(op);
     op.residual = after ? fb::Residual::AfterActivation : fb::Residual::BeforeActivation;
     op.requant =
-        requant_for(graph[conv->inputs[1]].quant.scales, op.activation, after ? own : add->to);
+        requant_for(graph[conv->inputs[1]].sum_units, op.activation, after ? own : add->to);
     fb::RequantT& requant = *op.requant;
     requant.residual_gain = other.scale() / add->to.scale();
     requant.residual_offset = static_cast<float>(-other.zero()) * requant.residual_gain;
@@ -79,7 +79,7 @@ Replacement fuse_add(Graph& graph, const Node& node) {
 Replacement finish(Graph& graph, const Node& node) {
   if (!is_pending(graph, &node)) return std::nullopt;
   fb::ConvT op = *node.as<fb::ConvT>();
-  op.requant = requant_for(graph[node.inputs[1]].quant.scales, op.activation,
+  op.requant = requant_for(graph[node.inputs[1]].sum_units, op.activation,
                            graph[node.outputs[0]].quant.single());
   return graph.add(std::move(op), node.inputs);
 }

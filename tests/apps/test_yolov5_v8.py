@@ -5,9 +5,10 @@ from types import SimpleNamespace
 import cv2
 import numpy as np
 import pytest
-from support import yolov8
 from support.commands import DEMO, YOLO_FLAGS, command
 from support.models import reference
+
+from support import yolov8
 
 NAMES = ["circle", "square's", "三角", "star"]
 

@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from support import networks
 from support.commands import Workspace
 from support.models import random
+
+from support import networks
 
 SIDE = 48
 FLOAT_LAYERS = ("--layer-precision=half=fp16", "--layer-precision=full=fp32")

@@ -85,5 +85,31 @@ TEST_F(Ir, VerifierFindsACycle) {
   EXPECT_THAT([&] { verify(); }, fails_with("not defined before it"));
 }
 
+TEST(Verifier, RefusesMeaningsThatDoNotFitTheirValue) {
+  const auto verifying = [](Type type, const std::function<void(ir::Graph&, ir::ValueId)>& mark) {
+    return [=] {
+      ir::Graph graph;
+      const ir::ValueId x = graph.add_input({"x"}, {type, {1, 3, 2, 2}});
+      graph.add_output({"y", ir::reshape(graph, x, {12})});
+      mark(graph, x);
+      ir::verify(graph);
+    };
+  };
+  const auto scaled = [](const ir::Quant& quant) {
+    return [=](ir::Graph& graph, ir::ValueId x) { graph.set_quant(x, quant); };
+  };
+  EXPECT_NO_THROW(verifying(Type::I8, scaled({{1, 2, 3}, {0}}))());
+  EXPECT_THAT(verifying(Type::F32, scaled({{1}, {0}})), fails_with("float32 value has a scale"));
+  EXPECT_THAT(verifying(Type::I8, scaled({{1, 2}, {0}})), fails_with("do not fit the channels"));
+  EXPECT_THAT(verifying(Type::I8, scaled({{0}, {0}})), fails_with("scale of zero"));
+  EXPECT_THAT(verifying(Type::I8,
+                        [](ir::Graph& g, ir::ValueId x) {
+                          g.set_pin(x, {{1, 0}});
+                        }),
+              fails_with("is pinned"));
+  EXPECT_THAT(verifying(Type::I8, [](ir::Graph& g, ir::ValueId x) { g.set_sum_units(x, {1}); }),
+              fails_with("units of a sum"));
+}
+
 }  // namespace
 }  // namespace knap::test

@@ -1,8 +1,9 @@
 """ONNX's node tests: the listed ones give ONNX's outputs, and all others are refused."""
 
 import pytest
-from support import node_cases
 from support.commands import ROOT, command
+
+from support import node_cases
 
 SELECTED = node_cases.selected()
 PASSING = node_cases.passing()

@@ -14,6 +14,6 @@ add_executable(knapper-board-tests variants_test.cpp ../runtime/npu_drivers_test
   ../support/allocations.cpp ../support/fake_kernel.cpp ../support/fake_rknpu.cpp
   ../support/fake_rocket.cpp ../support/npu_model.cpp)
 target_link_libraries(knapper-board-tests PRIVATE
-  knapper_googletest knapper_encoder knapper_simulator)
+  knapper_googletest knapper_chips)
 target_precompile_headers(knapper-board-tests PRIVATE ../support/precompiled.h)
 target_link_options(knapper-board-tests PRIVATE -static LINKER:--wrap=calloc)

@@ -305,8 +305,8 @@ TEST(Variants, ByteKernelsAreExact) {
     std::ranges::copy(std::array{NAN, INFINITY, -INFINITY, 1e30F, 0.125F, 0.375F, -0.625F},
                       reals.begin());
     const kernels::Quant quant{random.pick<float>({0.25F, random.real(0.1F, 1), 1e-40F}), a[0]};
-    const kernels::NpuSum sum{a[1], a[2], random_multiplier(random),
-                              npu_output(random_scale(random, 29))};
+    const kernels::NpuPair sum{a[1], a[2], random_multiplier(random),
+                               npu_output(random_scale(random, 29))};
     using K = const Kernels&;
     check_results<int8_t>([&](K k, int8_t* out) { k.quantize(quant, reals.data(), out, kCount); });
     check_results<float>([&](K k, float* out) { k.dequantize(quant, a.data(), out, kCount); });
@@ -316,6 +316,8 @@ TEST(Variants, ByteKernelsAreExact) {
         [&](K k, int8_t* out) { k.combine(how, a.data(), b.data(), out, kCount); });
     check_results<int8_t>(
         [&](K k, int8_t* out) { k.npu_add(sum, a.data(), b.data(), out, kCount); });
+    check_results<int8_t>(
+        [&](K k, int8_t* out) { k.npu_multiply(sum, a.data(), b.data(), out, kCount); });
   });
 }
 

@@ -1,7 +1,7 @@
 # Each NAME_fuzzer.cpp is a libFuzzer program. See docs/testing.md.
 set(blob_fuzzer_libraries knapper_devices)
 set(npy_fuzzer_libraries knapper_io)
-set(simulator_fuzzer_libraries knapper_simulator)
+set(simulator_fuzzer_libraries knapper_chips)
 
 file(GLOB sources CONFIGURE_DEPENDS *_fuzzer.cpp)
 foreach(source ${sources})

@@ -3,7 +3,8 @@
 #include <cstdio>
 
 #include "runtime/kernels/dispatch.h"
-#include "targets/rk3588/simulator/sim_device.h"
+#include "targets/rockchip/chips/rk3588/chip.h"
+#include "targets/rockchip/sim/sim_device.h"
 #include "tests/fuzz/blob_file.h"
 #include "tests/support/random.h"
 #include "tools/common/report.h"
@@ -39,20 +40,20 @@ int64_t depth_of(const Program& program, const fb::StepT& step) {
 }
 
 bool is_quick(const Program& program) {
-  const fb::ModelT& model = program.model();
+  const fb::PlanT& plan = program.plan();
   const auto is_small = [](const auto& each) { return size_of(each->shape) <= kMaxRunElements; };
   const auto is_light = [&](const auto& step) {
     return program.view(step->outputs[0]).shape.count() * depth_of(program, *step) <= kMaxRunWork;
   };
-  return model.arena_bytes <= kMaxRunBytes && program.scratch_bytes() <= kMaxRunBytes &&
-         std::ranges::all_of(model.tensors, is_small) &&
-         std::ranges::all_of(model.inputs, is_small) &&
-         std::ranges::all_of(model.outputs, is_small) && std::ranges::all_of(model.steps, is_light);
+  return plan.arena_bytes <= kMaxRunBytes && program.scratch_bytes() <= kMaxRunBytes &&
+         std::ranges::all_of(plan.tensors, is_small) &&
+         std::ranges::all_of(plan.inputs, is_small) &&
+         std::ranges::all_of(plan.outputs, is_small) && std::ranges::all_of(plan.steps, is_light);
 }
 
 // Mostly tame, as wild indices end a run early.
-std::vector<io::Array> noise_for(const fb::ModelT& model, Random& random) {
-  std::vector<io::Array> arrays = io::arrays_for(model.inputs);
+std::vector<io::Array> noise_for(const fb::PlanT& plan, Random& random) {
+  std::vector<io::Array> arrays = io::arrays_for(plan.inputs);
   for (const io::Array& array : arrays) {
     const int64_t count = array.type.shape.count();
     const bool wild = random.one_in(4) && count < 1024;
@@ -103,33 +104,34 @@ void expect_no_stray_access(const std::string& message) {
 // This job's buffers are only as large as the loader says that its tasks reach.
 void run_as_job(const Program& program, size_t step, const Call& call) {
   try {
-    rk3588::run_job(tools::job_of(program, step, call));
+    rockchip::run_job(rk3588::chip(), tools::job_of(program, step, call));
   } catch (const Error& error) {
     expect_no_stray_access(error.what());
   }
 }
 
 void load_and_run(const Buffer& file) {
-  Container container = open_container(file.bytes());
   Random random(file.as<Header>()->reserved);
-  const auto program = std::make_shared<const Program>(
-      std::move(container.model), container.constants, nullptr, *random.pick(kernels::supported()));
+  const auto program = program_of(std::make_shared<const Model>(
+      open_container(file.bytes()), nullptr, *random.pick(kernels::supported())));
   if (!is_quick(*program)) return;
   if (random.one_in(16)) tools::summary(*program) + tools::summary_json(*program);
 
-  const std::vector<io::Array> inputs = noise_for(program->model(), random);
-  const std::vector<io::Array> outputs = io::arrays_for(program->model().outputs);
+  const std::vector<io::Array> inputs = noise_for(program->plan(), random);
+  const std::vector<io::Array> outputs = io::arrays_for(program->plan().outputs);
   Executor on_cpu(program, 1);
   bool has_npu_layers = false;
   io::run(on_cpu, inputs, outputs, [&](size_t step, const Call& call) {
     if (std::ranges::any_of(call.out, [](const View& view) { return view.shape.count() > 0; }))
       run_apart(program->kernel(step), call);
-    if (program->npu_layer(step) == nullptr) return;
+    if (program->npu_code(step) == nullptr) return;
     has_npu_layers = true;
     run_as_job(*program, step, call);
   });
   if (!has_npu_layers || !random.one_in(3)) return;
-  Executor on_npu(program, 1, {[] { return rk3588::make_sim_device(); }, false, random.one_in(2)});
+  Executor on_npu(
+      program, 1,
+      {[] { return rockchip::make_sim_device(rk3588::chip()); }, false, random.one_in(2)});
   io::run(on_npu, inputs, outputs);
   for (const std::string& warning : on_npu.warnings()) expect_no_stray_access(warning);
 }

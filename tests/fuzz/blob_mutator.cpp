@@ -26,13 +26,14 @@ class Mutator {
       : model_(std::move(container.model)),
         constants_(container.constants.begin(), container.constants.end()),
         random_(random) {
-    require(!model_.steps.empty() && !model_.tensors.empty(), "nothing to change");
-    for (const auto& step : model_.steps) require(step->op.value != nullptr, "cannot be packed");
+    require(model_.plans.size() == 1 && !plan().steps.empty() && !plan().tensors.empty(),
+            "nothing to change");
+    for (const auto& step : plan().steps) require(step->op.value != nullptr, "cannot be packed");
   }
 
   void mutate() {
-    if (model_.steps.size() > 1 && random_.one_in(2)) keep_one_step();
-    const fb::StepT& step = *any_of(model_.steps, random_);
+    if (plan().steps.size() > 1 && random_.one_in(2)) keep_one_step();
+    const fb::StepT& step = *any_of(plan().steps, random_);
     if (step.npu != nullptr && random_.one_in(2)) return mutate_words(step.npu->words, random_);
     do {
       const int64_t choice = random_.integer(0, 9);
@@ -59,20 +60,21 @@ class Mutator {
   }
 
  private:
+  fb::PlanT& plan() const { return *model_.plans.front(); }
+
   // Off the NPU, its operands become the model's inputs, which the fuzzer fills with noise.
   void keep_one_step() {
-    fb::ModelT small;
-    small.target = model_.target;
-    small.arena_bytes = model_.arena_bytes;
+    fb::PlanT small;
+    small.arena_bytes = plan().arena_bytes;
     const auto& step =
-        small.steps.emplace_back(std::make_unique<fb::StepT>(*any_of(model_.steps, random_)));
+        small.steps.emplace_back(std::make_unique<fb::StepT>(*any_of(plan().steps, random_)));
     if (random_.one_in(2)) step->npu = nullptr;
     std::vector<std::byte> constants;
     for (auto* operands : {&step->inputs, &step->outputs}) {
       for (uint32_t& index : *operands) {
-        require(index < model_.tensors.size(), "no such tensor");
+        require(index < plan().tensors.size(), "no such tensor");
         fb::TensorT& tensor =
-            *small.tensors.emplace_back(std::make_unique<fb::TensorT>(*model_.tensors[index]));
+            *small.tensors.emplace_back(std::make_unique<fb::TensorT>(*plan().tensors[index]));
         index = small.tensors.size() - 1;
         if (tensor.space == fb::Space::Constant) {
           const auto from =
@@ -90,7 +92,7 @@ class Mutator {
         }
       }
     }
-    model_ = std::move(small);
+    plan() = std::move(small);
     constants_ = std::move(constants);
     mend_memory();
   }
@@ -101,12 +103,14 @@ class Mutator {
     builder.ForceDefaults(true);
     pack(model_, builder);
     std::vector<StoredField> fields;
-    for_each_field(builder.GetBufferPointer(), [&](const StoredField& field) {
-      // Under another union type a table's lists could be misaligned, which only the loader checks.
-      if (field.type > flatbuffers::ET_UTYPE && field.type < flatbuffers::ET_STRING &&
-          field.count > 0)
-        fields.push_back(field);
-    });
+    for_each_field(builder.GetBufferPointer(), *fb::ModelTypeTable(),
+                   [&](const StoredField& field) {
+                     // Under another union type a table's lists could be misaligned, which only the
+                     // loader checks.
+                     if (field.type > flatbuffers::ET_UTYPE &&
+                         field.type < flatbuffers::ET_STRING && field.count > 0)
+                       fields.push_back(field);
+                   });
     const StoredField field = any_of(fields, random_);
     auto* first = const_cast<uint8_t*>(field.data);
     uint8_t* chosen = first + random_.integer(0, field.count - 1) * field.element_bytes;
@@ -134,7 +138,7 @@ class Mutator {
   }
 
   void change_tensor() {
-    fb::TensorT& tensor = *any_of(model_.tensors, random_);
+    fb::TensorT& tensor = *any_of(plan().tensors, random_);
     std::vector<int64_t>& shape = tensor.shape;
     const int64_t choice = random_.integer(0, 9);
     if (choice == 0 || shape.empty()) {
@@ -146,20 +150,20 @@ class Mutator {
       any_of(tensor.strides, random_) *= random_.integer(-2, 2);
       return;
     } else {
-      std::vector<uint32_t>& inputs = any_of(model_.steps, random_)->inputs;
+      std::vector<uint32_t>& inputs = any_of(plan().steps, random_)->inputs;
       if (!inputs.empty() && choice == 8) inputs.pop_back();
-      if (random_.one_in(2)) inputs.push_back(random_.integer(0, std::ssize(model_.tensors) - 1));
+      if (random_.one_in(2)) inputs.push_back(random_.integer(0, std::ssize(plan().tensors) - 1));
     }
     tensor.strides.clear();
   }
 
   // Of all tensors that are like one.
   void change_layout() {
-    const fb::TensorT like = *any_of(model_.tensors, random_);
+    const fb::TensorT like = *any_of(plan().tensors, random_);
     const bool retypes = random_.one_in(2);
     const Type type = any_of(fb::EnumValuesType(), random_);
     const auto lanes = random_.pick<uint8_t>({0, kPlanar, kLanes / 2, kLanes});
-    for (const auto& tensor : model_.tensors) {
+    for (const auto& tensor : plan().tensors) {
       if (tensor->type != like.type) continue;
       if (retypes) tensor->type = type;
       if (!retypes && tensor->lanes == like.lanes) tensor->lanes = lanes;
@@ -167,13 +171,13 @@ class Mutator {
   }
 
   void mend_shapes() {
-    for (const auto& step : model_.steps) {
+    for (const auto& step : plan().steps) {
       try {
         Types in;
-        for (const uint32_t index : step->inputs) in.push_back(type_of(*model_.tensors.at(index)));
+        for (const uint32_t index : step->inputs) in.push_back(type_of(*plan().tensors.at(index)));
         const Types out = infer_types(step->op, in);
         for (size_t i = 0; i < out.size(); ++i) {
-          fb::TensorT& tensor = *model_.tensors.at(step->outputs.at(i));
+          fb::TensorT& tensor = *plan().tensors.at(step->outputs.at(i));
           if (tensor.shape != out[i].shape.vector()) tensor.strides.clear();
           tensor.type = out[i].type;
           tensor.shape = out[i].shape.vector();
@@ -186,7 +190,7 @@ class Mutator {
   }
 
   void mend_memory() {
-    for (const auto& tensor : model_.tensors) {
+    for (const auto& tensor : plan().tensors) {
       const TensorType type = type_of(*tensor);
       const int64_t size = element_bytes(type.type);
       int64_t below = 0;
@@ -207,11 +211,11 @@ class Mutator {
   void make_room(const fb::TensorT& tensor, int64_t elements) {
     const int64_t bytes = elements * element_bytes(tensor.type);
     if (tensor.space == fb::Space::Arena) {
-      model_.arena_bytes = std::max<uint64_t>(model_.arena_bytes, bytes);
+      plan().arena_bytes = std::max<uint64_t>(plan().arena_bytes, bytes);
     } else if (tensor.space == fb::Space::Constant) {
       while (std::ssize(constants_) < std::min(bytes, kMaxConstantBytes))
         constants_.push_back(static_cast<std::byte>(random_.integer(0, 63)));
-    } else if (auto& ports = tensor.space == fb::Space::Input ? model_.inputs : model_.outputs;
+    } else if (auto& ports = tensor.space == fb::Space::Input ? plan().inputs : plan().outputs;
                tensor.port < ports.size()) {
       fb::PortT& port = *ports[tensor.port];
       check_shape(port.shape);

@@ -29,12 +29,12 @@ tools::CompileOptions options_for(const std::string& path, int64_t version) {
 bool compiles(tools::CompileOptions options, const char* target) {
   bool imported = false;
   options.target = target;
-  options.after_stage = [&](const std::string& stage, const ir::Graph&) {
+  options.after_stage = [&](std::string_view stage, const ir::Graph&) {
     imported |= stage == "image inputs";
   };
   try {
     Log quiet;
-    Program::from_memory(tools::compile(options, quiet).blob.bytes());
+    program_of(Model::from_memory(tools::compile(options, quiet).blob.bytes()));
     return true;
   } catch (const Error& error) {
     const std::string_view message = error.what();

@@ -10,9 +10,10 @@ from pathlib import Path
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
-from support import node_cases
 from support.models import parse
 from support.random_graphs import RandomGraph
+
+from support import node_cases
 
 MAX_BYTES = 16384
 

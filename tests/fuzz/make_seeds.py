@@ -10,9 +10,10 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from support import networks, node_cases
 from support.commands import ROOT, Workspace, command
 from support.models import parse, random
+
+from support import networks, node_cases
 
 MAX_SEED_BYTES = 48_000
 BUFFERS = 8  # as in simulator_fuzzer.cpp

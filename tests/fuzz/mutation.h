@@ -4,7 +4,7 @@
 #include <span>
 
 #include "runtime/core/error.h"
-#include "targets/rk3588/simulator/register_table.h"
+#include "targets/rockchip/chips/rk3588/sim/register_table.h"
 #include "tests/support/random.h"
 
 // libFuzzer's own mutator, which works on bytes.

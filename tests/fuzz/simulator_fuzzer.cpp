@@ -3,15 +3,16 @@
 #include <cstring>
 
 #include "runtime/core/error.h"
-#include "targets/rk3588/simulator/disassemble.h"
-#include "targets/rk3588/simulator/job_folder.h"
+#include "targets/rockchip/chips/rk3588/chip.h"
+#include "targets/rockchip/chips/rk3588/sim/disassemble.h"
+#include "targets/rockchip/sim/job_folder.h"
 #include "tests/fuzz/mutation.h"
 #include "tests/support/temporary_folder.h"
 
 namespace knap::test {
 namespace {
 
-using rk3588::JobFolder;
+using rockchip::JobFolder;
 
 constexpr size_t kBuffers = 8;
 constexpr uint32_t kMaxBufferBytes = 1 << 15;
@@ -53,10 +54,10 @@ void replay_folder(std::string_view json) {
   static const TemporaryFolder folder;
   static const std::string bytes = folder.write("a.bin", std::string(64, '\1'));
   folder.write("job.json", json);
-  const JobFolder job = rk3588::read_job_folder(folder.path());
-  if (!job.expected.empty()) rk3588::compare_output(job, job.buffers[0].bytes);
+  const JobFolder job = rockchip::read_job_folder(folder.path());
+  if (!job.expected.empty()) rockchip::compare_output(job, job.buffers[0].bytes);
   const auto is_small = [](const auto& buffer) { return buffer.size <= kMaxBufferBytes; };
-  if (std::ranges::all_of(job.buffers, is_small)) rk3588::run_job(job);
+  if (std::ranges::all_of(job.buffers, is_small)) rockchip::run_job(rk3588::chip(), job);
 }
 
 }  // namespace
@@ -71,7 +72,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       replay_folder({reinterpret_cast<const char*>(data), size});
     } else if (words.size() > kBuffers) {
       knap::rk3588::disassemble(std::span(words).last(kBuffers));
-      knap::rk3588::run_job(job_from_words(words), {.ties_always_away = size % 2 != 0});
+      knap::rockchip::run_job(rk3588::chip(), job_from_words(words),
+                              {.ties_always_away = size % 2 != 0});
     }
   } catch (const knap::Error&) {
   }

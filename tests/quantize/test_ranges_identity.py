@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from support import networks
 from support.models import parse, random, reference, relative_error
+
+from support import networks
 
 RELEASED = Path(__file__).parents[1] / "compatibility" / "0.1"
 X = random(1, 3, 8, 8)

@@ -110,8 +110,8 @@ TEST(Blob, HeaderOffsetsAreCheckedDespiteAValidChecksum) {
 
 // For programs that the object API cannot write.
 std::string refusal_of(flatbuffers::FlatBufferBuilder& builder,
-                       flatbuffers::Offset<fb::Model> root) {
-  fb::FinishModelBuffer(builder, root);
+                       flatbuffers::Offset<fb::Plan> plan) {
+  fb::FinishModelBuffer(builder, fb::CreateModel(builder, 0, 0, 0, builder.CreateVector(&plan, 1)));
   const auto bytes =
       static_cast<uint64_t>(round_up(sizeof(Header) + builder.GetSize(), kAlignment));
   const Buffer blob(static_cast<int64_t>(bytes));
@@ -131,7 +131,7 @@ TEST(Blob, ListsMustBeAlignedAndNotShared) {
     const flatbuffers::Offset<flatbuffers::Vector<int64_t>> shape = builder.PushElement(kMaxRank);
     std::vector<flatbuffers::Offset<fb::Tensor>> list(tensors);
     for (auto& tensor : list) tensor = fb::CreateTensor(builder, Type::U8, shape);
-    return refusal_of(builder, fb::CreateModel(builder, 0, 0, 0, 0, 0, builder.CreateVector(list)));
+    return refusal_of(builder, fb::CreatePlan(builder, 0, 0, builder.CreateVector(list)));
   };
   EXPECT_EQ(refusal_with(1, true), "");
   EXPECT_THAT(refusal_with(1, false), HasSubstr("malformed"));
@@ -143,29 +143,28 @@ TEST(Blob, AnOperatorWithoutATypeIsRefused) {
     flatbuffers::FlatBufferBuilder builder;
     const auto step = fb::CreateStep(builder, 0, type, fb::CreateSelect(builder).Union());
     const auto steps = builder.CreateVector(&step, 1);
-    EXPECT_THAT(refusal_of(builder, fb::CreateModel(builder, 0, 0, 0, 0, 0, 0, steps)),
-                HasSubstr("unknown"));
+    EXPECT_THAT(refusal_of(builder, fb::CreatePlan(builder, 0, 0, 0, steps)), HasSubstr("unknown"));
   }
 }
 
-std::string refusal_after(FunctionRef<void(fb::ModelT&)> change) {
+std::string refusal_after(FunctionRef<void(fb::PlanT&)> change) {
   plan::Assembly assembly = small_assembly();
-  change(assembly.model);
+  change(assembly.plan);
   return refusal(plan::write_blob(assembly));
 }
 
 TEST(Blob, TensorsMustLieInsideTheirSpace) {
   // One in each: input, constants, arena and output.
-  ASSERT_EQ(small_assembly().model.tensors.size(), 4);
+  ASSERT_EQ(small_assembly().plan.tensors.size(), 4);
   for (size_t i = 0; i < 4; ++i) {
     for (const uint64_t offset : {uint64_t{1}, uint64_t{56}, uint64_t{1} << 32, ~uint64_t{3}}) {
-      EXPECT_THAT(refusal_after([&](fb::ModelT& model) { model.tensors[i]->offset = offset; }),
+      EXPECT_THAT(refusal_after([&](fb::PlanT& plan) { plan.tensors[i]->offset = offset; }),
                   HasSubstr("outside its memory"))
           << "tensor " << i << " at " << offset;
     }
     for (const int64_t stride : {int64_t{-1}, int64_t{100}, INT64_MAX, INT64_MIN}) {
-      const auto change = [&](fb::ModelT& model) {
-        model.tensors[i]->strides.assign(model.tensors[i]->shape.size(), stride);
+      const auto change = [&](fb::PlanT& plan) {
+        plan.tensors[i]->strides.assign(plan.tensors[i]->shape.size(), stride);
       };
       EXPECT_THAT(refusal_after(change), HasSubstr("outside its memory"))
           << "tensor " << i << " by " << stride;
@@ -174,15 +173,15 @@ TEST(Blob, TensorsMustLieInsideTheirSpace) {
 }
 
 TEST(Blob, ItsMeaningIsChecked) {
-  using Model = fb::ModelT;
-  EXPECT_THAT(refusal_after([](Model& m) { m.arena_bytes = 8; }), HasSubstr("outside"));
-  EXPECT_THAT(refusal_after([](Model& m) { m.arena_bytes = ~0ULL; }), HasSubstr("limit"));
-  EXPECT_THAT(refusal_after([](Model& m) { m.tensors[0]->port = 1; }), HasSubstr("not exist"));
-  EXPECT_THAT(refusal_after([](Model& m) { m.steps[0]->inputs[0] = 4; }), HasSubstr("not exist"));
-  EXPECT_THAT(refusal_after([](Model& m) { m.steps[0]->outputs = {0}; }), HasSubstr("read-only"));
-  EXPECT_THAT(refusal_after([](Model& m) { m.steps[0]->inputs = {0}; }), HasSubstr("1 inputs"));
-  EXPECT_THAT(refusal_after([](Model& m) { m.steps[0]->op.Reset(); }), HasSubstr("unknown"));
-  EXPECT_THAT(refusal_after([](Model& m) { m.tensors[3]->shape = {3}; }), HasSubstr("not fit"));
+  using Plan = fb::PlanT;
+  EXPECT_THAT(refusal_after([](Plan& m) { m.arena_bytes = 8; }), HasSubstr("outside"));
+  EXPECT_THAT(refusal_after([](Plan& m) { m.arena_bytes = ~0ULL; }), HasSubstr("limit"));
+  EXPECT_THAT(refusal_after([](Plan& m) { m.tensors[0]->port = 1; }), HasSubstr("not exist"));
+  EXPECT_THAT(refusal_after([](Plan& m) { m.steps[0]->inputs[0] = 4; }), HasSubstr("not exist"));
+  EXPECT_THAT(refusal_after([](Plan& m) { m.steps[0]->outputs = {0}; }), HasSubstr("read-only"));
+  EXPECT_THAT(refusal_after([](Plan& m) { m.steps[0]->inputs = {0}; }), HasSubstr("1 inputs"));
+  EXPECT_THAT(refusal_after([](Plan& m) { m.steps[0]->op.Reset(); }), HasSubstr("unknown"));
+  EXPECT_THAT(refusal_after([](Plan& m) { m.tensors[3]->shape = {3}; }), HasSubstr("not fit"));
 }
 
 TEST(CApi, DescribesTheModel) {

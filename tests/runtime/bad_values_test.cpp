@@ -4,8 +4,9 @@
 #include <cmath>
 
 #include "compiler/plan/assemble.h"
-#include "targets/rk3588/rk3588_target.h"
+#include "targets/rockchip/rockchip_target.h"
 #include "tests/support/graphs.h"
+#include "tools/pipeline.h"
 
 namespace knap::test {
 namespace {
@@ -37,10 +38,9 @@ TEST(BadValues, TheRunAfterAnOverflowIsInFp16Again) {
   const ir::ValueId x = graph.add_input({"x"}, {Type::F32, {1, 1, 1, 1}});
   const ir::ValueId weights = ir::constant<float>(graph, {1, 1, 1, 1}, {2});
   graph.add_output({"y", graph.add(plain_conv(), {x, weights, ir::zero_bias(graph, 1)})});
-  const rk3588::Rk3588Target target(Precision::kFp16, false);
-  target.use_fp16(graph, {""}, {});
-  target.lower(graph);
-  Executor executor(Program::from_memory(plan::write_blob(target.assemble(graph)).bytes()), 1);
+  const rockchip::RockchipTarget target(targets::default_chip());
+  tools::lower(graph, target, {""});
+  Executor executor(plan::program_of(plan::assemble(graph)), 1);
   const auto doubled = [&](float value) {
     float result = 0;
     executor.run(std::array{knap_input{&value, sizeof value}},

@@ -1,8 +1,9 @@
 // The loader's check of NPU code, and the commands that it makes of it.
 #include <gmock/gmock.h>
 
-#include "runtime/npu/registers.h"
-#include "targets/rk3588/simulator/sim_device.h"
+#include "runtime/npu/chips/rk3588/registers.h"
+#include "targets/rockchip/chips/rk3588/chip.h"
+#include "targets/rockchip/sim/sim_device.h"
 #include "tests/support/checks.h"
 #include "tests/support/npu_model.h"
 
@@ -10,6 +11,7 @@ namespace knap::test {
 namespace {
 
 using namespace npu;
+using namespace rk3588;
 
 class NpuCode : public testing::Test {
  protected:
@@ -42,14 +44,14 @@ class NpuCode : public testing::Test {
 };
 
 TEST_F(NpuCode, EveryAddressMustBeRelocatedAndInRange) {
-  for (const auto& step : model.model.steps) {
+  for (const auto& step : model.plan.steps) {
     if (step->npu == nullptr) continue;
     for (size_t index = 0; index < step->npu->relocations.size(); ++index) {
       const uint16_t offset = offset_of(step->npu->words[step->npu->relocations[index].word()]);
       expect_refused(step->name, "not relocated", [&](fb::NpuCodeT& code) {
         code.relocations.erase(code.relocations.begin() + static_cast<int>(index));
       });
-      expect_refused(step->name, "outside", offset, model.model.arena_bytes);
+      expect_refused(step->name, "outside", offset, model.plan.arena_bytes);
       expect_refused(step->name, "outside", offset, 0x80000000);
     }
   }
@@ -58,8 +60,8 @@ TEST_F(NpuCode, EveryAddressMustBeRelocatedAndInRange) {
 TEST_F(NpuCode, BoundsAreExact) {
   // Two groups of two surfaces, each of 63 atoms.
   constexpr int kWritten = 4 * 63 * 16;
-  const fb::StepT& last = *model.model.steps[model.index_of("last conv")];
-  model.model.arena_bytes = model.model.tensors[last.outputs[0]]->offset + kWritten;
+  const fb::StepT& last = *model.plan.steps[model.index_of("last conv")];
+  model.plan.arena_bytes = model.plan.tensors[last.outputs[0]]->offset + kWritten;
   EXPECT_NO_THROW(model.load());
   expect_refused("last conv", "writes outside", dpu::DST_BASE_ADDR::kOffset, 16);
   expect_refused("conv", "outside its weights", cna::DCOMP_ADDR0::kOffset, 16);
@@ -145,7 +147,7 @@ TEST_F(NpuCode, PoolingThatWouldHangGoesToTheCpu) {
     NpuModel changed = model;
     write(changed.code("pool"), offset, value);
     write(changed.code("pool"), ppu::DATA_CUBE_OUT_WIDTH::kOffset, width - 1);
-    return changed.load()->npu_layer(pool) != nullptr;
+    return changed.load()->npu_code(pool) != nullptr;
   };
   constexpr uint16_t kWindow = ppu::POOLING_KERNEL_CFG::kOffset;
   for (const auto& [window, widest] :
@@ -162,16 +164,16 @@ TEST_F(NpuCode, PoolingThatWouldHangGoesToTheCpu) {
 // Moves each address as far up as the check allows. The simulator, which has address formulas of
 // its own, must still find every access inside the arena.
 TEST_F(NpuCode, TheSimulatorStaysInsideWhatTheCheckAccepts) {
-  for (size_t step = 0; step < model.model.steps.size(); ++step) {
-    if (model.model.steps[step]->npu == nullptr) continue;
+  for (size_t step = 0; step < model.plan.steps.size(); ++step) {
+    if (model.plan.steps[step]->npu == nullptr) continue;
     const auto program = model.load();
-    const fb::NpuCodeT& code = program->npu_layer(step)->code();
+    const fb::NpuCodeT& code = program->npu_code(step)->code();
     for (const fb::Relocation& relocation : code.relocations) {
       if (!in_arena(relocation.base())) continue;
       const uint16_t offset = offset_of(code.words[relocation.word()]);
       NpuModel moved = model;
       const auto accepts = [&](uint32_t address) {
-        write(*moved.model.steps[step]->npu, offset, address);
+        write(*moved.plan.steps[step]->npu, offset, address);
         try {
           return moved.load() != nullptr;
         } catch (const Error&) {
@@ -182,7 +184,8 @@ TEST_F(NpuCode, TheSimulatorStaysInsideWhatTheCheckAccepts) {
       for (uint32_t stride = 1 << 17; stride >= 16; stride /= 2)
         furthest += accepts(furthest + stride) ? stride : 0;
       ASSERT_TRUE(accepts(furthest));
-      Executor executor(moved.load(), 1, {[] { return rk3588::make_sim_device(); }, true, false});
+      Executor executor(moved.load(), 1,
+                        {[] { return rockchip::make_sim_device(rk3588::chip()); }, true, false});
       EXPECT_NO_THROW(run_on_noise(executor, 1)) << "step " << step << ", register " << offset;
     }
   }
@@ -209,7 +212,7 @@ class NpuCommands : public NpuCode {
     return std::span(words).subspan((task.address - kAddress) / sizeof(uint64_t), task.words);
   }
 
-  CommandStream stream;
+  CommandStream stream{chip().npu};
   std::vector<uint64_t> words;
 };
 

@@ -51,7 +51,7 @@ TEST_P(NpuDriver, RunsLayerByLayerAndBack) {
 
 TEST_P(NpuDriver, AllocatesNothingDuringARun) {
   Executor executor = start(kRequired, kUnchecked);
-  std::vector<std::byte> in(port_type(*model.model.inputs[0]).bytes()), out(in.size());
+  std::vector<std::byte> in(port_type(*model.plan.inputs[0]).bytes()), out(in.size());
   const knap_input input{in.data(), in.size()};
   const knap_output output{out.data(), out.size()};
   const int buffers = kernel->allocations;
@@ -78,8 +78,9 @@ TEST_P(NpuDriver, SurvivesEachFailedAllocationAndMapping) {
   start(kRequired, kChecked);
   const int buffers = kernel->allocations;
   ASSERT_GE(buffers, 4);
-  for (int FakeKernel::*failing : {&FakeKernel::failing_allocation, &FakeKernel::failing_mapping}) {
-    for (int index = 0; index < buffers; ++index) {
+  for (const auto& [failing, count] : {std::pair(&FakeKernel::failing_allocation, buffers),
+                                       std::pair(&FakeKernel::failing_mapping, kernel->mappings)}) {
+    for (int index = 0; index < count; ++index) {
       kernel = make_fake_kernel(GetParam());
       (*kernel).*failing = index;
       EXPECT_THAT([&] { start(kRequired, kChecked); }, fails_with("memory"));
@@ -174,8 +175,8 @@ TEST_F(Rocket, ClosesNothingUnderAJobThatNeverEnds) {
 }
 
 TEST_F(Rocket, IsNotOpenedForAModelWithoutNpuLayers) {
-  for (const auto& step : model.model.steps) step->npu = nullptr;
-  model.model.target = "cpu";
+  for (const auto& step : model.plan.steps) step->npu = nullptr;
+  model.target = "cpu";
   program = model.load();
   EXPECT_TRUE(start(kOptional, kChecked).warnings().empty());
   EXPECT_THAT([&] { start(kRequired, kChecked); }, fails_with("--target rk3588"));

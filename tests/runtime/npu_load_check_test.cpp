@@ -57,7 +57,7 @@ TEST_P(NpuLoadCheck, OneTimeOutCondemnsItsKind) {
 
 TEST_P(NpuLoadCheck, TriesThePlainestKindFirst) {
   // Without the first layer, one with a fused sum leads the model.
-  model.model.steps[model.index_of("conv")]->npu = nullptr;
+  model.plan.steps[model.index_of("conv")]->npu = nullptr;
   program = model.load();
   kernel->fault = only_job(0, Fault::kTimeOut);
   Executor executor = start(kOptional, kChecked);
@@ -85,7 +85,7 @@ TEST_P(NpuLoadCheck, CatchesAFaultThatComesAndGoes) {
   };
   // The convolutions would only make it slow.
   for (const char* name : {"conv", "residual", "depthwise", "last conv"})
-    model.model.steps[model.index_of(name)]->npu = nullptr;
+    model.plan.steps[model.index_of(name)]->npu = nullptr;
   program = model.load();
   Executor executor = start(kOptional, kChecked);
   EXPECT_THAT(executor.warnings(), ElementsAre(HasSubstr("activation table) run on the CPU")));

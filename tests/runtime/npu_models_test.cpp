@@ -54,7 +54,7 @@ TEST_P(NpuModels, EqualTheCpuOnBothKernels) {
   tools::CompileOptions options = options_for(data, GetParam() + ".onnx");
   options.calibration = folder.write("pictures.txt", pictures.begin()->string() + "\n");
   Log log;
-  const auto program = Program::from_memory(tools::compile(options, log).blob.bytes());
+  const auto program = program_of(Model::from_memory(tools::compile(options, log).blob.bytes()));
   const std::vector<std::byte> expected = run_on_cpu(program, 1);
 
   for (const Driver driver : {Driver::kRocket, Driver::kRknpu}) {
@@ -72,8 +72,8 @@ TEST_P(NpuModels, EqualTheCpuOnBothKernels) {
     RecordProperty(join_text(executor.device_name(), "_jobs_in_a_run"),
                    kernel->jobs - jobs_at_load);
     EXPECT_GT(kernel->jobs, jobs_at_load);
-    for (size_t index = 0; index < program->model().steps.size(); ++index) {
-      const fb::StepT& step = *program->model().steps[index];
+    for (size_t index = 0; index < program->plan().steps.size(); ++index) {
+      const fb::StepT& step = *program->plan().steps[index];
       const bool kept_off = driver == Driver::kRocket && step.op.type == fb::Op::Pool;
       EXPECT_EQ(executor.on_npu(index), step.npu != nullptr && !kept_off) << step.name;
       EXPECT_THAT(step.cpu_reason, testing::Not(testing::HasSubstr("would hang")));
@@ -92,12 +92,12 @@ INSTANTIATE_TEST_SUITE_P(Int8, NpuModels,
 
 TEST(NpuReleasedBlob, GivesItsTwinsResultsOnBothKernels) {
   const auto folder = std::filesystem::path(__FILE__).parent_path() / "../compatibility/0.1";
-  const auto program = Program::from_file(folder / "rk3588.knap");
+  const auto program = program_of(Model::from_file(folder / "rk3588.knap"));
   std::vector<io::Array> inputs;
-  for (const auto& port : program->model().inputs)
+  for (const auto& port : program->plan().inputs)
     inputs.push_back(io::read_input(folder / join_text("input_", inputs.size(), ".npy"), *port));
   const auto outputs_of = [&](Executor& executor) {
-    std::vector<io::Array> outputs = io::arrays_for(program->model().outputs);
+    std::vector<io::Array> outputs = io::arrays_for(program->plan().outputs);
     io::run(executor, inputs, outputs);
     std::vector<std::vector<float>> values;
     for (io::Array& output : outputs)

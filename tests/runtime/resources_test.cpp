@@ -51,8 +51,8 @@ void expect_no_growth(FunctionRef<bool(int round)> work) {
 
 // Zeroed buffers for a model.
 struct Frame {
-  explicit Frame(const fb::ModelT& model)
-      : in(io::arrays_for(model.inputs)), out(io::arrays_for(model.outputs)) {
+  explicit Frame(const fb::PlanT& plan)
+      : in(io::arrays_for(plan.inputs)), out(io::arrays_for(plan.outputs)) {
     for (const io::Array& a : in) inputs.push_back({a.data.data(), a.data.bytes().size()});
     for (const io::Array& a : out) outputs.push_back({a.data.data(), a.data.bytes().size()});
   }
@@ -78,7 +78,7 @@ knap_status load_run_and_free(const char* path, const Frame* frame) {
 
 TEST(FailedAllocation, EachOneInLoadCreateAndRunIsAnError) {
   const std::string path = large_blob();
-  const Frame frame(Program::from_file(path)->model());
+  const Frame frame(program_of(Model::from_file(path))->plan());
   int rounds = 0;
   expect_no_growth([&](int index) {
     rounds = index;
@@ -102,7 +102,7 @@ TEST(FailedAllocation, WhileAWorkerReportsBadInputLeavesTheInstanceUsable) {
   const Buffer blob = plan::write_blob(plan::assemble(graph, false));
   const knapper::Instance instance(knapper::Model::from_memory(blob.data(), blob.size()),
                                    kThreeThreads);
-  const Frame frame(Program::from_memory(blob.bytes())->model());
+  const Frame frame(program_of(Model::from_memory(blob.bytes()))->plan());
   std::fill_n(frame.in[0].data.as<int64_t>(), 5000, 2);
   const auto run_failing = [&](int64_t index) {
     const FailingAllocation failing(index, true);
@@ -139,7 +139,7 @@ TEST(LongUse, AThousandLoadsLeaveNothingBehind) {
 // From the input through one NPU layer to the output, so that a run is quick.
 std::shared_ptr<const Program> one_npu_layer() {
   NpuModel small;
-  auto& steps = small.model.steps;
+  auto& steps = small.plan.steps;
   std::erase_if(steps, [](const auto& step) { return step->npu && step->name != "add"; });
   steps[1]->inputs = {steps[0]->outputs[0], steps[0]->outputs[0]};
   steps[2]->inputs = steps[1]->outputs;
@@ -154,7 +154,7 @@ TEST(LongUse, AHundredThousandRunsLeaveNothingBehind) {
   const Buffer blob = blob_of(graph);
   const knapper::Instance instance(knapper::Model::from_memory(blob.data(), blob.size()),
                                    kThreeThreads);
-  const Frame frame(Program::from_memory(blob.bytes())->model());
+  const Frame frame(program_of(Model::from_memory(blob.bytes()))->plan());
   expect_no_growth([&](int round) {
     EXPECT_EQ(frame.run(instance.get()), KNAP_OK);
     return round < 100'000;
@@ -197,7 +197,7 @@ class NpuResources : public testing::TestWithParam<Driver> {
 
   std::unique_ptr<FakeKernel> kernel = make_fake_kernel(GetParam());
   std::shared_ptr<const Program> program = one_npu_layer();
-  Frame frame{program->model()};
+  Frame frame{program->plan()};
 };
 
 TEST_P(NpuResources, AreGivenBackAfterEachFailedAllocation) {

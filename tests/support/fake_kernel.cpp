@@ -125,40 +125,72 @@ int FakeKernel::answer(Lock& lock, int fd, uint32_t request, void* argument) {
   return driver_request(lock, fd, request, argument);
 }
 
-std::byte* FakeKernel::map(int fd, uint64_t offset, size_t bytes) {
+// Gives them one block, with the CPU's copies in its first half and the NPU's in the second.
+void FakeKernel::join(std::span<Memory* const> parts, size_t part_bytes) {
+  const size_t bytes = parts.size() * part_bytes;
+  const auto block = std::make_shared<std::vector<std::byte>>(2 * bytes);
+  for (size_t i = 0; i < parts.size(); ++i) {
+    Memory& part = *parts[i];
+    const auto cpu = std::span(*block).subspan(i * part_bytes, part_bytes);
+    const auto device = std::span(*block).subspan(bytes + i * part_bytes, part_bytes);
+    std::ranges::copy(part.cpu, cpu.begin());
+    std::ranges::copy(part.device, device.begin());
+    part.cpu = cpu;
+    part.device = device;
+    part.whole = std::span(*block).last(i == 0 ? bytes : 0);
+    part.block = block;
+  }
+}
+
+std::byte* FakeKernel::map(int fd, std::span<const uint64_t> offsets, size_t part_bytes) {
   const FailingAllocation never;
   const Lock lock(mutex_);
-  if (mappings_++ == failing_mapping) return nullptr;
-  Memory* memory = find_memory([&](const Memory& each) {
-    return each.map_file == fd && each.map_offset == offset && each.cpu.size() >= bytes;
-  });
-  if (memory == nullptr) {
-    misuse("a range to map that is no buffer");
-    return nullptr;
+  if (mappings++ == failing_mapping) return nullptr;
+  std::vector<Memory*> parts;
+  for (const uint64_t offset : offsets) {
+    Memory* memory = find_memory([&](const Memory& each) {
+      return each.map_file == fd && each.map_offset == offset && each.cpu.size() == part_bytes;
+    });
+    if (memory == nullptr ||
+        (!parts.empty() && memory->address != parts.back()->address + part_bytes)) {
+      misuse("a range to map that is no buffer, or not the NPU's next one");
+      return nullptr;
+    }
+    memory->mapped = true;
+    parts.push_back(memory);
   }
-  memory->mapped = true;
-  return memory->cpu.data();
+  if (parts.size() > 1) join(parts, part_bytes);
+  return parts[0]->cpu.data();
 }
 
 void FakeKernel::unmap(std::span<std::byte> bytes) {
   const FailingAllocation never;
   const Lock lock(mutex_);
-  Memory* memory = find_memory([&](const Memory& each) {
-    return each.mapped && each.cpu.data() == bytes.data() && each.cpu.size() == bytes.size();
+  const Memory* first = find_memory([&](const Memory& each) {
+    return each.mapped && each.cpu.data() == bytes.data() && each.whole.size() == bytes.size();
   });
-  if (memory == nullptr) {
-    misuse("a range to unmap that is not mapped");
-    return;
-  }
-  memory->mapped = false;
+  if (first == nullptr) misuse("a range to unmap that is not mapped");
+  for (Memory& memory : memory_) memory.mapped &= first == nullptr || memory.block != first->block;
 }
 
 FakeKernel::Memory* FakeKernel::new_memory(int fd, uint32_t address, size_t bytes) {
   if (allocations++ == failing_allocation) return nullptr;
   const auto handle = static_cast<uint32_t>(allocations);
-  const std::vector<std::byte> zeros(bytes);
-  return &memory_.emplace_back(
-      Memory{fd, handle, address, 0, fd, uint64_t{handle} << 32, zeros, zeros});
+  Memory* memory =
+      &memory_.emplace_back(Memory{fd, handle, address, 0, fd, uint64_t{handle} << 32});
+  join({&memory, 1}, bytes);
+  return memory;
+}
+
+size_t FakeKernel::memory_bytes() const {
+  size_t bytes = 0;
+  for (const Memory& memory : memory_) bytes += memory.cpu.size();
+  return bytes;
+}
+
+bool FakeKernel::count_sync(size_t bytes) {
+  synced_bytes += static_cast<int64_t>(bytes);
+  return syncs++ != failing_sync;
 }
 
 FakeKernel::Memory* FakeKernel::find_memory(const std::function<bool(const Memory&)>& wanted) {
@@ -185,7 +217,7 @@ void FakeKernel::await_other_jobs(Lock& lock) {
   gathered_.wait(lock, [&] { return most_in_flight_ >= jobs_to_gather; });
 }
 
-Fault FakeKernel::fault_of(const rk3588::SimMemory& memory, std::span<const npu::Task> tasks) {
+Fault FakeKernel::fault_of(const rockchip::SimMemory& memory, std::span<const npu::Task> tasks) {
   Fault chosen = fault(jobs++, tasks.size());
   for (const npu::Task& task : tasks) {
     const std::byte* words = memory.read(task.address, int64_t{8} * task.words, "words").data();
@@ -198,7 +230,7 @@ Fault FakeKernel::fault_of(const rk3588::SimMemory& memory, std::span<const npu:
   return Fault::kNone;
 }
 
-void FakeKernel::spoil_output(const rk3588::SimMemory& memory, const npu::Task& task) {
+void FakeKernel::spoil_output(const rockchip::SimMemory& memory, const npu::Task& task) {
   const std::byte* words = memory.read(task.address, int64_t{8} * task.words, "words").data();
   for (size_t index = 0; index < task.words; ++index) {
     const auto target = get<uint16_t>(words, 8 * index);

@@ -14,7 +14,7 @@
 
 #include "runtime/npu/drivers/system.h"
 #include "runtime/npu/placement.h"
-#include "targets/rk3588/simulator/simulator.h"
+#include "targets/rockchip/chips/rk3588/sim/simulator.h"
 
 namespace knap::test {
 
@@ -38,6 +38,9 @@ class FakeKernel : public npu::System {
   std::function<Fault(uint16_t offset, uint32_t value)> fault_at_write;
   int failing_allocation = -1;
   int failing_mapping = -1;
+  int failing_sync = -1;
+  // rocket only: the addresses left out after each buffer.
+  uint32_t address_gap = 0;
   bool permitted = true;
   bool leaks_expected = false;
   std::string chip = "rk3588";
@@ -54,11 +57,14 @@ class FakeKernel : public npu::System {
   int time_outs = 0;
   int prefetching_jobs = 0;
   int allocations = 0;
+  int mappings = 0;
+  int64_t synced_bytes = 0, syncs = 0;
   int open_count = 0;
   std::set<int> cores_used;
   int64_t own_heap_calls = 0;
   std::atomic<int64_t> earliest_exit = 0;
 
+  size_t memory_bytes() const;
   size_t files_and_buffers() const { return files_.size() + memory_.size(); }
   npu::Policy policy(bool required, bool check);
 
@@ -67,7 +73,7 @@ class FakeKernel : public npu::System {
   int open(const std::string& path) override;
   int ioctl(int fd, uint32_t request, void* argument) override;
   void close(int fd) override;
-  std::byte* map(int fd, uint64_t offset, size_t bytes) override;
+  std::byte* map(int fd, std::span<const uint64_t> offsets, size_t part_bytes) override;
   void unmap(std::span<std::byte> bytes) override;
   int64_t monotonic_nanoseconds() override { return now_; }
   void sleep_until(int64_t nanoseconds) override;
@@ -84,11 +90,16 @@ class FakeKernel : public npu::System {
     uint32_t flags;
     int map_file;
     uint64_t map_offset;
-    std::vector<std::byte> cpu, device;
+    // Buffers that are mapped side by side share their block.
+    std::shared_ptr<std::vector<std::byte>> block;
+    std::span<std::byte> cpu, device;
+    std::span<std::byte> whole;  // all of the block that the NPU sees, on its first buffer
     bool mapped = false;
 
     // The NPU may read on for a page, so what it needs has to end that much earlier.
-    std::span<std::byte> usable() { return std::span(device).first(device.size() - 4096); }
+    std::span<std::byte> usable() {
+      return whole.empty() ? whole : whole.first(whole.size() - 4096);
+    }
   };
 
   FakeKernel(std::string node, std::string driver)
@@ -115,21 +126,24 @@ class FakeKernel : public npu::System {
   // Null if this allocation is to fail.
   Memory* new_memory(int fd, uint32_t address, size_t bytes);
   Memory* find_memory(const std::function<bool(const Memory&)>& wanted);
+  // False if this one is to fail.
+  bool count_sync(size_t bytes);
   void free_memory(const Memory& memory);
 
   int take_least_busy_core();
   void await_other_jobs(Lock& lock);
   void release_core(int core) { --core_jobs_.at(core); }
   // Counts the job.
-  Fault fault_of(const rk3588::SimMemory& memory, std::span<const npu::Task> tasks);
+  Fault fault_of(const rockchip::SimMemory& memory, std::span<const npu::Task> tasks);
   // Overwrites the first bytes that the task wrote.
-  static void spoil_output(const rk3588::SimMemory& memory, const npu::Task& task);
+  static void spoil_output(const rockchip::SimMemory& memory, const npu::Task& task);
 
   std::list<Memory> memory_;
 
  private:
   int answer(Lock& lock, int fd, uint32_t request, void* argument);
   std::string platform_driver() const;
+  static void join(std::span<Memory* const> parts, size_t part_bytes);
 
   std::string node_, driver_;
   std::atomic<int64_t> now_ = 777'000'000'000'000;
@@ -139,7 +153,6 @@ class FakeKernel : public npu::System {
   std::array<int, 3> core_jobs_{};
   std::map<int, std::string> files_;  // each one's DRM name
   int next_file_ = 100;
-  int mappings_ = 0;
 };
 
 enum class Driver { kRocket, kRknpu, kRknpuWithoutDrm, kOldRknpuWithoutDrm };

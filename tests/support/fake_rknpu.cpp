@@ -73,7 +73,7 @@ class FakeRknpu final : public FakeKernel {
     if (memory == nullptr) return -ENOMEM;
     top_ -= bytes + 4096;
     memory->flags = flags;
-    if ((flags & kZeroed) == 0) memory->cpu = memory->device = std::vector(bytes, std::byte{0xa5});
+    if ((flags & kZeroed) == 0) std::ranges::fill(*memory->block, std::byte{0xa5});
     if (!drm_) {
       memory->handle = memory->map_file = new_file("dma-buf");
       memory->map_offset = 0;
@@ -90,6 +90,7 @@ class FakeRknpu final : public FakeKernel {
     const auto bytes = get<uint64_t>(argument, 24);
     if (memory == nullptr || (memory->flags & kCached) == 0 || first + bytes > memory->cpu.size())
       return misuse("a range that it cannot sync");
+    if (!count_sync(bytes)) return -EIO;
     const auto direction = get<uint32_t>(argument, 0);
     if ((direction & 1) != 0) std::memcpy(&memory->device[first], &memory->cpu[first], bytes);
     if ((direction & 2) != 0) std::memcpy(&memory->cpu[first], &memory->device[first], bytes);
@@ -125,11 +126,11 @@ class FakeRknpu final : public FakeKernel {
       return misuse("a bad range of tasks");
     prefetching_jobs += flags == 5 ? 1 : 0;
     return run(&records->cpu[40 * first], count,
-               flags == 5 ? rk3588::Prefetch::kOn : rk3588::Prefetch::kOff);
+               flags == 5 ? rockchip::Prefetch::kOn : rockchip::Prefetch::kOff);
   }
 
-  int run(const std::byte* records, uint32_t count, rk3588::Prefetch prefetch) {
-    rk3588::SimMemory space;
+  int run(const std::byte* records, uint32_t count, rockchip::Prefetch prefetch) {
+    rockchip::SimMemory space;
     for (Memory& memory : memory_) space.map(memory.address, memory.usable());
     std::vector<npu::Task> listed;
     for (const std::byte* record = records; listed.size() < count; record += 40) {

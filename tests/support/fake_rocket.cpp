@@ -26,7 +26,8 @@ class FakeRocket final : public FakeKernel {
     if (request == 0x40106442) return prepare(lock, *memory, get<int64_t>(argument, 8));
     if (is_busy(fd)) return misuse("a buffer to flush or close under a running job");
     if (request == 0x40086443) {
-      memory->device = memory->cpu;
+      if (!count_sync(memory->cpu.size())) return -EIO;
+      std::ranges::copy(memory->cpu, memory->device.begin());
     } else if (request == 0x40086409) {
       free_memory(*memory);
     } else {
@@ -57,7 +58,7 @@ class FakeRocket final : public FakeKernel {
     // Each file has its own addresses, from 0.
     const Memory* memory = new_memory(fd, next_address_[fd], round_up(bytes, 4096));
     if (memory == nullptr) return -ENOMEM;
-    next_address_[fd] += memory->cpu.size() + 4096;
+    next_address_[fd] += memory->cpu.size() + address_gap;
     put<uint32_t>(argument, 4, memory->handle);
     put<uint64_t>(argument, 8, memory->address);
     put<uint64_t>(argument, 16, memory->map_offset);
@@ -88,6 +89,11 @@ class FakeRocket final : public FakeKernel {
         (list == 0 ? job.read : job.written).insert(memory);
       }
     }
+    for (Memory& memory : memory_) {
+      const auto shares_block = [&](const Memory* listed) { return listed->block == memory.block; };
+      if (std::ranges::any_of(job.written, shares_block) && !job.written.contains(&memory))
+        return misuse("a job that lists only a part of what it writes");
+    }
     job.fault = fault_of(space_of(job), job.tasks);
     if (job.fault == Fault::kDropped) return 0;
     job.core = take_least_busy_core();
@@ -108,12 +114,13 @@ class FakeRocket final : public FakeKernel {
       run(job);
       last_job_end_[memory.file] = monotonic_nanoseconds();
     }
+    if (!count_sync(memory.cpu.size())) return -EIO;
     std::ranges::copy(memory.device, memory.cpu.begin());
     return 250;  // the time left, as some versions return it
   }
 
-  static rk3588::SimMemory space_of(const Job& job) {
-    rk3588::SimMemory space;
+  static rockchip::SimMemory space_of(const Job& job) {
+    rockchip::SimMemory space;
     for (Memory* memory : job.read) space.map(memory->address, memory->usable(), false);
     for (Memory* memory : job.written) space.map(memory->address, memory->usable());
     return space;
@@ -121,7 +128,7 @@ class FakeRocket final : public FakeKernel {
 
   // A time-out leaves no trace but the missing output.
   static void run(const Job& job) {
-    const rk3588::SimMemory space = space_of(job);
+    const rockchip::SimMemory space = space_of(job);
     rk3588::Simulator core(space);
     core.begin_job();
     bool convolved = false;

@@ -4,6 +4,7 @@
 #include "compiler/plan/assemble.h"
 #include "runtime/format/container.h"
 #include "targets/cpu/cpu_target.h"
+#include "tools/pipeline.h"
 
 namespace knap::test {
 
@@ -38,7 +39,7 @@ ir::ValueId add_conv(ir::Graph& graph, Random& random, ir::ValueId x, int64_t ch
 
 Buffer blob_of(ir::Graph graph, bool alias) {
   graph.prune();
-  cpu::CpuTarget().lower(graph);
+  tools::lower(graph, cpu::CpuTarget());
   ir::verify(graph);
   return plan::write_blob(plan::assemble(graph, alias));
 }
@@ -47,18 +48,17 @@ std::vector<fb::Op> steps_of(const ir::Graph& graph, bool alias) {
   const Buffer blob = blob_of(graph, alias);
   const Container container = open_container(blob.bytes());
   std::vector<fb::Op> steps;
-  for (const auto& step : container.model.steps) steps.push_back(step->op.type);
+  for (const auto& step : container.model.plans[0]->steps) steps.push_back(step->op.type);
   return steps;
 }
 
 std::vector<io::Array> run(const ir::Graph& graph, const std::vector<io::Array>& inputs,
                            const RunOptions& options) {
   const Buffer blob = blob_of(graph, options.alias);
-  Container container = open_container(blob.bytes());
-  Executor executor(std::make_shared<const Program>(std::move(container.model), container.constants,
-                                                    nullptr, *options.kernels),
+  Executor executor(program_of(std::make_shared<const Model>(open_container(blob.bytes()), nullptr,
+                                                             *options.kernels)),
                     options.threads);
-  std::vector<io::Array> outputs = io::arrays_for(executor.program().model().outputs);
+  std::vector<io::Array> outputs = io::arrays_for(executor.program().plan().outputs);
   // The second run meets used memory, so a step that counts on zeros shows.
   for (int round = 0; round < 2; ++round) {
     for (const io::Array& output : outputs)

@@ -2,8 +2,8 @@
 
 #include "runtime/core/half.h"
 #include "runtime/io/array.h"
-#include "runtime/kernels/dispatch.h"
-#include "targets/rk3588/encoder/encode.h"
+#include "targets/rockchip/chips/rk3588/chip.h"
+#include "targets/rockchip/layers/layer.h"
 
 namespace knap::test {
 namespace {
@@ -23,8 +23,7 @@ std::vector<uint16_t> halves(Random& random, int64_t count) {
 
 NpuModel::NpuModel(Type type) : type_(type) {
   const TensorType plain{type, {1, kChannels, kHeight, kWidth}};
-  model.target = "rk3588";
-  for (auto* ports : {&model.inputs, &model.outputs}) {
+  for (auto* ports : {&plan.inputs, &plan.outputs}) {
     ports->push_back(std::make_unique<fb::PortT>());
     ports->back()->type = type;
     ports->back()->shape = plain.shape.vector();
@@ -38,7 +37,7 @@ NpuModel::NpuModel(Type type) : type_(type) {
   if (type == Type::I8) {
     const uint32_t a = add_step("table a", fb::LookupT{.bytes = random_.bytes(256)}, {x});
     const uint32_t b = add_step("table b", fb::LookupT{.bytes = random_.bytes(256)}, {x});
-    x = add_step("add", fb::NpuAddT{{}, 3, -5, 9000, {20000, 29, 1}}, {a, b});
+    x = add_step("add", fb::NpuBinaryT{{}, 3, -5, 9000, {20000, 29, 1}}, {a, b});
     x = add_step("pool",
                  fb::PoolT{.kernel = {3, 3},
                            .strides = {1, 1},
@@ -51,17 +50,17 @@ NpuModel::NpuModel(Type type) : type_(type) {
 }
 
 TensorType NpuModel::type_of(uint32_t tensor) const {
-  return {model.tensors[tensor]->type, model.tensors[tensor]->shape, model.tensors[tensor]->lanes};
+  return {plan.tensors[tensor]->type, plan.tensors[tensor]->shape, plan.tensors[tensor]->lanes};
 }
 
 uint32_t NpuModel::add_tensor(const TensorType& type, fb::Space space, uint64_t offset) {
-  model.tensors.push_back(
+  plan.tensors.push_back(
       std::make_unique<fb::TensorT>(fb::TensorT{.type = type.type,
                                                 .shape = type.shape.vector(),
                                                 .lanes = static_cast<uint8_t>(type.lanes),
                                                 .space = space,
                                                 .offset = offset}));
-  return model.tensors.size() - 1;
+  return plan.tensors.size() - 1;
 }
 
 template <class T>
@@ -75,7 +74,7 @@ uint32_t NpuModel::add_constant(const TensorType& type, const std::vector<T>& va
 template <class Attributes>
 uint32_t NpuModel::add_step(const std::string& name, Attributes attributes,
                             const std::vector<uint32_t>& inputs) {
-  fb::StepT& step = *model.steps.emplace_back(std::make_unique<fb::StepT>());
+  fb::StepT& step = *plan.steps.emplace_back(std::make_unique<fb::StepT>());
   step.name = name;
   step.op.Set(std::move(attributes));
   step.inputs = inputs;
@@ -85,8 +84,8 @@ uint32_t NpuModel::add_step(const std::string& name, Attributes attributes,
   if (out.lanes == 0) {
     step.outputs = {add_tensor(out, fb::Space::Output)};
   } else {
-    step.outputs = {add_tensor(out, fb::Space::Arena, model.arena_bytes)};
-    model.arena_bytes += kSlotBytes;
+    step.outputs = {add_tensor(out, fb::Space::Arena, plan.arena_bytes)};
+    plan.arena_bytes += kSlotBytes;
   }
   if (step.op.type != fb::Op::Relayout) encode_last_step();
   return step.outputs[0];
@@ -123,34 +122,35 @@ uint32_t NpuModel::add_conv(const std::string& name, std::vector<uint32_t> input
 
 void NpuModel::encode_last_step() {
   const auto operand = [&](uint32_t index) {
-    const fb::TensorT& tensor = *model.tensors[index];
+    const fb::TensorT& tensor = *plan.tensors[index];
     const bool in_arena = tensor.space == fb::Space::Arena;
-    return rk3588::Operand{
-        View::dense(type_of(index), in_arena ? nullptr : &constants_[tensor.offset]), in_arena,
-        static_cast<int64_t>(tensor.offset)};
+    return rockchip::operand_of(tensor, in_arena ? nullptr : &constants_[tensor.offset]);
   };
-  fb::StepT& step = *model.steps.back();
-  rk3588::Layer layer{step.op, {}, operand(step.outputs[0])};
+  fb::StepT& step = *plan.steps.back();
+  rockchip::Layer layer{rk3588::chip(), step.op, {}, operand(step.outputs[0])};
   for (const uint32_t input : step.inputs) layer.in.push_back(operand(input));
-  step.npu = std::make_unique<fb::NpuCodeT>(rk3588::encode(layer));
+  step.npu = std::make_unique<fb::NpuCodeT>(rockchip::encode(layer));
 }
 
 size_t NpuModel::index_of(const std::string& name) const {
   size_t index = 0;
-  while (model.steps.at(index)->name != name) ++index;
+  while (plan.steps.at(index)->name != name) ++index;
   return index;
 }
 
 std::shared_ptr<const Program> NpuModel::load() const {
   const auto constants = std::make_shared<const Buffer>(std::ssize(constants_));
   std::ranges::copy(constants_, constants->data());
-  return std::make_shared<const Program>(model, constants->bytes(), constants, kernels::chosen());
+  Container contents{{}, constants->bytes(), 0};
+  contents.model.target = target;
+  contents.model.plans.push_back(std::make_unique<fb::PlanT>(plan));
+  return program_of(std::make_shared<const Model>(std::move(contents), constants));
 }
 
 std::vector<std::byte> run_on_noise(Executor& executor, uint64_t seed) {
   Random random(seed);
-  const std::vector<io::Array> inputs = io::arrays_for(executor.program().model().inputs);
-  const std::vector<io::Array> outputs = io::arrays_for(executor.program().model().outputs);
+  const std::vector<io::Array> inputs = io::arrays_for(executor.program().plan().inputs);
+  const std::vector<io::Array> outputs = io::arrays_for(executor.program().plan().outputs);
   for (const io::Array& input : inputs) {
     if (input.type.type == Type::F16) {
       std::ranges::copy(halves(random, input.type.shape.count()), input.data.as<uint16_t>());

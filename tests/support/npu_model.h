@@ -17,10 +17,11 @@ class NpuModel {
   explicit NpuModel(Type type = Type::I8);
 
   size_t index_of(const std::string& name) const;
-  fb::NpuCodeT& code(const std::string& name) { return *model.steps[index_of(name)]->npu; }
+  fb::NpuCodeT& code(const std::string& name) { return *plan.steps[index_of(name)]->npu; }
   std::shared_ptr<const Program> load() const;
 
-  fb::ModelT model;
+  fb::PlanT plan;
+  std::string target = "rk3588";
 
  private:
   uint32_t add_tensor(const TensorType& type, fb::Space space, uint64_t offset = 0);

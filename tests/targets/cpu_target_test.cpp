@@ -25,7 +25,7 @@ void check_layer(const fb::Function& activation, bool residual) {
   ir::Graph graph;
   const auto input = graph.add_input({"x"}, {Type::I8, shape});
   const auto weights = ir::constant(graph, w_shape, w);
-  graph.set_quant(weights, {std::vector<float>(20, kUnit), {0}});
+  graph.set_sum_units(weights, std::vector<float>(20, kUnit));
   auto y = graph.add(op, {input, weights, ir::constant(graph, std::vector<int32_t>(20))});
   graph.set_quant(y, ir::Quant::from(own));
   if (residual) y = graph.add(fb::QuantizedBinaryT{.a = own, .b = other, .to = to}, {y, input});

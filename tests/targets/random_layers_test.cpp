@@ -3,10 +3,14 @@
 #include <gtest/gtest.h>
 
 #include "compiler/ir/tables.h"
+#include "compiler/ir/verify.h"
+#include "compiler/passes/passes.h"
 #include "runtime/ops/window.h"
-#include "targets/rk3588/rk3588_target.h"
-#include "targets/rk3588/simulator/sim_device.h"
+#include "targets/rockchip/chips/rk3588/chip.h"
+#include "targets/rockchip/rockchip_target.h"
+#include "targets/rockchip/sim/sim_device.h"
 #include "tests/support/graphs.h"
+#include "tools/pipeline.h"
 
 namespace knap::test {
 namespace {
@@ -35,17 +39,18 @@ class RandomLayer {
 
   // Whether the NPU ran any of it.
   bool check() {
-    const rk3588::Rk3588Target target(half_ ? Precision::kFp16 : Precision::kInt8, false);
-    target.prepare(graph_);
-    if (half_) target.use_fp16(graph_, {""}, {});  // the layers here have no names
-    target.lower(graph_);
-    const auto program = Program::from_memory(plan::write_blob(target.assemble(graph_)).bytes());
-    for (const auto& step : program->model().steps)
+    const rockchip::RockchipTarget target(rk3588::chip());
+    passes::chain_wide_pools(graph_, target.traits().pool_window);
+    tools::lower(graph_, target, half_ ? LayerNames{""} : LayerNames{});  // none has a name
+    ir::verify(graph_);
+    const auto program = program_of(Model::from_memory(
+        plan::write_blob(tools::assemble(graph_, target), target.traits().name).bytes()));
+    for (const auto& step : program->plan().steps)
       EXPECT_EQ(step->cpu_reason.find("would hang"), std::string::npos);
-    const rk3588::SimOptions options{.ties_always_away = random_.one_in(2), .strict = !half_};
+    const rockchip::SimOptions options{.ties_always_away = random_.one_in(2), .strict = !half_};
     const io::Array twin = result(program, {});
-    const io::Array simulated =
-        result(program, {[&] { return rk3588::make_sim_device(options); }, true, false});
+    const io::Array simulated = result(
+        program, {[&] { return rockchip::make_sim_device(rk3588::chip(), options); }, true, false});
     for (int64_t i = 0; i < twin.type.shape.count(); ++i) {
       const float expected = twin.data.as<float>()[i];
       if (std::abs(simulated.data.as<float>()[i] - expected) <=
@@ -55,14 +60,14 @@ class RandomLayer {
                     << expected;
       break;
     }
-    return std::ranges::any_of(program->model().steps,
+    return std::ranges::any_of(program->plan().steps,
                                [](const auto& step) { return step->npu != nullptr; });
   }
 
  private:
   io::Array result(const std::shared_ptr<const Program>& program, const npu::Policy& policy) const {
     Executor executor(program, 1, policy);
-    std::vector<io::Array> outputs = io::arrays_for(program->model().outputs);
+    std::vector<io::Array> outputs = io::arrays_for(program->plan().outputs);
     io::run(executor, inputs_, outputs);
     return io::converted(std::move(outputs[0]), Type::F32);
   }
@@ -93,13 +98,14 @@ class RandomLayer {
   ValueId add_input(const Shape& shape) {
     inputs_.push_back(half_ ? array_of(shape, random_.reals(shape.count()))
                             : array_of(shape, random_.bytes(shape.count())));
-    return quantized(graph_.add_input({}, inputs_.back().type));
+    const ValueId x = graph_.add_input({}, inputs_.back().type);
+    return half_ ? x : quantized(x);
   }
 
   ValueId int8_conv(const fb::ConvT& op, ValueId x, const Shape& shape) {
     const ValueId weights = ir::constant(graph_, shape, random_.bytes(shape.count()));
     const float unit = 5e-4F / std::sqrt(static_cast<float>(shape.count(1, 4)));
-    graph_.set_quant(weights, {random_.reals(shape[0], unit / 4, 2 * unit), {0}});
+    graph_.set_sum_units(weights, random_.reals(shape[0], unit / 4, 2 * unit));
     return quantized(graph_.add(
         op, {x, weights, ir::constant(graph_, random_.integers<int32_t>(shape[0], -9999, 9999))}));
   }

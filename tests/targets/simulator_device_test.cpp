@@ -1,7 +1,8 @@
 // What surrounds the simulator's core: chains, the device, job folders and the disassembler.
-#include "targets/rk3588/simulator/disassemble.h"
-#include "targets/rk3588/simulator/job_folder.h"
-#include "targets/rk3588/simulator/sim_device.h"
+#include "targets/rockchip/chips/rk3588/chip.h"
+#include "targets/rockchip/chips/rk3588/sim/disassemble.h"
+#include "targets/rockchip/sim/job_folder.h"
+#include "targets/rockchip/sim/sim_device.h"
 #include "tests/support/checks.h"
 #include "tests/support/temporary_folder.h"
 #include "tests/targets/simulator_tasks.h"
@@ -9,9 +10,12 @@
 namespace knap::rk3588::sim::fixture {
 namespace {
 
+using rockchip::JobFolder;
 using test::fails_with;
 using testing::ElementsAre;
 using testing::HasSubstr;
+
+constexpr npu::Syncs kWhole = npu::Syncs::kWhole;
 
 std::vector<std::byte> bytes_of_words(const std::vector<uint64_t>& words) {
   const auto bytes = std::as_bytes(std::span(words));
@@ -39,9 +43,9 @@ class SimulatorDevice : public testing::Test {
     return [this] { EXPECT_EQ(device->run({tasks, read, written}), npu::Outcome::kDone); };
   }
 
-  std::unique_ptr<npu::Device> device = make_sim_device();
-  std::unique_ptr<npu::DeviceBuffer> commands = device->allocate(4096);
-  std::unique_ptr<npu::DeviceBuffer> data = device->allocate(768);
+  std::unique_ptr<npu::Device> device = rockchip::make_sim_device(chip());
+  std::unique_ptr<npu::DeviceBuffer> commands = device->allocate(4096, kWhole);
+  std::unique_ptr<npu::DeviceBuffer> data = device->allocate(768, kWhole);
   std::vector<npu::Task> tasks;
   std::vector<npu::DeviceBuffer*> read{commands.get()};
   std::vector<npu::DeviceBuffer*> written{data.get()};
@@ -49,6 +53,7 @@ class SimulatorDevice : public testing::Test {
 
 TEST_F(SimulatorDevice, FollowsLinks) {
   running()();
+  EXPECT_EQ(data->bytes().back(), std::byte{0}) << "the CPU sees nothing before a sync";
   data->to_cpu();
   EXPECT_EQ(data->bytes().back(), std::byte{6});
 }
@@ -65,7 +70,9 @@ TEST_F(SimulatorDevice, BuffersMustBeListedOnceAndHandedOver) {
   EXPECT_THAT(running(), fails_with("listed twice"));
   written.clear();
   EXPECT_THAT(running(), fails_with("does not list as written"));
-  data->to_cpu();
+  const auto fresh = device->allocate(16, kWhole);
+  written = {fresh.get()};
+  read.pop_back();
   EXPECT_THAT(running(), fails_with("not handed to the device"));
 }
 
@@ -74,8 +81,8 @@ TEST_F(SimulatorDevice, AllocatesDownwardWithGapsAndReusesThem) {
   EXPECT_GT(top, 0xffff0000);
   EXPECT_LT(data->address() + 4096, top);
   commands.reset();
-  EXPECT_EQ(device->allocate(100)->address(), top);
-  EXPECT_THAT([&] { device->allocate(UINT32_MAX); }, fails_with("no room"));
+  EXPECT_EQ(device->allocate(100, kWhole)->address(), top);
+  EXPECT_THAT([&] { device->allocate(UINT32_MAX, kWhole); }, fails_with("no room"));
 }
 
 TEST(SimulatorChain, H15ForbidsPrefetchWithTheLut) {
@@ -112,9 +119,9 @@ TEST(SimulatorJobFolder, SurvivesWritingAndCountsDifferences) {
   job.mask[3] = std::byte{0};
   const test::TemporaryFolder folder;
   write_job_folder(folder.path("job"), job);
-  const JobFolder read = read_job_folder(folder.path("job"));
+  const JobFolder read = rockchip::read_job_folder(folder.path("job"));
   EXPECT_EQ(read.layer, job.layer);
-  EXPECT_THAT(compare_output(read, run_job(read).output), testing::FieldsAre(15, 1, 2, 5));
+  EXPECT_THAT(compare_output(read, run_job(chip(), read).output), testing::FieldsAre(15, 1, 2, 5));
 }
 
 TEST(SimulatorDisassembler, NamesFieldsAndFoldsTables) {

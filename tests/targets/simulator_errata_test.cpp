@@ -3,7 +3,7 @@
 #include <fstream>
 #include <sstream>
 
-#include "targets/rk3588/simulator/cbuf.h"
+#include "targets/rockchip/chips/rk3588/sim/cbuf.h"
 #include "tests/support/checks.h"
 #include "tests/targets/simulator_tasks.h"
 

@@ -5,9 +5,9 @@
 #include <map>
 #include <vector>
 
-#include "targets/rk3588/simulator/common.h"
-#include "targets/rk3588/simulator/register_table.h"
-#include "targets/rk3588/simulator/simulator.h"
+#include "targets/rockchip/chips/rk3588/sim/common.h"
+#include "targets/rockchip/chips/rk3588/sim/register_table.h"
+#include "targets/rockchip/chips/rk3588/sim/simulator.h"
 
 namespace knap::rk3588::sim::fixture {
 

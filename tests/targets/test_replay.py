@@ -117,7 +117,9 @@ def test_vendor_words_are_accepted(data, tmp_path):
 
 def test_register_table_matches_the_reference(data):
     ours = set()
-    for entry in (ROOT / "runtime/npu/registers.def").read_text().split("KNAP_REGISTER(")[1:]:
+    for entry in (
+        (ROOT / "runtime/npu/chips/rk3588/registers.def").read_text().split("KNAP_REGISTER(")[1:]
+    ):
         block, name, offset = (part.strip() for part in entry.split(",")[:3])
         for field in re.findall(r"KNAP_FIELD\((\w+), (\d+), (\d+)\)", entry):
             ours.add((block.upper(), name, offset, *field))

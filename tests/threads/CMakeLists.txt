@@ -1,2 +1,2 @@
 add_executable(concurrent-instances concurrent_instances.cpp)
-target_link_libraries(concurrent-instances PRIVATE knapper_simulator)
+target_link_libraries(concurrent-instances PRIVATE knapper_chips)

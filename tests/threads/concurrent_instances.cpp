@@ -5,7 +5,8 @@
 
 #include "knapper/knapper.hpp"
 #include "runtime/io/array.h"
-#include "targets/rk3588/simulator/sim_device.h"
+#include "targets/rockchip/chips/rk3588/chip.h"
+#include "targets/rockchip/sim/sim_device.h"
 
 namespace knap::test {
 namespace {
@@ -15,8 +16,8 @@ constexpr int kCallers = 3;
 // Each caller has inputs of its own, so that a mix-up shows.
 class Frame {
  public:
-  Frame(const fb::ModelT& model, int caller)
-      : in_(io::arrays_for(model.inputs)), out_(io::arrays_for(model.outputs)) {
+  Frame(const fb::PlanT& plan, int caller)
+      : in_(io::arrays_for(plan.inputs)), out_(io::arrays_for(plan.outputs)) {
     for (const io::Array& array : in_) {
       // As floats these bytes are between 0 and 1.
       for (int64_t i = 0; i < array.data.size(); ++i)
@@ -56,10 +57,11 @@ knap_options with_threads(uint32_t threads) {
 
 class Trial {
  public:
-  explicit Trial(const std::string& path) : path_(path), program_(Program::from_file(path)) {
+  explicit Trial(const std::string& path)
+      : path_(path), program_(program_of(Model::from_file(path))) {
     Executor alone(program_, 1);
     for (int caller = 0; caller < kCallers; ++caller) {
-      const Frame& frame = frames_.emplace_back(program_->model(), caller);
+      const Frame& frame = frames_.emplace_back(program_->plan(), caller);
       alone.run(frame.inputs, frame.outputs);
       expected_.push_back(frame.take_results());
     }
@@ -97,11 +99,12 @@ class Trial {
 
   // Its FP16 layers may round otherwise than the CPU's, so the callers share one input.
   void simulated_npus() const {
-    if (program_->model().target == "cpu") return;
+    if (program_->model().target() == "cpu") return;
     std::array<std::vector<std::byte>, kCallers> results;
     on_each_caller([&](int caller) {
-      const Frame frame(program_->model(), 0);
-      Executor executor(program_, 2, {[] { return rk3588::make_sim_device(); }, true, false});
+      const Frame frame(program_->plan(), 0);
+      Executor executor(program_, 2,
+                        {[] { return rockchip::make_sim_device(rk3588::chip()); }, true, false});
       executor.run(frame.inputs, frame.outputs);
       results[caller] = frame.take_results();
     });

@@ -33,11 +33,11 @@ std::vector<Layer> timed_steps(const std::shared_ptr<const Program>& program,
                                const quantize::Calibration& data) {
   using Clock = std::chrono::steady_clock;
   constexpr int kRuns = 3;
-  const fb::ModelT& model = program->model();
+  const fb::PlanT& plan = program->plan();
   std::vector<io::Array> inputs;
-  for (size_t i = 0; i < model.inputs.size(); ++i)
-    inputs.push_back(quantize::read_sample(data.samples[0][i], *model.inputs[i], data.image));
-  const std::vector<io::Array> outputs = io::arrays_for(model.outputs);
+  for (size_t i = 0; i < plan.inputs.size(); ++i)
+    inputs.push_back(quantize::read_sample(data.samples[0][i], *plan.inputs[i], data.image));
+  const std::vector<io::Array> outputs = io::arrays_for(plan.outputs);
   std::vector<Layer> steps = layers_of(*program);
   Executor executor(program, 1);
   for (int run = 0; run < kRuns; ++run) {
@@ -59,21 +59,14 @@ std::string mend_for(const quantize::LayerError& layer) {
 }
 
 std::vector<AnalyzedLayer> with_steps(std::vector<quantize::LayerError> errors,
-                                      const fb::ModelT& model, const std::vector<Layer>& steps,
-                                      bool mendable) {
+                                      const std::vector<ir::ValueId>& results,
+                                      const std::vector<Layer>& steps, bool mendable) {
   std::vector<AnalyzedLayer> layers;
-  std::vector<bool> taken(steps.size());
   for (quantize::LayerError& error : errors) {
-    Layer step{error.name, fb::EnumNameOp(error.op), to_text(error.type.type), "",
-               error.type.shape};
-    for (size_t i = 0; i < steps.size(); ++i) {
-      if (taken[i] || model.steps[i]->op.type != error.op || steps[i].name != error.name ||
-          steps[i].shape != error.type.shape)
-        continue;
-      taken[i] = true;
-      step = steps[i];
-      break;
-    }
+    const auto result = std::ranges::find(results, error.value);
+    Layer step = result != results.end() ? steps[result - results.begin()]
+                                         : Layer{error.name, fb::EnumNameOp(error.op),
+                                                 to_text(error.type.type), "", error.type.shape};
     std::string mend = mendable ? mend_for(error) : "";
     layers.push_back({std::move(error), layers.size(), std::move(step), std::move(mend)});
   }
@@ -87,13 +80,14 @@ std::vector<AnalyzedLayer> with_steps(std::vector<quantize::LayerError> errors,
 Analysis analyze(CompileOptions options, size_t samples, Log& log) {
   ir::Graph reference, lowered;
   bool has_own_scales = false;
-  options.after_stage = [&](const std::string& stage, const ir::Graph& graph) {
-    if (stage == "prepare" || stage == "equalize") reference = graph;
-    if (stage == "pin scales") has_own_scales = true;
-    if (stage == "lower") lowered = graph;
+  options.after_stage = [&](std::string_view stage, const ir::Graph& graph) {
+    if (stage == kPinStage) has_own_scales = true;
+    if (stage == kReferenceStage) reference = graph;
+    if (stage == kLastStage) lowered = graph;
   };
   CompilerLog compiler_log(log);
-  const auto program = Program::from_memory(compile(options, compiler_log).blob.bytes());
+  const Compiled compiled = compile(options, compiler_log);
+  const auto program = program_of(Model::from_memory(compiled.blob.bytes()));
   const quantize::Calibration data{
       quantize::samples_to_measure(
           quantize::screened_samples(options.calibration, reference, options.image,
@@ -104,10 +98,10 @@ Analysis analyze(CompileOptions options, size_t samples, Log& log) {
   auto errors = quantize::measure_errors(reference, std::move(lowered), data, log);
   std::vector<Layer> steps = timed_steps(program, data);
   return {options.model,
-          program->model().target,
+          program->model().target(),
           data.samples.size(),
           std::move(outputs),
-          with_steps(std::move(errors), program->model(), steps, !has_own_scales),
+          with_steps(std::move(errors), compiled.step_results, steps, !has_own_scales),
           steps};
 }
 

@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "runtime/core/error.h"
+#include "runtime/npu/chip.h"
 
 namespace knap::tools {
 namespace {
@@ -42,7 +43,8 @@ std::pair<std::string, std::string> split_assignment(const std::string& text) {
 
 std::string parse_target(std::string text) {
   for (char& c : text) c = static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return text == "rk3588s" ? "rk3588" : text;
+  const npu::Chip* chip = npu::find_chip(text);
+  return chip == nullptr ? text : std::string(chip->name);
 }
 
 Shape parse_shape(const std::string& flag, const std::string& text) {

@@ -2,8 +2,8 @@
 
 #include <set>
 
-#include "quantize/plan/ranges_file.h"
 #include "quantize/samples/sample_list.h"
+#include "quantize/scheme/ranges_file.h"
 
 namespace knap::tools {
 namespace {

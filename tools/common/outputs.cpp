@@ -1,6 +1,6 @@
 #include "tools/common/outputs.h"
 
-#include "quantize/plan/ranges_file.h"
+#include "quantize/scheme/ranges_file.h"
 #include "support/write_file.h"
 
 namespace knap::tools {

@@ -4,6 +4,7 @@
 
 #include <map>
 
+#include "runtime/model.h"
 #include "runtime/ops/conv_driver.h"
 #include "tools/common/json.h"
 
@@ -29,9 +30,10 @@ std::string operation_text(const fb::OpUnion& op) {
   if (const auto* unary = op.AsUnary()) return fb::EnumNameUnaryKind(unary->function.kind());
   if (const auto* binary = op.AsBinary()) return fb::EnumNameBinaryKind(binary->kind);
   if (const auto* binary = op.AsQuantizedBinary()) return fb::EnumNameBinaryKind(binary->kind);
+  if (const auto* binary = op.AsNpuBinary()) return fb::EnumNameBinaryKind(binary->kind);
   if (const auto* pool = op.AsPool())
     return pool->kind == fb::PoolKind::Max ? "MaxPool" : "AveragePool";
-  return op.type == fb::Op::NpuAdd ? "Add" : fb::EnumNameOp(op.type);
+  return fb::EnumNameOp(op.type);
 }
 
 int64_t total_macs(const std::vector<Layer>& layers, const std::string& device = "") {
@@ -91,12 +93,13 @@ Json ports_json(const std::vector<std::unique_ptr<fb::PortT>>& ports) {
 
 std::vector<Layer> layers_of(const Program& program) {
   std::vector<Layer> layers;
-  for (const auto& step : program.model().steps) {
+  for (const auto& step : program.plan().steps) {
     const View& output = program.view(step->outputs[0]);
     Layer layer{step->name, operation_text(step->op), to_text(output.type),
                 step->npu != nullptr ? "npu" : "cpu", output.shape};
     layer.estimated_us = step->npu != nullptr ? step->npu->microseconds : 0;
     layer.cpu_reason = step->cpu_reason;
+    layer.sources = step->sources;
     if (const auto* conv = step->op.AsConv()) {
       const Shape& weights = program.view(step->inputs[1]).shape;
       layer.operation = conv_text(*conv, weights);
@@ -122,15 +125,14 @@ std::string size_text(int64_t bytes) {
 }
 
 std::string summary(const Program& program) {
-  const fb::ModelT& model = program.model();
-  std::string text = fmt::format("  target   {}\n", printable(model.target));
-  for (const auto& port : model.inputs)
-    text += fmt::format("  input    {}\n", describe_port(*port));
-  for (const auto& port : model.outputs)
+  const fb::PlanT& plan = program.plan();
+  std::string text = fmt::format("  target   {}\n", printable(program.model().target()));
+  for (const auto& port : plan.inputs) text += fmt::format("  input    {}\n", describe_port(*port));
+  for (const auto& port : plan.outputs)
     text += fmt::format("  output   {}\n", describe_port(*port));
   text += fmt::format("  memory   {} of weights, {} for each instance\n",
-                      size_text(program.constant_bytes()),
-                      size_text(static_cast<int64_t>(model.arena_bytes)));
+                      size_text(std::ssize(program.model().constants())),
+                      size_text(static_cast<int64_t>(plan.arena_bytes)));
   const std::vector<Layer> layers = layers_of(program);
   text += fmt::format("  layers   {}, with {:.3g} GMAC\n", layers.size(),
                       share(total_macs(layers), 1'000'000'000));
@@ -160,27 +162,28 @@ std::string layer_table(const Program& program) {
 }
 
 std::string summary_json(const Program& program) {
-  const fb::ModelT& model = program.model();
+  const fb::PlanT& plan = program.plan();
   const std::vector<Layer> layers = layers_of(program);
-  Json json = {{"target", model.target},
-               {"compiler", model.compiler},
-               {"inputs", ports_json(model.inputs)},
-               {"outputs", ports_json(model.outputs)},
-               {"weight_bytes", program.constant_bytes()},
-               {"arena_bytes", model.arena_bytes},
+  Json json = {{"target", program.model().target()},
+               {"compiler", program.model().compiler()},
+               {"inputs", ports_json(plan.inputs)},
+               {"outputs", ports_json(plan.outputs)},
+               {"weight_bytes", std::ssize(program.model().constants())},
+               {"arena_bytes", plan.arena_bytes},
                {"macs", total_macs(layers)},
                {"npu_mac_share", share(total_macs(layers, "npu"), total_macs(layers))},
                {"estimated_npu_ms", estimated_ms(layers)},
                {"metadata", Json::object()},
                {"layers", Json::array()}};
-  for (const auto& entry : model.metadata) json["metadata"][entry->name] = entry->value;
+  for (const auto& entry : program.model().metadata()) json["metadata"][entry->name] = entry->value;
   for (const Layer& layer : layers) {
     json["layers"].push_back({{"name", layer.name},
                               {"operation", layer.operation},
                               {"precision", layer.precision},
                               {"device", layer.device},
                               {"shape", layer.shape.vector()},
-                              {"macs", layer.macs}});
+                              {"macs", layer.macs},
+                              {"onnx_nodes", layer.sources}});
     if (layer.device == "npu") json["layers"].back()["estimated_us"] = layer.estimated_us;
     if (!layer.cpu_reason.empty()) json["layers"].back()["cpu_reason"] = layer.cpu_reason;
   }

@@ -17,6 +17,7 @@ struct Layer {
   int64_t macs = 0;
   double estimated_us = 0;  // on the NPU
   std::string cpu_reason;
+  std::vector<uint32_t> sources;
 };
 
 // One for each step.

@@ -5,8 +5,7 @@
 #include <filesystem>
 
 #include "compiler/ir/dump.h"
-#include "runtime/format/container.h"
-#include "runtime/kernels/dispatch.h"
+#include "runtime/model.h"
 #include "support/write_file.h"
 #include "tools/common/console.h"
 #include "tools/common/console_log.h"
@@ -29,8 +28,8 @@ std::string file_to_write(const std::string& output, const std::string& name) {
 void compile_command(CompileOptions flags, const FlagGiven& given, std::string output,
                      bool dump_ir) {
   if (dump_ir) {
-    flags.after_stage = [](const std::string& stage, const ir::Graph& graph) {
-      print_result("== " + stage + "\n" + ir::dump(graph));
+    flags.after_stage = [](std::string_view stage, const ir::Graph& graph) {
+      print_result(join_text("== ", stage, "\n", ir::dump(graph)));
     };
   }
   // Freed weights then go back to the system, instead of leaving holes in the heap.
@@ -45,14 +44,12 @@ void compile_command(CompileOptions flags, const FlagGiven& given, std::string o
   };
   const Compiled compiled = compile(conversion.checked_options(check), log);
   // Loading it first means that whatever is written also runs.
-  Container container = open_container(compiled.blob.bytes());
-  const Program program(std::move(container.model), container.constants, nullptr,
-                        kernels::chosen());
+  const Model model(open_container(compiled.blob.bytes()), nullptr);
   io::write_file(output, {compiled.blob.bytes()});
   // For the Python package, which moves the result into place later.
   print_files_read(inputs);
   print_result(join_text(printable(output), ": ", size_text(compiled.blob.size()), "\n",
-                         summary(program), "  plan     at most ",
+                         summary(model.programs().front()), "  plan     at most ",
                          size_text(compiled.peak_live_bytes),
                          " of an instance's memory is in use at once\n"));
 }

@@ -3,7 +3,8 @@
 #include <filesystem>
 #include <fstream>
 
-#include "targets/rk3588/simulator/disassemble.h"
+#include "runtime/model.h"
+#include "targets/registry.h"
 #include "tools/common/console.h"
 #include "tools/common/report.h"
 #include "tools/inspect/onnx_report.h"
@@ -20,15 +21,18 @@ bool is_onnx(const std::string& path) {
   return start != "KNAP" && (start[0] == '\x08' || path.ends_with(".onnx"));
 }
 
-void print_words(const fb::ModelT& model) {
-  for (const auto& step : model.steps) {
+void print_words(const Program& program) {
+  const rockchip::Chip* chip = targets::find_chip(program.model().target());
+  for (const auto& step : program.plan().steps) {
     if (step->npu == nullptr) continue;
+    require(chip != nullptr, "its commands are for '", program.model().target(),
+            "', which this release does not know; update Knapper");
     std::span<const uint64_t> rest = step->npu->words;
     int number = 0;
     for (const fb::NpuTask& task : step->npu->tasks) {
       print_result(join_text("== ", printable(describe(*step)), ", task ", number++,
                              "; addresses count from their operands\n",
-                             rk3588::disassemble(rest.first(task.words()))));
+                             chip->disassemble(rest.first(task.words()))));
       rest = rest.subspan(task.words());
     }
   }
@@ -42,8 +46,8 @@ void inspect_command(const std::string& path, bool json, bool words) {
     const import::Summary contents = import::summarize_onnx(path);
     return print_result(json ? onnx_report_json(contents) : onnx_report(contents));
   }
-  const auto program = Program::from_file(path);
-  if (words) return print_words(program->model());
+  const auto program = program_of(Model::from_file(path));
+  if (words) return print_words(*program);
   print_result(
       json ? summary_json(*program)
            : join_text(layer_table(*program), "\n", printable(path), "\n", summary(*program)));

@@ -5,13 +5,14 @@
 #include "runtime/core/error.h"
 #include "support/file_guard.h"
 #include "support/write_file.h"
-#include "targets/rk3588/simulator/job_folder.h"
+#include "targets/registry.h"
+#include "targets/rockchip/sim/job_folder.h"
 #include "tools/common/console.h"
 
 namespace knap::tools {
 namespace {
 
-std::string describe(const rk3588::Comparison& comparison, double tolerance) {
+std::string describe(const rockchip::Comparison& comparison, double tolerance) {
   const std::string verdict =
       comparison.different == 0
           ? fmt::format("all {} values match", comparison.compared)
@@ -25,10 +26,11 @@ std::string describe(const rk3588::Comparison& comparison, double tolerance) {
 
 void replay_command(const ReplayOptions& options, const std::string& output) {
   io::check_writable(output);
-  const rk3588::JobFolder job = rk3588::read_job_folder(options.folder);
+  const rockchip::JobFolder job = rockchip::read_job_folder(options.folder);
   io::FileGuard(job.files).claim(output, "-o");
-  const rk3588::JobResult result = in_context(
-      [&] { return options.folder; }, [&] { return rk3588::run_job(job, options.simulator); });
+  const rockchip::JobResult result = in_context(
+      [&] { return options.folder; },
+      [&] { return rockchip::run_job(targets::default_chip(), job, options.simulator); });
   for (const std::string& warning : result.warnings) print_message("warning: " + warning);
   io::write_file(output, {result.output});
   print_result(join_text(printable(output), ": ", result.output.size(), " bytes\n"));
@@ -38,7 +40,7 @@ void replay_command(const ReplayOptions& options, const std::string& output) {
     require(!options.check, options.folder, ": ", nothing);
     return print_result(join_text(nothing, "\n"));
   }
-  const rk3588::Comparison comparison = rk3588::compare_output(job, result.output);
+  const rockchip::Comparison comparison = rockchip::compare_output(job, result.output);
   print_result(describe(comparison, job.tolerance));
   require(!options.check || comparison.different == 0, options.folder,
           ": the output is not the expected one");

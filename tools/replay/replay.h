@@ -3,13 +3,13 @@
 
 #include <string>
 
-#include "targets/rk3588/simulator/simulator.h"
+#include "targets/rockchip/sim/core.h"
 
 namespace knap::tools {
 
 struct ReplayOptions {
   std::string folder;
-  rk3588::SimOptions simulator;
+  rockchip::SimOptions simulator;
   bool check = false;  // fail unless the output is the expected one
 };
 

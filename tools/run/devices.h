@@ -8,10 +8,10 @@
 
 namespace knap::tools {
 
-// The simulator for "sim", and the board's NPU for "auto" and "npu". Else, or with no NPU, it
-// throws an Error that says why.
-std::unique_ptr<npu::Device> open_device(const std::string& name);
+// The target's simulator for "sim", and the board's NPU for "auto" and "npu". Else, or with no NPU,
+// it throws an Error that says why.
+std::unique_ptr<npu::Device> open_device(const std::string& name, std::string_view target);
 
-npu::Policy device_policy(const std::string& name, bool check);
+npu::Policy device_policy(const std::string& name, const std::string& target, bool check);
 
 }  // namespace knap::tools

@@ -11,7 +11,7 @@
 namespace knap::tools {
 namespace {
 
-using rk3588::JobFolder;
+using rockchip::JobFolder;
 using Base = std::pair<fb::NpuBase, uint16_t>;
 
 constexpr int64_t kPageBytes = 4096;
@@ -23,9 +23,10 @@ Base base_of(fb::NpuBase base, uint16_t operand) {
 // Gives each of the layer's operands a buffer just large enough for what its tasks touch.
 class JobBuilder {
  public:
-  JobBuilder(const npu::Layer& layer, const Call& call) : layer_(layer), call_(call) {}
+  JobBuilder(const npu::Chip& chip, const npu::StepCode& layer, const Call& call)
+      : chip_(chip), layer_(layer), call_(call) {}
 
-  static size_t buffer_count(const npu::Layer& layer) {
+  static size_t buffer_count(const npu::StepCode& layer) {
     std::set<Base> bases{{fb::NpuBase::Output, 0}};
     for (const npu::Reach& reach : layer.reach()) bases.insert(base_of(reach.base, reach.operand));
     return bases.size() + 1;  // for the commands
@@ -92,7 +93,7 @@ class JobBuilder {
   }
 
   void add_commands() {
-    npu::CommandStream stream;
+    npu::CommandStream stream(chip_);
     stream.add(layer_.code(), [&](const fb::Relocation& relocation) {
       return addresses_[base_of(relocation.base(), relocation.operand())];
     });
@@ -114,7 +115,8 @@ class JobBuilder {
     job_.tolerance = npu::fp16_tolerance(output);
   }
 
-  const npu::Layer& layer_;
+  const npu::Chip& chip_;
+  const npu::StepCode& layer_;
   const Call& call_;
   JobFolder job_;
   std::map<Base, uint32_t> addresses_;
@@ -124,7 +126,7 @@ class JobBuilder {
 // The step's number keeps it unique, whatever the model calls its layers.
 std::string folder_name(const Program& program, size_t step) {
   constexpr size_t kLongest = 64;
-  std::string name = program.model().steps[step]->name;
+  std::string name = program.plan().steps[step]->name;
   name.resize(std::min(name.size(), kLongest));
   std::ranges::replace_if(
       name, [](unsigned char c) { return std::isalnum(c) == 0 && c != '.' && c != '-'; }, '_');
@@ -134,17 +136,17 @@ std::string folder_name(const Program& program, size_t step) {
 }  // namespace
 
 JobFolder job_of(const Program& program, size_t step, const Call& call) {
-  JobFolder job = JobBuilder(*program.npu_layer(step), call).build();
-  job.layer = join_text(describe(*program.model().steps[step]), ", giving ", call.out[0]);
+  JobFolder job = JobBuilder(*program.model().chip(), *program.npu_code(step), call).build();
+  job.layer = join_text(describe(*program.plan().steps[step]), ", giving ", call.out[0]);
   return job;
 }
 
 std::vector<std::string> job_files(const Program& program, const std::string& folder) {
   std::vector<std::string> paths;
-  for (size_t step = 0; step < program.model().steps.size(); ++step) {
-    if (program.npu_layer(step) == nullptr) continue;
+  for (size_t step = 0; step < program.plan().steps.size(); ++step) {
+    if (program.npu_code(step) == nullptr) continue;
     for (const std::string& name :
-         rk3588::job_file_names(JobBuilder::buffer_count(*program.npu_layer(step))))
+         rockchip::job_file_names(JobBuilder::buffer_count(*program.npu_code(step))))
       paths.push_back(join_text(folder, "/", folder_name(program, step), "/", name));
   }
   return paths;
@@ -156,11 +158,11 @@ std::vector<std::string> dump_jobs(const std::shared_ptr<const Program>& program
   Executor twins(program, threads);
   twins.never_widen();
   std::vector<std::string> written;
-  io::run(twins, inputs, io::arrays_for(program->model().outputs),
+  io::run(twins, inputs, io::arrays_for(program->plan().outputs),
           [&](size_t step, const Call& call) {
-            if (program->npu_layer(step) == nullptr) return;
+            if (program->npu_code(step) == nullptr) return;
             written.push_back(folder + "/" + folder_name(*program, step));
-            rk3588::write_job_folder(written.back(), job_of(*program, step, call));
+            rockchip::write_job_folder(written.back(), job_of(*program, step, call));
           });
   return written;
 }

@@ -5,12 +5,12 @@
 #include <vector>
 
 #include "runtime/io/array.h"
-#include "targets/rk3588/simulator/job_folder.h"
+#include "targets/rockchip/sim/job_folder.h"
 
 namespace knap::tools {
 
 // `call` is the step's twin, just after it ran.
-rk3588::JobFolder job_of(const Program& program, size_t step, const Call& call);
+rockchip::JobFolder job_of(const Program& program, size_t step, const Call& call);
 
 // The paths that dump_jobs() may write.
 std::vector<std::string> job_files(const Program& program, const std::string& folder);

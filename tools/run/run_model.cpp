@@ -32,8 +32,8 @@ double median(std::vector<double> times) {
 }
 
 // Noise for pixels and floats. Other integers stay zero, as they may be indices.
-Arrays made_up_inputs(const fb::ModelT& model) {
-  Arrays inputs = io::arrays_for(model.inputs);
+Arrays made_up_inputs(const fb::PlanT& plan) {
+  Arrays inputs = io::arrays_for(plan.inputs);
   std::minstd_rand random;
   for (const io::Array& input : inputs) {
     const int64_t count = input.type.shape.count();
@@ -68,7 +68,7 @@ void check_outputs(const RunOptions& options, const Program& program) {
   inputs.push_back(options.model);
   io::FileGuard files(inputs);
   if (writes_outputs(options)) {
-    for (size_t i = 0; i < program.model().outputs.size(); ++i)
+    for (size_t i = 0; i < program.plan().outputs.size(); ++i)
       files.claim(output_path(options, i), "-o");
   }
   if (options.jobs_folder.empty()) return;
@@ -76,29 +76,30 @@ void check_outputs(const RunOptions& options, const Program& program) {
     files.claim(path, "--dump-jobs");
 }
 
-Arrays read_inputs(const RunOptions& options, const fb::ModelT& model) {
-  if (options.inputs.empty() && !wants_outputs(options)) return made_up_inputs(model);
-  if (options.inputs.size() != model.inputs.size()) {
+Arrays read_inputs(const RunOptions& options, const fb::PlanT& plan) {
+  if (options.inputs.empty() && !wants_outputs(options)) return made_up_inputs(plan);
+  if (options.inputs.size() != plan.inputs.size()) {
     std::string text =
         join_text(printable(options.model), ": ", options.inputs.size(),
                   " input file(s) were given; give one .npy file for each of these, in order:");
-    for (const auto& port : model.inputs) text += "\n  " + describe_port(*port);
+    for (const auto& port : plan.inputs) text += "\n  " + describe_port(*port);
     throw Error(Error::Lines{text});
   }
   Arrays inputs;
-  for (size_t i = 0; i < model.inputs.size(); ++i)
-    inputs.push_back(io::read_input(options.inputs[i], *model.inputs[i]));
+  for (size_t i = 0; i < plan.inputs.size(); ++i)
+    inputs.push_back(io::read_input(options.inputs[i], *plan.inputs[i]));
   return inputs;
 }
 
 class Runner {
  public:
-  Runner(const RunOptions& options, std::shared_ptr<const Program> program, Arrays inputs)
+  Runner(const RunOptions& options, const std::shared_ptr<const Program>& program, Arrays inputs)
       : options_(options),
-        executor_(std::move(program), options.threads,
-                  device_policy(options.device, !options.skip_npu_check)),
+        executor_(
+            program, options.threads,
+            device_policy(options.device, program->model().target(), !options.skip_npu_check)),
         inputs_(std::move(inputs)),
-        outputs_(io::arrays_for(model().outputs)) {}
+        outputs_(io::arrays_for(plan().outputs)) {}
 
   void run() {
     print_new_warnings();
@@ -113,7 +114,7 @@ class Runner {
   }
 
  private:
-  const fb::ModelT& model() const { return executor_.program().model(); }
+  const fb::PlanT& plan() const { return executor_.program().plan(); }
 
   void print_new_warnings() {
     for (; warnings_printed_ < executor_.warnings().size(); ++warnings_printed_)
@@ -131,7 +132,7 @@ class Runner {
       const View output = View::dense({outputs_[i].type.type, executor_.output_shapes()[i]},
                                       outputs_[i].data.data());
       io::write_npy(path, output);
-      text_ += printable(join_text(path, ": '", model().outputs[i]->name, "' ", output)) + "\n";
+      text_ += printable(join_text(path, ": '", plan().outputs[i]->name, "' ", output)) + "\n";
       json_["outputs"].push_back(path);
     }
   }
@@ -201,9 +202,9 @@ class Runner {
 }  // namespace
 
 void run_model(const RunOptions& options) {
-  const auto program = Program::from_file(options.model);
+  const auto program = program_of(Model::from_file(options.model));
   check_outputs(options, *program);
-  Arrays inputs = read_inputs(options, program->model());
+  Arrays inputs = read_inputs(options, program->plan());
   // First, as the jobs matter most when the device goes on to fail.
   if (!options.jobs_folder.empty()) {
     const size_t jobs = dump_jobs(program, options.threads, inputs, options.jobs_folder).size();

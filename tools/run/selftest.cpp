@@ -1,5 +1,6 @@
-#include "targets/rk3588/selftest/selftest.h"
+#include "targets/rockchip/selftest/selftest.h"
 
+#include "targets/registry.h"
 #include "tools/common/console.h"
 #include "tools/run/devices.h"
 #include "tools/run/run_model.h"
@@ -7,7 +8,8 @@
 namespace knap::tools {
 
 void run_selftest(const std::string& device) {
-  require(rk3588::selftest([&] { return open_device(device); }, &print_result),
+  const auto open = [&] { return open_device(device, {}); };
+  require(rockchip::selftest(*targets::find_chip(open()->chip().name), open, &print_result),
           "the self-test failed; please send us the report above, and compile with --proven-only "
           "or run with --device cpu meanwhile");
 }

@@ -4,6 +4,7 @@ import functools
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
+from itertools import count, takewhile
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Concatenate, ParamSpec, TypeVar
@@ -21,7 +22,16 @@ from ._inputs import fit_inputs
 Arguments = ParamSpec("Arguments")
 Owner = TypeVar("Owner", bound="Runtime")
 
-TARGETS = ("rk3588", "rk3588s", "cpu")
+CHIPS = tuple(takewhile(bool, map(_native.chip, count())))
+
+
+def has_npu(target: str) -> bool:
+    """A variant of a chip has its name with a suffix."""
+    return target.lower().startswith(CHIPS)
+
+
+def is_target(target: str) -> bool:
+    return has_npu(target) or target.lower() == "cpu"
 
 
 def with_status(
@@ -135,9 +145,9 @@ class Runtime:
         warn_of_unknown("init_runtime", options)
         if core_mask not in (None, self.NPU_CORE_AUTO):
             warn("core_mask is not honoured: a run uses one NPU core, which the kernel picks")
-        if target and target.lower() not in TARGETS:
+        if target and not is_target(target):
             warn(f"there is no back end for {target!r}, so the model runs on the cpu")
-        if target and not target.lower().startswith("rk3588"):
+        if target and not has_npu(target):
             device = "cpu"
         self._model = load(file, device=device)
 
@@ -158,7 +168,7 @@ class RKNNLite(Runtime):
     def list_support_target_platform(
         self, rknn_model: StrPath | None = None
     ) -> dict[str, list[str]]:
-        """Every file runs on an RK3588, and on the CPU of any other board."""
+        """Every file runs on the NPU of its chip, and on the CPU of any other board."""
         if rknn_model is not None:
             _native.Model.from_file(os.fsencode(rknn_model))
-        return {"support_target_platform": ["rk3588", "cpu"]}
+        return {"support_target_platform": [*CHIPS, "cpu"]}

@@ -12,7 +12,7 @@ from .. import _commands, _native
 from .._commands import StrPath
 from .._errors import Error, warn
 from ._conversion import Conversion, Source, inspect
-from ._runtime import TARGETS, Runtime, warn_of_unknown, with_status
+from ._runtime import CHIPS, Runtime, is_target, warn_of_unknown, with_status
 
 _TIMED_RUNS = 10
 
@@ -54,10 +54,10 @@ class RKNN(Runtime):
         **options: Any,
     ) -> None:
         """`build` checks the options, and warns of each that it does not honour."""
-        if target_platform is not None and str(target_platform).lower() not in TARGETS:
+        if target_platform is not None and not is_target(str(target_platform)):
             raise Error(
                 f"there is no back end for {target_platform!r}; use target_platform='cpu', which "
-                "runs on any board, or 'rk3588'"
+                f"runs on any board, or {' or '.join(map(repr, CHIPS))}"
             )
         named = {"mean_values": mean_values, "std_values": std_values}
         self._configs = {**named, "target_platform": target_platform, **options}
@@ -163,7 +163,7 @@ class RKNN(Runtime):
             time := inspect(self._compiled())["estimated_npu_ms"]
         ):
             text += (
-                f"estimate, not measured: {time:.3f} ms on one RK3588 NPU core at 1 GHz; the CPU's "
+                f"estimate, not measured: {time:.3f} ms on one NPU core at 1 GHz; the CPU's "
                 "layers come on top\n"
             )
         if is_print:

@@ -103,6 +103,9 @@ typedef struct knap_instance knap_instance;
 
 KNAP_API const char* knap_version(void);
 
+/* The chips whose NPU this library drives, as --target names them; null past the last. */
+KNAP_API const char* knap_chip(size_t index);
+
 /* The message of the calling thread's last failure, valid until its next one. Never null. */
 KNAP_API const char* knap_last_error(void);
 

@@ -30,6 +30,7 @@ constexpr Kernels neon_kernels(const char* name, ConvKernel conv_i8, ConvKernel 
       .lookup_i8 = look_up_bytes,
       .lookup_f32 = lookup<float>,
       .npu_add = add_like_npu,
+      .npu_multiply = npu_multiply,
       .widen_halves = halves_to_floats,
       .narrow_to_halves = floats_to_halves,
       .combine = combine,

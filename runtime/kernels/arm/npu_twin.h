@@ -104,9 +104,9 @@ inline void requantize_like_npu(const Tile& tile, int32_t* sums, int first, int 
   }
 }
 
-inline void add_like_npu(const NpuSum& shared, const int8_t* a, const int8_t* b, int8_t* out,
+inline void add_like_npu(const NpuPair& shared, const int8_t* a, const int8_t* b, int8_t* out,
                          ptrdiff_t count) {
-  const NpuSum sum = shared;
+  const NpuPair sum = shared;
   const OutputConverter output(sum.output);
   const auto scaled = [&](int16x4_t x, int16x4_t y) {
     return output.scale(

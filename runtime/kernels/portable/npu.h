@@ -44,9 +44,16 @@ inline void store_npu(const Tile& tile, int32_t* __restrict sums, int block, int
   }
 }
 
-inline void npu_add(const NpuSum& shared, const int8_t* a, const int8_t* b, int8_t* out,
+inline void npu_multiply(const NpuPair& shared, const int8_t* a, const int8_t* b, int8_t* out,
+                         ptrdiff_t count) {
+  const NpuPair sum = shared;
+  for (ptrdiff_t i = 0; i < count; ++i)
+    out[i] = convert_output((a[i] - sum.zero_a) * (b[i] - sum.zero_b) * sum.gain_b, sum.output);
+}
+
+inline void npu_add(const NpuPair& shared, const int8_t* a, const int8_t* b, int8_t* out,
                     ptrdiff_t count) {
-  const NpuSum sum = shared;
+  const NpuPair sum = shared;
   for (ptrdiff_t i = 0; i < count; ++i) {
     out[i] = convert_output((a[i] - sum.zero_a) * kNpuSumGain + (b[i] - sum.zero_b) * sum.gain_b,
                             sum.output);

@@ -2,14 +2,13 @@
 
 #include <fcntl.h>
 
-#include <atomic>
 #include <cinttypes>
 #include <cstdio>
 #include <filesystem>
 #include <fstream>
-#include <memory>
 
 #include "runtime/core/error.h"
+#include "runtime/core/per_process.h"
 #include "runtime/format/container.h"
 #include "support/descriptor.h"
 
@@ -81,17 +80,7 @@ std::string cache_folder() {
 }
 
 Ledger& process_ledger() {
-  struct Owned {
-    pid_t process = getpid();
-    Ledger ledger{cache_folder()};
-  };
-  // The parent's stays untouched, as a thread that did not come along may hold its lock.
-  static std::atomic<Owned*> current{nullptr};
-  Owned* seen = current;
-  if (seen != nullptr && seen->process == getpid()) return seen->ledger;
-  auto fresh = std::make_unique<Owned>();
-  return current.compare_exchange_strong(seen, fresh.get()) ? fresh.release()->ledger
-                                                            : seen->ledger;
+  return per_process<Ledger>([] { return Ledger(cache_folder()); });
 }
 
 }  // namespace knap::npu

@@ -11,9 +11,12 @@ int affordable_runs(const Offload& offload, const Schedule& schedule, int wanted
   constexpr int kFewestRuns = 8;
   double microseconds = 1;
   for (const Stretch& stretch : schedule.stretches) {
-    microseconds += 2 * static_cast<double>(offload.arena().size()) / kSyncedBytesPerMicrosecond;
+    for (const auto* ranges : {&stretch.read, &stretch.written}) {
+      for (const Range& range : *ranges)
+        microseconds += static_cast<double>(range.end - range.begin) / kSyncedBytesPerMicrosecond;
+    }
     for (size_t step = stretch.first; step < stretch.end; ++step)
-      microseconds += offload.program().npu_layer(step)->code().microseconds;
+      microseconds += offload.program().npu_code(step)->code().microseconds;
   }
   return std::min(wanted,
                   std::max(static_cast<int>(kBudgetMicroseconds / microseconds), kFewestRuns));
@@ -30,7 +33,7 @@ class LoadCheck {
 
   void check_layers() {
     TaskKind proven = 0;
-    for (const size_t step : safest_first(0, program_.model().steps.size())) {
+    for (const size_t step : safest_first(0, program_.plan().steps.size())) {
       if (!offload_.runs(step)) continue;
       const TaskKind kind = kind_of(program_, step);
       const Verdict verdict = check_layer(step, 1);
@@ -99,9 +102,9 @@ class LoadCheck {
   }
 
   std::string problem_of(size_t step, Verdict verdict) const {
-    return describe(*program_.model().steps[step]) + (verdict == Verdict::kTimedOut
-                                                          ? " timed out on the NPU"
-                                                          : " gives a wrong result on the NPU");
+    return describe(*program_.plan().steps[step]) + (verdict == Verdict::kTimedOut
+                                                         ? " timed out on the NPU"
+                                                         : " gives a wrong result on the NPU");
   }
 
   void blame(size_t step, TaskKind kind, Verdict verdict) {

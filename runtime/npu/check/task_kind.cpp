@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "runtime/npu/registers.h"
+#include "runtime/npu/words.h"
 
 namespace knap::npu {
 namespace {
@@ -58,7 +58,7 @@ constexpr std::array<Feature, 11> kTaskFeatures = {{
 TaskKind kind_of(const Program& program, size_t step) {
   TaskKind kind = 0;
   for (size_t bit = 0; bit < kTaskFeatures.size(); ++bit) {
-    if (kTaskFeatures[bit].is_in(program, *program.model().steps[step])) kind |= 1U << bit;
+    if (kTaskFeatures[bit].is_in(program, *program.plan().steps[step])) kind |= 1U << bit;
   }
   return kind;
 }

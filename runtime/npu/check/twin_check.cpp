@@ -49,10 +49,11 @@ bool same_values(const View& actual, const View& twin, bool exactly) {
 
 // A tensor in the arena, and what it once held.
 struct Snapshot {
-  explicit Snapshot(const View& tensor) : place(tensor), copy(tensor.bytes()) {
+  Snapshot(uint32_t index, const View& view) : tensor(index), place(view), copy(view.bytes()) {
     std::memcpy(copy.data(), place.data, place.bytes());
   }
 
+  uint32_t tensor;
   View place;
   Buffer copy;
 };
@@ -76,8 +77,10 @@ class StretchCheck {
     // The kernel pauses for 100 ms before it reports each.
     constexpr int kMaxInterruptions = 20;
     for (int attempt = 0; attempt < kMaxInterruptions; ++attempt) {
-      for (const Snapshot& input : inputs_)
+      for (const Snapshot& input : inputs_) {
+        offload_.lend(input.tensor);
         std::memcpy(input.place.data, input.copy.data(), input.place.bytes());
+      }
       const Outcome outcome = jobs();
       if (outcome != Outcome::kInterrupted) return outcome == Outcome::kDone;
     }
@@ -87,50 +90,57 @@ class StretchCheck {
 
   void expect_present_outputs() {
     for (size_t step = first_; step < end_; ++step) {
-      if (output_survives(step)) expected_.emplace_back(view(step_at(step).outputs[0]));
+      if (!output_survives(step)) continue;
+      const uint32_t output = step_at(step).outputs[0];
+      offload_.show(output);
+      expected_.emplace_back(output, view(output));
     }
   }
 
   bool outputs_agree(bool exactly) const {
     return std::ranges::all_of(expected_, [&](const Snapshot& output) {
+      offload_.show(output.tensor);
       return same_values(output.place, View::dense(output.place, output.copy.data()), exactly);
     });
   }
 
  private:
-  const fb::StepT& step_at(size_t step) const { return *program_.model().steps[step]; }
+  const fb::StepT& step_at(size_t step) const { return *program_.plan().steps[step]; }
 
   View view(uint32_t tensor) const {
     return View::dense(program_.view(tensor),
-                       offload_.arena().data() + program_.model().tensors[tensor]->offset);
+                       offload_.arena().data() + program_.plan().tensors[tensor]->offset);
   }
 
   // Outputs too, so that an NPU which writes nothing does not pass with the twin's result.
   void make_up_input() {
     Noise noise;
     std::set<uint32_t> filled;
+    const auto fill = [&](uint32_t tensor, int centre) {
+      offload_.lend(tensor);
+      noise.fill(view(tensor), centre);
+      filled.insert(tensor);
+    };
     for (size_t index = end_; index-- > first_;) {
       const fb::StepT& step = step_at(index);
       const fb::ConvT* conv = step.op.AsConv();
-      noise.fill(view(step.outputs[0]), 0);
-      filled.insert(step.outputs[0]);
+      fill(step.outputs[0], 0);
       for (const uint32_t tensor : step.inputs) {
-        if (program_.model().tensors[tensor]->space != fb::Space::Arena) continue;
-        noise.fill(view(tensor), conv != nullptr ? conv->pad_value : 0);
-        filled.insert(tensor);
+        if (program_.plan().tensors[tensor]->space == fb::Space::Arena)
+          fill(tensor, conv != nullptr ? conv->pad_value : 0);
       }
     }
-    for (const uint32_t tensor : filled) inputs_.emplace_back(view(tensor));
+    for (const uint32_t tensor : filled) inputs_.emplace_back(tensor, view(tensor));
   }
 
   bool output_survives(size_t step) const {
-    const int64_t begin = program_.npu_layer(step)->arena_offset(fb::NpuBase::Output, 0);
-    const int64_t end = begin + program_.view(step_at(step).outputs[0]).bytes();
+    const Range output = program_.arena_range(step_at(step).outputs[0]);
     for (size_t later = step + 1; later < end_; ++later) {
-      const Layer& layer = *program_.npu_layer(later);
-      const int64_t base = layer.arena_offset(fb::NpuBase::Output, 0);
-      for (const Reach& reach : layer.reach()) {
-        if (reach.written && base + reach.begin < end && begin < base + reach.end) return false;
+      const StepCode& code = *program_.npu_code(later);
+      for (const Reach& reach : code.reach()) {
+        if (reach.written && code.arena_range(reach).begin < output.end &&
+            output.begin < code.arena_range(reach).end)
+          return false;
       }
     }
     return true;
@@ -157,7 +167,10 @@ Verdict check_stretch(Offload& offload, const Schedule& schedule, const Stretch&
   if (against_itself) {
     if (!check.run_on_npu(layer_by_layer)) return Verdict::kTimedOut;
   } else {
-    for (size_t step = stretch.first; step < stretch.end; ++step) run_twin(step);
+    for (size_t step = stretch.first; step < stretch.end; ++step) {
+      offload.lend_operands(step);
+      run_twin(step);
+    }
   }
   check.expect_present_outputs();
   for (int run = 0; run < runs; ++run) {

@@ -6,7 +6,7 @@
 #include <cstring>
 
 #include "runtime/core/error.h"
-#include "runtime/npu/drivers/chip.h"
+#include "runtime/npu/drivers/board.h"
 
 namespace knap::npu {
 namespace {
@@ -30,10 +30,10 @@ std::unique_ptr<Device> device_of(Node node, const NodeFamily& family, const std
   const std::string driver = family.drm ? node.drm_name() : "rknpu";
   if (driver != "rocket" && driver != "rknpu") return nullptr;
   System& system = node.system();
-  const std::string board =
-      join_text(confirmed_chip(system, join_text("/sys/class/", family.sysfs_class, "/", name),
-                               driver == "rocket" ? "rocket" : "RKNPU"),
-                ", Linux ", system.read_text("/proc/sys/kernel/osrelease"));
+  const Chip& chip = confirmed_chip(system, join_text("/sys/class/", family.sysfs_class, "/", name),
+                                    driver == "rocket" ? "rocket" : "RKNPU");
+  const Board board{
+      chip, join_text(chip.compatible, ", Linux ", system.read_text("/proc/sys/kernel/osrelease"))};
   if (driver == "rocket") return make_rocket_device(std::move(node), board);
   return make_rknpu_device(std::move(node), family.drm ? RknpuNode::kDrm : RknpuNode::kMisc, board);
 }

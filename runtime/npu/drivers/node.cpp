@@ -39,8 +39,9 @@ std::string Node::drm_name() const {
   return name.data();
 }
 
-std::span<std::byte> Node::map(uint64_t offset, size_t bytes) const {
-  std::byte* memory = system_.map(fd_, offset, bytes);
+std::span<std::byte> Node::map(std::span<const uint64_t> offsets, size_t part_bytes) const {
+  const size_t bytes = offsets.size() * part_bytes;
+  std::byte* memory = system_.map(fd_, offsets, part_bytes);
   if (memory == nullptr) fail(KNAP_ERROR_MEMORY, "could not map ", bytes, " bytes of NPU memory");
   return {memory, bytes};
 }
@@ -51,9 +52,11 @@ void check_request(int result, const char* action) {
        "the NPU driver could not ", action, " (", std::strerror(-result), ")");
 }
 
+size_t page_bytes() { return sysconf(_SC_PAGESIZE); }
+
 size_t with_spare_room(size_t bytes) {
   if (bytes > INT32_MAX) fail(KNAP_ERROR_MEMORY, "the NPU cannot address ", bytes, " bytes");
-  const int64_t page = sysconf(_SC_PAGESIZE);
+  const auto page = static_cast<int64_t>(page_bytes());
   return round_up(static_cast<int64_t>(bytes), page) + page;
 }
 

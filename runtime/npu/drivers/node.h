@@ -36,7 +36,7 @@ class Node {
   // The kernel driver's name; empty if this is no DRM node.
   std::string drm_name() const;
   // Throws on failure.
-  std::span<std::byte> map(uint64_t offset, size_t bytes) const;
+  std::span<std::byte> map(std::span<const uint64_t> offsets, size_t part_bytes) const;
 
  private:
   System& system_;
@@ -46,6 +46,7 @@ class Node {
 // Throws if a request's result is below 0. `action` goes after "could not".
 void check_request(int result, const char* action);
 
+size_t page_bytes();
 // The size of a new buffer: whole pages, and a spare one, as the NPU may read past the end.
 size_t with_spare_room(size_t bytes);
 // Registers hold 32 bits. Throws for a buffer that lies beyond them.

@@ -8,7 +8,6 @@
 #include "runtime/core/error.h"
 #include "runtime/npu/command_stream.h"
 #include "runtime/npu/drivers/drivers.h"
-#include "runtime/npu/registers.h"
 
 namespace knap::npu {
 namespace {
@@ -125,38 +124,38 @@ struct File {
 
 class RknpuBuffer final : public DeviceBuffer {
  public:
-  RknpuBuffer(const File& file, size_t bytes, uint32_t flags)
-      : file_(file), created_(file.create(bytes, flags)) {
-    if (file.kind == RknpuNode::kMisc) own_file_.emplace(file.node.system(), created_.handle);
+  RknpuBuffer(std::shared_ptr<const File> file, size_t bytes, uint32_t flags)
+      : file_(std::move(file)), created_(file_->create(bytes, flags)) {
+    if (file_->kind == RknpuNode::kMisc) own_file_.emplace(file_->node.system(), created_.handle);
   }
   RknpuBuffer(const RknpuBuffer&) = delete;
   RknpuBuffer& operator=(const RknpuBuffer&) = delete;
   ~RknpuBuffer() override {
-    if (!bytes_.empty()) file_.node.system().unmap(bytes_);
+    if (!bytes_.empty()) file_->node.system().unmap(bytes_);
     DestroyBuffer request{created_.handle, 0, created_.token};
-    file_.request(kDestroy, request);
+    file_->request(kDestroy, request);
   }
 
   void map(size_t bytes) {
     address_ = register_address(created_.address, bytes);
     MapBuffer request{created_.handle};
-    if (!own_file_) check_request(file_.request(kMap, request), "map memory");
-    bytes_ = (own_file_ ? *own_file_ : file_.node).map(request.offset, bytes);
+    if (!own_file_) check_request(file_->request(kMap, request), "map memory");
+    bytes_ = (own_file_ ? *own_file_ : file_->node).map({&request.offset, 1}, bytes);
   }
 
   uint64_t token() const { return created_.token; }
   std::span<std::byte> bytes() const override { return bytes_; }
   uint32_t address() const override { return address_; }
-  void to_device() override { sync(kSyncToDevice, bytes_.size()); }
-  void to_cpu() override { sync(kSyncToCpu, bytes_.size()); }
+  size_t sync_unit() const override { return page_bytes(); }
 
-  void sync(uint32_t direction, size_t bytes) const {
-    SyncBuffer request{direction, 0, created_.token, 0, bytes};
-    check_request(file_.request(kSync, request), "synchronise a buffer");
+  void sync(Side towards, Range range) override {
+    SyncBuffer request{towards == Side::kCpu ? kSyncToCpu : kSyncToDevice, 0, created_.token,
+                       range.begin, range.end - range.begin};
+    check_request(file_->request(kSync, request), "synchronise a buffer");
   }
 
  private:
-  const File& file_;
+  std::shared_ptr<const File> file_;  // closing it would free the buffer
   CreateBuffer created_;
   std::optional<Node> own_file_;  // without DRM, the handle is a dma-buf descriptor
   uint32_t address_ = 0;
@@ -165,19 +164,25 @@ class RknpuBuffer final : public DeviceBuffer {
 
 class Rknpu final : public Device {
  public:
-  Rknpu(Node node, RknpuNode kind, const std::string& board)
-      : file_{std::move(node), kind},
-        identity_(join_text("rknpu ", file_.checked_version(), " on ", board)),
-        records_(create(kMaxJobTasks * sizeof(TaskRecord), kMappedInKernel)) {}
+  Rknpu(Node node, RknpuNode kind, const Board& board)
+      : chip_(board.chip),
+        file_(std::make_shared<const File>(File{std::move(node), kind})),
+        identity_(join_text("rknpu ", file_->checked_version(), " on ", board.description)),
+        records_(create(chip_.max_job_tasks * sizeof(TaskRecord), kMappedInKernel)) {}
 
+  const Chip& chip() const override { return chip_; }
   std::string name() const override { return "rknpu"; }
   std::string identity() const override { return identity_; }
   bool can_pool() const override { return true; }
   bool can_mix_tasks() const override { return true; }
-  std::unique_ptr<DeviceBuffer> allocate(size_t bytes) override { return create(bytes, 0); }
+  // All files have one address space, and a job names no buffers.
+  bool shares_buffers() const override { return true; }
+  std::unique_ptr<DeviceBuffer> allocate(size_t bytes, Syncs /*syncs*/) override {
+    return create(bytes, 0);
+  }
 
   Outcome run(const Job& job) override {
-    if (job.tasks.empty() || job.tasks.size() > kMaxJobTasks)
+    if (job.tasks.empty() || job.tasks.size() > chip_.max_job_tasks)
       fail(KNAP_ERROR_INTERNAL, "an NPU job cannot have ", job.tasks.size(), " tasks");
     write_records(job.tasks);
     const Submit::Range all{0, static_cast<uint32_t>(job.tasks.size())};
@@ -201,8 +206,8 @@ class Rknpu final : public Device {
   // own input.
   int submit(Submit& request) const {
     const BlockedSignals blocked;
-    return file_.node.system().ioctl(file_.node.fd(), file_.number(kSubmit, sizeof request),
-                                     &request);
+    return file_->node.system().ioctl(file_->node.fd(), file_->number(kSubmit, sizeof request),
+                                      &request);
   }
 
   std::unique_ptr<RknpuBuffer> create(size_t wanted, uint32_t flags) const {
@@ -225,17 +230,18 @@ class Rknpu final : public Device {
       std::memcpy(next, &record, sizeof record);
       next += sizeof record;
     }
-    records_->sync(kSyncToDevice, tasks.size() * sizeof(TaskRecord));
+    records_->sync(Side::kDevice, {0, tasks.size() * sizeof(TaskRecord)});
   }
 
-  File file_;
+  const Chip& chip_;
+  std::shared_ptr<const File> file_;
   std::string identity_;
   std::unique_ptr<RknpuBuffer> records_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> make_rknpu_device(Node node, RknpuNode kind, const std::string& board) {
+std::unique_ptr<Device> make_rknpu_device(Node node, RknpuNode kind, const Board& board) {
   return std::make_unique<Rknpu>(std::move(node), kind, board);
 }
 

@@ -47,7 +47,9 @@ constexpr int64_t kPatienceNanoseconds = 10'000'000'000;
 // A kernel worker lets go of a job's buffers some time after the job has ended, and uses freed
 // memory if the file is closed by then. No request waits for it.
 constexpr int64_t kCleanUpNanoseconds = 100'000'000;
-constexpr size_t kUsualBuffers = 8;
+// Each part of a buffer costs a request when it is synchronised, and a lock in every job.
+constexpr int64_t kMostParts = 64, kSmallestPart = 32 << 10;
+constexpr int64_t kOtherBuffers = 8;
 
 uint64_t user_pointer(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
@@ -69,55 +71,80 @@ struct File {
   }
 };
 
+// The kernel synchronises only whole buffers of its own. So one of ours may be several of those,
+// side by side in the CPU's addresses and in the NPU's.
 class RocketBuffer final : public DeviceBuffer {
  public:
-  RocketBuffer(const File& file, size_t bytes)
-      : file_(file), created_{static_cast<uint32_t>(with_spare_room(bytes))} {
-    check_request(file_.node.request(kCreate, &created_), "allocate memory");
-  }
+  RocketBuffer(const File& file, size_t part_bytes) : file_(file), part_bytes_(part_bytes) {}
   RocketBuffer(const RocketBuffer&) = delete;
   RocketBuffer& operator=(const RocketBuffer&) = delete;
   ~RocketBuffer() override {
     if (!bytes_.empty()) file_.node.system().unmap(bytes_);
-    NameBuffer request{handle()};
-    if (!file_.job_may_be_running) file_.node.request(kClose, &request);
+    for (const uint32_t handle : handles_) {
+      NameBuffer request{handle};
+      if (!file_.job_may_be_running) file_.node.request(kClose, &request);
+    }
   }
 
-  void map() {
-    address_ = register_address(created_.address, created_.bytes);
-    bytes_ = file_.node.map(created_.map_offset, created_.bytes);
+  // False if the kernel did not put the parts side by side.
+  bool create(size_t parts) {
+    std::vector<uint64_t> offsets(parts);
+    handles_.reserve(parts);
+    for (size_t part = 0; part < parts; ++part) {
+      CreateBuffer created{static_cast<uint32_t>(part_bytes_)};
+      check_request(file_.node.request(kCreate, &created), "allocate memory");
+      handles_.push_back(created.handle);
+      offsets[part] = created.map_offset;
+      const uint32_t address = register_address(created.address, part_bytes_);
+      if (part == 0) address_ = address;
+      if (address != address_ + uint64_t{part} * part_bytes_) return false;
+    }
+    bytes_ = file_.node.map(offsets, part_bytes_);
+    to_cpu();
+    return true;
   }
 
-  uint32_t handle() const { return created_.handle; }
+  const std::vector<uint32_t>& handles() const { return handles_; }
   std::span<std::byte> bytes() const override { return bytes_; }
   uint32_t address() const override { return address_; }
+  size_t sync_unit() const override { return part_bytes_; }
 
-  void to_device() override {
-    NameBuffer request{handle()};
+  void sync(Side towards, Range range) override {
+    for (size_t part = range.begin / part_bytes_; part * part_bytes_ < range.end; ++part)
+      towards == Side::kCpu ? await(handles_[part]) : flush(handles_[part]);
+  }
+
+ private:
+  void flush(uint32_t handle) const {
+    NameBuffer request{handle};
     check_request(file_.node.request(kToDevice, &request), "flush a buffer");
   }
 
-  void to_cpu() override {
-    AwaitBuffer request{handle(), 0,
+  void await(uint32_t handle) const {
+    AwaitBuffer request{handle, 0,
                         file_.node.system().monotonic_nanoseconds() + kPatienceNanoseconds};
     check_request(file_.node.request(kToCpu, &request), "wait for a buffer");
   }
 
- private:
   const File& file_;
-  CreateBuffer created_;
+  size_t part_bytes_;
+  std::vector<uint32_t> handles_;
   uint32_t address_ = 0;
   std::span<std::byte> bytes_;
 };
 
 class Rocket final : public Device {
  public:
-  Rocket(Node node, const std::string& board)
-      : file_{std::move(node)}, identity_("rocket on " + board), marker_(*this) {
-    tasks_.reserve(kMaxJobTasks + 1);
-    handles_.reserve(kUsualBuffers);
+  Rocket(Node node, const Board& board)
+      : chip_(board.chip),
+        file_{std::move(node)},
+        identity_("rocket on " + board.description),
+        marker_(*this) {
+    tasks_.reserve(chip_.max_job_tasks + 1);
+    handles_.reserve(kMostParts + kOtherBuffers);
   }
 
+  const Chip& chip() const override { return chip_; }
   std::string name() const override { return "rocket"; }
   std::string identity() const override { return identity_; }
   // It waits for the DPU's interrupt only.
@@ -125,10 +152,16 @@ class Rocket final : public Device {
   // Nobody has reported it, and it might hang.
   bool can_mix_tasks() const override { return false; }
 
-  std::unique_ptr<DeviceBuffer> allocate(size_t bytes) override {
+  std::unique_ptr<DeviceBuffer> allocate(size_t wanted, Syncs syncs) override {
+    const auto bytes = static_cast<int64_t>(with_spare_room(wanted));
+    const int64_t part_bytes = round_up(std::max(ceil_div(bytes, kMostParts), kSmallestPart),
+                                        static_cast<int64_t>(page_bytes()));
+    if (syncs == Syncs::kInParts && part_bytes < bytes) {
+      auto buffer = std::make_unique<RocketBuffer>(file_, part_bytes);
+      if (buffer->create(ceil_div(bytes, part_bytes))) return buffer;
+    }
     auto buffer = std::make_unique<RocketBuffer>(file_, bytes);
-    buffer->map();
-    buffer->to_cpu();
+    buffer->create(1);
     return buffer;
   }
 
@@ -151,22 +184,25 @@ class Rocket final : public Device {
     tasks_.push_back({marker_.task().address, marker_.task().words});
     handles_.clear();
     const auto list = [&](const DeviceBuffer* buffer) {
-      handles_.push_back(static_cast<const RocketBuffer*>(buffer)->handle());
+      const std::vector<uint32_t>& parts = static_cast<const RocketBuffer*>(buffer)->handles();
+      handles_.insert(handles_.end(), parts.begin(), parts.end());
     };
     for (const DeviceBuffer* buffer : job.read) list(buffer);
+    const size_t read = handles_.size();
     for (const DeviceBuffer* buffer : job.written) list(buffer);
     list(&marker_.buffer());
     const JobRecord record{.tasks = user_pointer(tasks_.data()),
                            .read_handles = user_pointer(handles_.data()),
-                           .written_handles = user_pointer(&handles_[job.read.size()]),
+                           .written_handles = user_pointer(&handles_[read]),
                            .task_count = static_cast<uint32_t>(tasks_.size()),
                            .task_bytes = sizeof(TaskRecord),
-                           .read_count = static_cast<uint32_t>(job.read.size()),
-                           .written_count = static_cast<uint32_t>(job.written.size() + 1)};
+                           .read_count = static_cast<uint32_t>(read),
+                           .written_count = static_cast<uint32_t>(handles_.size() - read)};
     Submit request{user_pointer(&record), 1, sizeof record};
     check_request(file_.node.request(kSubmit, &request), "start a job");
   }
 
+  const Chip& chip_;
   File file_;
   std::string identity_;
   EndMarker marker_;
@@ -176,7 +212,7 @@ class Rocket final : public Device {
 
 }  // namespace
 
-std::unique_ptr<Device> make_rocket_device(Node node, const std::string& board) {
+std::unique_ptr<Device> make_rocket_device(Node node, const Board& board) {
   return std::make_unique<Rocket>(std::move(node), board);
 }
 

@@ -47,10 +47,19 @@ class Linux final : public System {
   }
   void close(int fd) override { ::close(fd); }
 
-  std::byte* map(int fd, uint64_t offset, size_t bytes) override {
-    void* memory =
-        mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, fd, static_cast<off_t>(offset));
-    return memory == MAP_FAILED ? nullptr : static_cast<std::byte*>(memory);
+  std::byte* map(int fd, std::span<const uint64_t> offsets, size_t part_bytes) override {
+    const size_t bytes = offsets.size() * part_bytes;
+    void* room = mmap(nullptr, bytes, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (room == MAP_FAILED) return nullptr;
+    auto* const memory = static_cast<std::byte*>(room);
+    for (size_t part = 0; part < offsets.size(); ++part) {
+      if (mmap(memory + part * part_bytes, part_bytes, PROT_READ | PROT_WRITE,
+               MAP_SHARED | MAP_FIXED, fd, static_cast<off_t>(offsets[part])) != MAP_FAILED)
+        continue;
+      unmap({memory, bytes});
+      return nullptr;
+    }
+    return memory;
   }
   void unmap(std::span<std::byte> bytes) override { munmap(bytes.data(), bytes.size()); }
 

@@ -19,8 +19,9 @@ class System {
   virtual int open(const std::string& path) = 0;
   virtual int ioctl(int fd, uint32_t request, void* argument) = 0;
   virtual void close(int fd) = 0;
-  // Shared and writable. Null on failure.
-  virtual std::byte* map(int fd, uint64_t offset, size_t bytes) = 0;
+  // The parts of the file at these offsets, one after another, shared and writable. Null on
+  // failure.
+  virtual std::byte* map(int fd, std::span<const uint64_t> offsets, size_t part_bytes) = 0;
   virtual void unmap(std::span<std::byte> bytes) = 0;
   virtual int64_t monotonic_nanoseconds() = 0;
   // These two take a time of that clock.

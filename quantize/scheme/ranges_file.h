@@ -1,0 +1,33 @@
+// A scheme as a YAML file that people edit. docs/quantization.md has the format.
+#pragma once
+
+#include "compiler/import/identity.h"
+#include "quantize/scheme/weights_file.h"
+#include "quantize/search/layer_precision.h"
+
+namespace knap::quantize {
+
+class RangesFile {
+ public:
+  // For a graph that is prepared, and not yet equalised.
+  RangesFile(const import::Identity& source, const ir::Graph& graph)
+      : source_(source), checksums_(layer_checksums(graph)) {}
+
+  void write(const std::string& path, const ir::Graph& graph, const Scheme& scheme,
+             const LayerPrecisions& layers) const;
+  // In place of make_scheme(): equalises the graph, and gives its scheme. Adds the file's
+  // precisions to `layers`, whose own entries win. Ranges that the file lacks are measured on
+  // `data`, if any.
+  Scheme read(const std::string& path, ir::Graph& graph, LayerPrecisions& layers,
+              const Calibration& data, Log& log) const;
+
+ private:
+  const import::Identity& source_;
+  LayerChecksums checksums_;
+};
+
+std::string weights_path_for(const std::string& ranges_path);
+// The tuned weights that reading this file would read too. A renamed copy keeps the old name.
+std::optional<std::string> weights_named_by(const std::string& ranges_path);
+
+}  // namespace knap::quantize

@@ -1,0 +1,50 @@
+#include "targets/rockchip/chips/rk3588/chip.h"
+#include "targets/rockchip/chips/rk3588/task_writer.h"
+
+namespace knap::rk3588 {
+
+void encode_pool(const rockchip::PoolTask& pool, fb::NpuCodeT& code) {
+  const auto& [y, x, rows, columns, first_surface, surfaces] = pool;
+  using namespace ppu;
+  TaskWriter task(npu::kPoolingBlocks);
+  for (const Field& field :
+       {DATA_CUBE_IN_WIDTH::CUBE_IN_WIDTH, ppu_rdma::CUBE_IN_WIDTH::CUBE_IN_WIDTH})
+    task.set(field, columns.in_count - 1);
+  for (const Field& field :
+       {DATA_CUBE_IN_HEIGHT::CUBE_IN_HEIGHT, ppu_rdma::CUBE_IN_HEIGHT::CUBE_IN_HEIGHT})
+    task.set(field, rows.in_count - 1);
+  for (const Field& field :
+       {DATA_CUBE_IN_CHANNEL::CUBE_IN_CHANNEL, DATA_CUBE_OUT_CHANNEL::CUBE_OUT_CHANNEL,
+        ppu_rdma::CUBE_IN_CHANNEL::CUBE_IN_CHANNEL}) {
+    task.set(field, surfaces * kLanes - 1);
+  }
+  task.set(DATA_CUBE_OUT_WIDTH::CUBE_OUT_WIDTH, columns.out_count - 1);
+  task.set(DATA_CUBE_OUT_HEIGHT::CUBE_OUT_HEIGHT, rows.out_count - 1);
+  task.set(OPERATION_MODE_CFG::POOLING_METHOD, 1);  // maximum
+  task.set(OPERATION_MODE_CFG::FLYING_MODE, 1);     // from memory
+  task.set(OPERATION_MODE_CFG::NOTCH_ADDR, rows.out_count > 1 ? x.out - columns.out_count : 0);
+  task.set(POOLING_KERNEL_CFG::KERNEL_WIDTH, x.kernel - 1);
+  task.set(POOLING_KERNEL_CFG::KERNEL_HEIGHT, y.kernel - 1);
+  task.set(POOLING_KERNEL_CFG::KERNEL_STRIDE_WIDTH, x.stride - 1);
+  task.set(POOLING_KERNEL_CFG::KERNEL_STRIDE_HEIGHT, y.stride - 1);
+  task.set(POOLING_PADDING_CFG::PAD_LEFT, columns.pad_before);
+  task.set(POOLING_PADDING_CFG::PAD_RIGHT, columns.pad_after);
+  task.set(POOLING_PADDING_CFG::PAD_TOP, rows.pad_before);
+  task.set(POOLING_PADDING_CFG::PAD_BOTTOM, rows.pad_after);
+  task.set(PADDING_VALUE_1_CFG::PAD_VALUE_0, 0x7ff80);  // -128 in 19 bits
+  task.point(DST_BASE_ADDR::DST_BASE_ADDR,
+             {fb::NpuBase::Output, 0,
+              kAtomBytes * ((first_surface * y.out + rows.out_first) * x.out + columns.out_first)});
+  task.set(DST_SURF_STRIDE::DST_SURF_STRIDE, y.out * x.out);
+  task.set(DATA_FORMAT::INDEX_ADD, y.out * x.out);
+  task.set(MISC_CTRL::BURST_LEN, 3);
+  task.point(ppu_rdma::SRC_BASE_ADDR::SRC_BASE_ADDR,
+             {fb::NpuBase::Input, 0,
+              kAtomBytes * ((first_surface * y.in + rows.in_first) * x.in + columns.in_first)});
+  task.set(ppu_rdma::SRC_LINE_STRIDE::SRC_LINE_STRIDE, x.in);
+  task.set(ppu_rdma::SRC_SURF_STRIDE::SRC_SURF_STRIDE, y.in * x.in);
+  task.set(ppu_rdma::DATA_FORMAT::IN_PRECISION, 1);  // bytes
+  task.append_to(code);
+}
+
+}  // namespace knap::rk3588

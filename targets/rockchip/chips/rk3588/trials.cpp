@@ -1,0 +1,256 @@
+// What the self-test runs.
+#include <cmath>
+
+#include "runtime/npu/chips/rk3588/registers.h"
+#include "targets/rockchip/arithmetic/lut.h"
+#include "targets/rockchip/chips/rk3588/chip.h"
+#include "targets/rockchip/selftest/probe.h"
+
+namespace knap::rk3588 {
+namespace {
+
+using namespace dpu;
+using rockchip::lut_inputs;
+using rockchip::Probe;
+using rockchip::Trial;
+using Tensor = Probe::Tensor;
+
+enum class Tail { kNone, kRelu, kSilu, kSum };
+
+struct Conv {
+  Shape in;
+  int64_t kernels;
+  int64_t size = 1;
+  int64_t stride = 1;
+  Tail tail = Tail::kNone;
+  bool depthwise = false;
+  int64_t dilation = 1;
+  Type type = Type::I8;
+};
+
+std::unique_ptr<fb::NpuRequantT> requant_for(const Conv& conv, int64_t taps) {
+  auto requant = std::make_unique<fb::NpuRequantT>();
+  // Noise times noise spreads by about 5500 times the root of the taps. This brings it to 256.
+  const double gain = 256 / (5500 * std::sqrt(static_cast<double>(taps)));
+  requant->shift = static_cast<uint8_t>(13 - std::ilogb(gain));
+  for (int64_t c = 0; c < conv.kernels; ++c) {
+    requant->multipliers.push_back(static_cast<int16_t>(std::ldexp(gain, requant->shift) *
+                                                        (1 + static_cast<double>(c % 7) / 7)));
+  }
+  requant->low = conv.tail == Tail::kRelu ? 0 : INT32_MIN;
+  requant->high = conv.tail == Tail::kRelu ? 600 : INT32_MAX;
+  requant->residual_zero = 9;
+  requant->residual_gain = 3;
+  requant->output = {20011, 18, -5};
+  if (conv.tail != Tail::kSilu) return requant;
+  requant->output = {20011, 22, -120};
+  fb::NpuLutT lut{.slope = 2};
+  for (const int count : lut_inputs())
+    lut.entries.push_back(static_cast<int16_t>(64 * count / (1 + std::exp(-count / 64.0))));
+  rockchip::add_lut(*requant, std::move(lut));
+  return requant;
+}
+
+Tensor convolve(Probe& probe, const Conv& conv, Tensor x) {
+  const Shape weights{conv.kernels, conv.depthwise ? 1 : conv.in[1], conv.size, conv.size};
+  const int64_t pad = conv.size / 2 * conv.dilation;
+  fb::ConvT op;
+  op.strides.assign(2, conv.stride);
+  op.dilations.assign(2, conv.dilation);
+  op.pads.assign(4, pad);
+  op.groups = conv.depthwise ? conv.kernels : 1;
+  const bool int8 = conv.type == Type::I8;
+  std::vector<Tensor> inputs{x, probe.noise(conv.type, weights),
+                             probe.noise(int8 ? Type::I32 : Type::F32, {conv.kernels})};
+  if (conv.tail == Tail::kRelu) op.activation = {fb::UnaryKind::Clip, 0, 6};
+  if (int8) {
+    op.pad_value = -7;
+    op.npu_requant = requant_for(conv, weights.count(1, 4));
+  }
+  if (conv.tail == Tail::kSum) {
+    op.residual = fb::Residual::BeforeActivation;
+    inputs.push_back(x);
+  }
+  return probe.add(std::move(op), inputs);
+}
+
+void convolve(Probe& probe, const Conv& conv) {
+  convolve(probe, conv, probe.input(conv.type, conv.in));
+}
+
+void sum(Probe& probe, const fb::NpuBinaryT& op) {
+  const Shape shape{1, 16, 4, 4};
+  probe.add(op, {probe.input(Type::I8, shape), probe.input(Type::I8, shape)});
+}
+
+void look_up(Probe& probe) {
+  fb::LookupT op;
+  for (int byte = 0; byte < 256; ++byte) op.bytes.push_back(static_cast<int8_t>(byte * 37));
+  probe.add(op, {probe.input(Type::I8, {1, 16, 4, 4})});
+}
+
+void maximum(Probe& probe, int64_t size, int64_t width) {
+  const int64_t pad = size / 2;
+  probe.add(fb::PoolT{.kernel = {size, size},
+                      .strides = {1, 1},
+                      .dilations = {1, 1},
+                      .pads = {pad, pad, pad, pad},
+                      .output = {10, width}},
+            {probe.input(Type::I8, {1, 32, 10, width})});
+}
+
+void upsample(Probe& probe, int axis) {
+  fb::RemapT op;
+  for (int i = 0; i < 4; ++i) op.axes.push_back(std::make_unique<fb::AxisMapT>());
+  for (int32_t i = 0; i < 20; ++i) op.axes[axis]->source.push_back(i / 2);
+  probe.add(std::move(op), {probe.input(Type::I8, {1, 64, 10, 10})});
+}
+
+void small_chain(Probe& probe) {
+  const Conv conv{{1, 32, 1, 2}, 32};
+  Tensor x = probe.input(Type::I8, conv.in);
+  for (int layer = 0; layer < 32; ++layer) x = convolve(probe, conv, x);
+}
+
+constexpr Trial kFeatures[] = {
+    {"INT8 1x1 convolution", "silicon",
+     [](Probe& p) {
+       convolve(p, {{1, 32, 8, 8}, 32});
+     }},
+    {"INT8 3x3, stride 2, odd channels", "silicon",
+     [](Probe& p) {
+       convolve(p, {{1, 40, 9, 11}, 70, 3, 2});
+     }},
+    {"ReLU with a limit", "silicon",
+     [](Probe& p) {
+       convolve(p, {{1, 32, 8, 8}, 32, 3, 1, Tail::kRelu});
+     }},
+    {"row tiles", "silicon",
+     [](Probe& p) {
+       convolve(p, {{1, 64, 80, 80}, 32, 3});
+     }},
+    {"streamed weights", "silicon",
+     [](Probe& p) {
+       convolve(p, {{1, 256, 6, 6}, 256, 3});
+     }},
+    {"INT8 depthwise", "silicon",
+     [](Probe& p) {
+       convolve(p, {{1, 144, 9, 9}, 144, 3, 1, Tail::kNone, true});
+     }},
+    {"sum", "silicon",
+     [](Probe& p) {
+       sum(p, {.zero_a = 3, .zero_b = -20, .gain_b = 9001, .output = {20011, 29, 4}});
+     }},
+    {"copy", "silicon",
+     [](Probe& p) {
+       p.add(fb::ConcatT{.axis = 1},
+             {p.input(Type::I8, {1, 16, 5, 7}), p.input(Type::I8, {1, 24, 5, 7})});
+     }},
+    {"FP16 convolution", "silicon",
+     [](Probe& p) {
+       convolve(p, {{1, 24, 9, 9}, 40, 3, 1, Tail::kRelu, false, 1, Type::F16});
+     }},
+    {"column tiles", "silicon",
+     [](Probe& p) {
+       convolve(p, {{1, 16, 3, 2100}, 32, 3});
+     }},
+    {"LUT as its own task", "silicon", look_up},
+    {"3x3 maximum", "silicon", [](Probe& p) { maximum(p, 3, 20); }},
+    {"3x3 maximum, column tiles", "silicon", [](Probe& p) { maximum(p, 3, 40); }},
+    {"a chain of tiny layers", "partly", small_chain},
+    {"sum fused into a convolution", "partly",
+     [](Probe& p) {
+       convolve(p, {{1, 64, 80, 80}, 64, 1, 1, Tail::kSum});
+     }},
+    {"SiLU fused, 1x1", "partly",
+     [](Probe& p) {
+       convolve(p, {{1, 32, 8, 8}, 32, 1, 1, Tail::kSilu});
+     }},
+    {"INT8 5x5", "disputed",
+     [](Probe& p) {
+       convolve(p, {{1, 32, 9, 9}, 32, 5});
+     }},
+    {"SiLU fused, 3x3, row tiles", "inferred",
+     [](Probe& p) {
+       convolve(p, {{1, 64, 80, 80}, 32, 3, 1, Tail::kSilu});
+     }},
+    {"two rows at once", "inferred",
+     [](Probe& p) {
+       convolve(p, {{1, 12, 16, 16}, 16, 3});
+     }},
+    {"two rows at once, stride 2", "inferred",
+     [](Probe& p) {
+       convolve(p, {{1, 16, 16, 16}, 16, 3, 2});
+     }},
+    {"upsampling by rows", "inferred", [](Probe& p) { upsample(p, 2); }},
+    {"upsampling by columns", "inferred", [](Probe& p) { upsample(p, 3); }},
+    {"INT8 dilation", "inferred",
+     [](Probe& p) {
+       convolve(p, {{1, 32, 12, 12}, 32, 3, 1, Tail::kNone, false, 3});
+     }},
+    {"FP16 depthwise with a bias", "inferred",
+     [](Probe& p) {
+       convolve(p, {{1, 40, 9, 9}, 40, 3, 1, Tail::kNone, true, 1, Type::F16});
+     }},
+    {"INT8 7x7, stride 3", "disputed",
+     [](Probe& p) {
+       convolve(p, {{1, 16, 15, 15}, 32, 7, 3});
+     }},
+    {"5x5 maximum", "inferred", [](Probe& p) { maximum(p, 5, 16); }},
+    {"5x5 maximum, column tiles", "inferred", [](Probe& p) { maximum(p, 5, 20); }},
+};
+
+// A look-up whose input is x * 2^(14 - shift), and whose result is not scaled.
+void raw_look_up(Probe& probe, int shift) {
+  look_up(probe);
+  probe.patch(BN_MUL_CFG::BN_MUL_SHIFT_VALUE, shift);
+  probe.patch(DATA_FORMAT::BN_MUL_SHIFT_VALUE_NEG, shift);
+  probe.patch(OUT_CVT_SCALE::OUT_CVT_SCALE, 1);
+  probe.patch(OUT_CVT_SHIFT::OUT_CVT_SHIFT, 0);
+}
+
+constexpr Trial kQuestions[] = {
+    {"output converter, CVT_ROUND 0", "disputed",
+     [](Probe& p) {
+       sum(p, {.output = {1, 15, 0}});
+       p.patch(OUT_CVT_SHIFT::CVT_ROUND, 0);
+     }},
+    {"output converter, CVT_ROUND 1", "silicon",
+     [](Probe& p) {
+       sum(p, {.output = {1, 15, 0}});
+     }},
+    {"BN shift", "unknown",
+     [](Probe& p) {
+       raw_look_up(p, 15);
+       p.patch(EW_CFG::EW_BYPASS, 1);
+       p.patch(EW_CFG::EW_LUT_BYPASS, 1);
+     }},
+    {"EW converter", "unknown",
+     [](Probe& p) {
+       sum(p, {.gain_b = 1, .output = {1, 0, 0}});
+       p.patch(BS_MUL_CFG::BS_MUL_OPERAND, 0);
+       p.patch(EW_CVT_SCALE_VALUE::EW_OP_CVT_SHIFT, 1);
+     }},
+    {"LUT interpolation", "unknown",
+     [](Probe& p) {
+       raw_look_up(p, 14);
+       std::ranges::transform(lut_inputs(), p.code().lut.begin(),
+                              [](int count) { return static_cast<int16_t>(16 * count); });
+     }},
+    {"LUT slope", "unknown",
+     [](Probe& p) {
+       raw_look_up(p, 14);
+       std::ranges::fill(p.code().lut, -64);
+       p.patch(BN_ALU_CFG::BN_ALU_OPERAND, (16384 + 128) << 14);
+       p.patch(LUT_LO_SLOPE_SCALE::LUT_LO_SLOPE_OFLOW_SCALE, 1);
+       p.patch(LUT_LO_SLOPE_SHIFT::LUT_LO_SLOPE_OFLOW_SHIFT, 1);
+     }},
+};
+
+}  // namespace
+
+std::span<const Trial> features() { return kFeatures; }
+
+std::span<const Trial> rounding_questions() { return kQuestions; }
+
+}  // namespace knap::rk3588

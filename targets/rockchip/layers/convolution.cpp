@@ -1,0 +1,197 @@
+// Direct and depthwise convolutions, with their activation and residual.
+#include <bit>
+#include <cmath>
+
+#include "targets/rockchip/arithmetic/requant.h"
+#include "targets/rockchip/layers/layer.h"
+
+namespace knap::rockchip {
+namespace {
+
+class Convolution {
+ public:
+  static bool takes(const fb::OpUnion& op) { return op.type == fb::Op::Conv; }
+
+  static Offer offer(const Question& question) {
+    const Chip& chip = question.chip;
+    const ConvShape shape = shape_of(question);
+    if (const char* sentence = first_broken(chip.conv_limits, shape)) return refusal(sentence);
+    const bool is_quantized = question.graph[question.node.outputs[0]].type == Type::I8;
+    const auto arithmetic =
+        is_quantized ? arithmetic_of(question.graph, question.node) : std::nullopt;
+    if (is_quantized && !arithmetic)
+      return refusal("its scales are outside the range of the NPU's multipliers");
+
+    const Convolution conv(question);
+    const ConvProblem problem = conv.pass(0).problem;
+    const int64_t images = shape.in.shape[0];
+    const int64_t tiles = std::ssize(tiles_of(chip, problem));
+    const bool has_lut = arithmetic && arithmetic->requant.lut != nullptr;
+    Offer offer = npu_offer(static_cast<float>(images) * chip.costs.convolution(problem, has_lut),
+                            images * tiles);
+    if (tiles == 0)
+      offer.why_not = "one window with its weights does not fit the NPU's on-chip buffer";
+    if (conv.packed_.bytes > INT32_MAX)
+      offer.why_not = "its weights are too large for the NPU's 32-bit addresses";
+    if (const char* sentence = first_broken(chip.proven_convolutions, shape)) {
+      offer.unproven = sentence;
+    } else if (conv.pairs_rows()) {
+      offer.unproven = "computing two rows at once is not proven on silicon";
+    }
+    return offer;
+  }
+
+  static std::optional<ir::ValueId> lower(const Chip& /*chip*/, ir::Graph& graph,
+                                          const ir::Node& node) {
+    if (graph[node.outputs[0]].type != Type::I8 || node.as<fb::ConvT>()->npu_requant != nullptr)
+      return std::nullopt;
+    std::optional<ConvArithmetic> arithmetic = arithmetic_of(graph, node);
+    return arithmetic ? std::optional(add_lowered(graph, node, std::move(*arithmetic)))
+                      : std::nullopt;
+  }
+
+  static void schedule(const Layer& layer, fb::NpuCodeT& code) {
+    const Convolution conv(layer);
+    code.weights = conv.form_;
+    conv.is_int8() ? conv.store_int8_operands(code) : conv.store_float_bias(code);
+    for (int64_t image = 0; image < layer.out.shape[0]; ++image) {
+      ConvPass pass = conv.pass(image);
+      pass.stages = conv.is_int8() ? conv.int8_stages(image) : conv.fp16_stages();
+      for (const ConvTile& tile : tiles_of(layer.chip, pass.problem))
+        layer.chip.encode_convolution(pass, tile, code);
+      code.microseconds += layer.chip.costs.convolution(pass.problem, !code.lut.empty());
+    }
+  }
+
+  static Padding padding(const Layer& layer) {
+    const Convolution conv(layer);
+    Padding padding{conv.pairs_rows() ? layer.out.lanes : conv.packed_.kernels};
+    if (conv.shape_.depthwise()) padding.input = 0;
+    if (conv.has_residual()) padding.input = 3;
+    return padding;
+  }
+
+ private:
+  explicit Convolution(const Layer& layer)
+      : layer_(layer),
+        shape_(shape_of(layer)),
+        form_(choose_form()),
+        packed_(layer.chip.npu.packed_shape(form_, shape_.weights, shape_.op)) {}
+
+  static ConvShape shape_of(const Layer& layer) {
+    return {*layer.op.AsConv(), layer.in[0], layer.in[1], layer.out};
+  }
+
+  static const char* first_broken(std::span<const ConvLimit> limits, const ConvShape& shape) {
+    for (const ConvLimit& limit : limits) {
+      if (!limit.holds(shape)) return limit.sentence;
+    }
+    return nullptr;
+  }
+
+  bool is_int8() const { return shape_.in.type == Type::I8; }
+  bool has_residual() const { return shape_.op.residual != fb::Residual::None; }
+  bool pairs_rows() const { return form_ == fb::NpuWeights::RowPairs; }
+
+  // A layer with half a group of kernels computes two output rows at once.
+  fb::NpuWeights choose_form() const {
+    if (shape_.depthwise()) return fb::NpuWeights::Depthwise;
+    const int64_t stride = shape_.op.strides[0];
+    // The taller kernel stays within the sizes and strides that are known to be used.
+    const bool pairs = layer_.chip.shortcuts.row_pairs && is_int8() && !has_residual() &&
+                       shape_.out.shape[1] <= shape_.out.lanes && shape_.out.shape[2] % 2 == 0 &&
+                       shape_.op.dilations[0] == 1 && stride <= 2 && stride <= shape_.extent(0) &&
+                       shape_.extent(0) + stride <= 5;
+    return pairs ? fb::NpuWeights::RowPairs : fb::NpuWeights::Direct;
+  }
+
+  // Without its stages.
+  ConvPass pass(int64_t image) const {
+    const fb::ConvT& op = shape_.op;
+    const auto axis = [&](int i) {
+      return Axis{shape_.in.shape[i + 2], shape_.out.shape[i + 2], shape_.weights.shape[i + 2],
+                  op.strides[i],          op.dilations[i],         op.pads[i]};
+    };
+    const int64_t width = shape_.out.shape[3];
+    ConvPass pass{
+        .problem = {shape_.in.type, shape_.depthwise(), shape_.in.shape[1], packed_.kernels,
+                    packed_.bytes / packed_.kernels, axis(0), axis(1), width, has_residual()},
+        .pad_value = op.pad_value,
+        .real_kernels = shape_.out.shape[1],
+        .input = layer_.image_of_input(0, image),
+        .weights = {fb::NpuBase::Weights},
+        .output = layer_.image_of_output(image),
+        .operands = {fb::NpuBase::Data},
+        .out_surface_atoms = shape_.out.shape.count(2, 4)};
+    if (pairs_rows()) {
+      // The group's second surface is the next row of the one real surface.
+      pass.problem.y.kernel = packed_.rows;
+      pass.problem.y.stride *= 2;
+      pass.problem.y.out /= 2;
+      pass.problem.out_row_atoms = 2 * width;
+      pass.out_surface_atoms = width;
+      pass.real_kernels = packed_.kernels;
+    }
+    return pass;
+  }
+
+  void store_int8_operands(fb::NpuCodeT& code) const {
+    const fb::NpuRequantT& requant = *shape_.op.npu_requant;
+    std::vector<int32_t> bias(layer_.in[2].as<int32_t>(),
+                              layer_.in[2].as<int32_t>() + shape_.out.shape[1]);
+    std::vector<int16_t> multipliers = requant.multipliers;
+    const auto repeat = [half = shape_.out.lanes](auto& values) {
+      values.resize(2 * half);
+      std::copy_n(values.begin(), half, values.begin() + half);
+    };
+    if (pairs_rows()) {
+      repeat(bias);
+      repeat(multipliers);
+    }
+    code.data = layer_.chip.int8_operands(bias, multipliers, packed_.kernels);
+    if (requant.lut != nullptr) code.lut = requant.lut->entries;
+  }
+
+  void store_float_bias(fb::NpuCodeT& code) const {
+    code.data.assign(layer_.in[2].as<uint8_t>(), layer_.in[2].as<uint8_t>() + layer_.in[2].bytes());
+    code.data.resize(packed_.kernels * sizeof(float));
+  }
+
+  Stages int8_stages(int64_t image) const {
+    const fb::NpuRequantT& requant = *shape_.op.npu_requant;
+    Stages stages{.scaling = {{.factor = 0, .shift = requant.shift}}, .output = requant.output};
+    if (requant.lut != nullptr) {
+      stages.table = {32, requant.lut->slope};
+    } else if (requant.low == 0) {
+      stages.relu = {requant.high == INT32_MAX ? std::nullopt
+                                               : std::optional<uint32_t>(requant.high)};
+    }
+    if (has_residual()) {
+      stages.combination = {fb::BinaryKind::Add, layer_.image_of_input(3, image),
+                            requant.residual_zero, requant.residual_gain};
+    }
+    return stages;
+  }
+
+  Stages fp16_stages() const {
+    const fb::Function& activation = shape_.op.activation;
+    Stages stages{.scaling = Stages::Scaling{}};
+    if (activation.kind() == fb::UnaryKind::Identity) return stages;
+    if (!is_relu(activation)) fail(KNAP_ERROR_INTERNAL, "in FP16 the NPU fuses only ReLU");
+    const float limit = activation.beta();
+    stages.relu = {std::isinf(limit) ? std::nullopt
+                                     : std::optional(std::bit_cast<uint32_t>(limit))};
+    return stages;
+  }
+
+  const Layer& layer_;
+  ConvShape shape_;
+  fb::NpuWeights form_;
+  npu::PackedShape packed_;
+};
+
+}  // namespace
+
+extern const LayerKind kConvolution = define_layer<Convolution>(kInt8AndFp16);
+
+}  // namespace knap::rockchip

@@ -1,0 +1,52 @@
+#include "targets/rockchip/layers/layer.h"
+
+namespace knap::rockchip {
+
+Address Layer::image_of_input(uint16_t input, int64_t image) const {
+  return {fb::NpuBase::Input, input, image * in[input].strides[0] * element_bytes(in[input].type)};
+}
+
+Address Layer::image_of_output(int64_t image) const {
+  return {fb::NpuBase::Output, 0, image * out.strides[0] * element_bytes(out.type)};
+}
+
+const ChipLayer* kind_for(const Chip& chip, const fb::OpUnion& op) {
+  const auto found = std::ranges::find_if(
+      chip.layers, [&](const ChipLayer& layer) { return layer.kind->takes(op); });
+  return found == chip.layers.end() ? nullptr : &*found;
+}
+
+Layer layer_of(const Chip& chip, const ir::Graph& graph, const ir::Node& node, Type precision) {
+  const auto operand = [&](ir::ValueId id, Type type, int lanes) {
+    const ir::Value& value = graph[id];
+    const TensorType held{type, value.shape, value.shape.rank() == 4 ? lanes : 0};
+    return Operand{View::dense(held, value.data.get())};
+  };
+  Layer layer{chip, node.op, {}, operand(node.outputs[0], precision, lanes_of(precision))};
+  for (const ir::ValueId input : node.inputs) {
+    const size_t index = layer.in.size();
+    const bool is_parameter = layer.is_parameter(index);
+    layer.in.push_back(operand(input, is_parameter && index == 2 ? graph[input].type : precision,
+                               is_parameter ? 0 : lanes_of(precision)));
+  }
+  return layer;
+}
+
+Operand operand_of(const fb::TensorT& tensor, const std::byte* data) {
+  return {View::dense({tensor.type, tensor.shape, tensor.lanes}, data),
+          static_cast<int64_t>(tensor.offset)};
+}
+
+Padding padding_of(const Layer& layer) {
+  const LayerKind& kind = *kind_for(layer.chip, layer.op)->kind;
+  return kind.padding == nullptr ? Padding{} : kind.padding(layer);
+}
+
+fb::NpuCodeT encode(const Layer& layer) {
+  fb::NpuCodeT code;
+  code.microseconds = layer.chip.costs.layer;
+  kind_for(layer.chip, layer.op)->kind->schedule(layer, code);
+  return code;
+}
+
+}  // namespace knap::rockchip

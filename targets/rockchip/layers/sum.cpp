@@ -1,0 +1,109 @@
+// The sum of two tensors: inside the convolution that gives one of them, or as a layer of its own.
+#include "compiler/passes/match.h"
+#include "targets/rockchip/arithmetic/requant.h"
+#include "targets/rockchip/layers/layer.h"
+#include "targets/rockchip/schedule/elements.h"
+
+namespace knap::rockchip {
+namespace {
+
+class Sum {
+ public:
+  static bool takes(const fb::OpUnion& op) {
+    return (op.type == fb::Op::QuantizedBinary &&
+            op.AsQuantizedBinary()->kind == fb::BinaryKind::Add) ||
+           (op.type == fb::Op::NpuBinary && op.AsNpuBinary()->kind == fb::BinaryKind::Add);
+  }
+
+  static Offer offer(const Question& question) {
+    const ir::Graph& graph = question.graph;
+    const ir::Node& node = question.node;
+    if (question.in[0].shape != question.in[1].shape)
+      return refusal("the NPU adds only tensors of one shape");
+    if (fusion(question.chip, graph, node)) {
+      return {.arithmetic = ir::Device::kNpu,
+              .unproven = "a sum inside a convolution is not proven on silicon",
+              .needs_step = false};
+    }
+    for (const ir::ValueId input : node.inputs) {
+      const ir::Node* conv = passes::private_conv(graph, input);
+      if (conv != nullptr && conv->assignment.arithmetic == ir::Device::kCpu)
+        return {.why_not = "it is part of a convolution on the CPU", .needs_step = false};
+    }
+    if (!alone(*node.as<fb::QuantizedBinaryT>()))
+      return refusal("its scales are outside the range of the NPU's multipliers");
+    return npu_offer(time_of(question), element_task_count(question.chip, question.out));
+  }
+
+  static std::optional<ir::ValueId> lower(const Chip& chip, ir::Graph& graph,
+                                          const ir::Node& node) {
+    if (std::optional<Fusion> fused = fusion(chip, graph, node))
+      return add_lowered(graph, *fused->conv, std::move(fused->arithmetic), fused->residual);
+    const fb::QuantizedBinaryT& sum = *node.as<fb::QuantizedBinaryT>();
+    const int first = is_in_order(sum) ? 0 : 1;
+    const std::optional<fb::NpuBinaryT> twin = alone(sum);
+    return twin ? std::optional(graph.add(*twin, {node.inputs[first], node.inputs[1 - first]}))
+                : std::nullopt;
+  }
+
+  static void schedule(const Layer& layer, fb::NpuCodeT& code) {
+    const fb::NpuBinaryT& op = *layer.op.AsNpuBinary();
+    add_element_tasks(
+        layer.chip, layer.out, {fb::NpuBase::Input}, {fb::NpuBase::Output},
+        {.scaling = {{-op.zero_a, kernels::kNpuSumGain}},
+         .combination = {{fb::BinaryKind::Add, {fb::NpuBase::Input, 1}, op.zero_b, op.gain_b}},
+         .output = op.output},
+        code);
+    code.microseconds += time_of(layer);
+  }
+
+ private:
+  struct Fusion {
+    const ir::Node* conv;
+    ConvArithmetic arithmetic;
+    ir::ValueId residual;
+  };
+
+  static float time_of(const Layer& layer) {
+    return layer.chip.costs.elementwise(3 * layer.out.bytes());
+  }
+
+  // Only behind a plain convolution: nobody has shown one task doing both a LUT and a sum.
+  static std::optional<Fusion> fusion(const Chip& chip, const ir::Graph& graph,
+                                      const ir::Node& node) {
+    const fb::QuantizedBinaryT& sum = *node.as<fb::QuantizedBinaryT>();
+    for (int side = 1; chip.shortcuts.fused_sums && side >= 0; --side) {
+      const ir::Node* conv = passes::private_conv(graph, node.inputs[side]);
+      if (conv == nullptr || conv->assignment.arithmetic != ir::Device::kNpu ||
+          graph[node.inputs[1 - side]].is_constant())
+        continue;
+      const fb::ConvT& op = *conv->as<fb::ConvT>();
+      if (op.npu_requant != nullptr || passes::has_activation(op) || op.groups > 1) continue;
+      if (auto arithmetic = arithmetic_with_sum(graph, *conv, side == 0 ? sum.b : sum.a, sum.to))
+        return Fusion{conv, std::move(*arithmetic), node.inputs[1 - side]};
+    }
+    return std::nullopt;
+  }
+
+  // The coarser one goes first, as its gain is fixed.
+  static bool is_in_order(const fb::QuantizedBinaryT& sum) {
+    return sum.a.scale() >= sum.b.scale();
+  }
+
+  static std::optional<fb::NpuBinaryT> alone(const fb::QuantizedBinaryT& sum) {
+    const auto [a, b] = is_in_order(sum) ? std::pair(sum.a, sum.b) : std::pair(sum.b, sum.a);
+    const double count = static_cast<double>(a.scale()) / kernels::kNpuSumGain;
+    const auto output = output_scale(count, sum.to);
+    if (!output) return std::nullopt;
+    return fb::NpuBinaryT{.zero_a = static_cast<int8_t>(a.zero()),
+                          .zero_b = static_cast<int8_t>(b.zero()),
+                          .gain_b = multiplier(b.scale() / count, 0),
+                          .output = *output};
+  }
+};
+
+}  // namespace
+
+extern const LayerKind kSum = define_layer<Sum>(kInt8Only);
+
+}  // namespace knap::rockchip
