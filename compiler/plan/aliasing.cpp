@@ -128,7 +128,8 @@ class Placer {
       if (is_transposed_to_suit(output, channels_last))
         add_storage(output, {fb::Space::Arena, 0, channels_last.bytes()}, channels_last);
     }
-    if (op_def(node.op).allows(kInPlace) &&
+    // No NPU task may read what it writes.
+    if (op_def(node.op).allows(kInPlace) && node.assignment.device == ir::Device::kCpu &&
         layout_.storages[source.storage].space == fb::Space::Arena &&
         tenants_[source.storage] == 1 && graph_.only_reader(node.inputs[0]) != nullptr &&
         source.view.is_dense() && TensorType(source.view) == TensorType(graph_[output])) {

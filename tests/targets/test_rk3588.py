@@ -165,6 +165,34 @@ def test_wide_pools_keep_to_what_the_chip_finishes(work, window, stride, device)
     assert relative_error(run_both(work, [x])[0], reference(model, [x])[0]) < 0.03
 
 
+def test_padding_channels_never_reach_a_layers_own_output(work):
+    """Side by side in the concatenation, the depthwise layer would read on into its result."""
+    model = parse(
+        """(float[1,24,10,12] x) => (float[?,?,?,?] y) {
+            a = Conv(x, w1)  d = Conv<group=32>(a, w2)  j = Concat<axis=1>(a, d)  y = Conv(j, w3) }""",
+        w1=random(32, 24, 1, 1),
+        w2=random(32, 1, 1, 1),
+        w3=random(8, 64, 1, 1),
+    )
+    work.compile(model, *work.calibration([[X]]), target="rk3588")
+    assert work.inspect()["npu_mac_share"] == 1
+    assert relative_error(run_both(work, [X])[0], reference(model, [X])[0]) < 0.03
+
+
+@pytest.mark.parametrize("precision", ["int8", "fp16"])
+def test_layers_name_the_onnx_nodes_that_they_come_from(work, precision):
+    model = parse(
+        """(float[1,24,10,12] x) => (float[?,?,?,?] y) {
+            a = Conv(x, w)  b = Add(a, one)  c = Relu(b)  s = Sin(c)  d = Conv(s, w)  y = Relu(d) }""",
+        w=random(24, 24, 1, 1),
+        one=np.float32(1),
+    )
+    work.compile(model, "--precision", precision, *work.calibration([[X]]), target="rk3588")
+    conversions = ("Relayout", "Cast", "Quantize", "Dequantize")
+    layers = [layer for layer in work.inspect()["layers"] if layer["operation"] not in conversions]
+    assert [layer["onnx_nodes"] for layer in layers] == [[0, 1, 2], [3], [4, 5]]
+
+
 def test_inspect_disassembles(work):
     calibration = ("--calibration", DEMO / "scene.jpg")
     work.compile(DEMO / "shapes.onnx", *YOLO_FLAGS, *calibration, target="rk3588")

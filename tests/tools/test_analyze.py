@@ -100,6 +100,19 @@ def test_an_fp16_layer_among_int8_ones_keeps_its_row(work):
     assert 0 < half["own_error"] < 1e-3
 
 
+@pytest.mark.parametrize("precision", ["int8", "fp16"])
+def test_layers_that_share_a_name_are_told_apart(work, precision):
+    def errors(model):
+        report = analyze(work, model, "--json", "--precision", precision, target="rk3588")
+        return [(layer["own_error"], layer.get("device")) for layer in json.loads(report)["layers"]]
+
+    model = chain(activation="Sigmoid")
+    expected = errors(model)
+    for node in model.graph.node:
+        node.name = "same"
+    assert len(expected) >= 3 and errors(model) == expected
+
+
 def test_float_has_no_error(work):
     layers = layers_of(analyze(work, chain(), "--json", "--precision", "fp32"))
     assert len(layers) == 3
