@@ -23,12 +23,13 @@ class RandomLayer {
   explicit RandomLayer(uint64_t seed) : random_(seed), half_(random_.one_in(6)) {
     choose_shape();
     x_ = add_input(shape_);
-    const int64_t kind = half_ ? 0 : random_.integer(0, 11);
+    const int64_t kind = half_ ? 0 : random_.integer(0, 12);
     graph_.add_output({"y", layer(kind)});
   }
 
   ValueId layer(int64_t kind) {
-    if (kind == 7) return sum(carried(x_), add_input(shape_));
+    if (kind == 7) return combine(carried(x_), add_input(shape_));
+    if (kind == 12) return combine(carried(x_), add_input(shape_), fb::BinaryKind::Mul);
     if (kind == 8) return pool(carried(x_));
     if (kind == 9) return upsample(carried(x_));
     if (kind == 10)
@@ -149,14 +150,14 @@ class RandomLayer {
     }
     op.pad_value = random_.bytes(1)[0];
     const ValueId y = int8_conv(op, x_, weights);
-    return random_.one_in(3) ? sum(y, add_input(graph_[y].shape)) : y;
+    return random_.one_in(3) ? combine(y, add_input(graph_[y].shape)) : y;
   }
 
-  ValueId sum(ValueId a, ValueId b) {
+  ValueId combine(ValueId a, ValueId b, fb::BinaryKind kind = fb::BinaryKind::Add) {
     const fb::Quant to(random_.real(0.05F, 0.2F), static_cast<int32_t>(random_.integer(-128, 60)));
     return graph_.add(
         fb::QuantizedBinaryT{
-            .a = graph_[a].quant.single(), .b = graph_[b].quant.single(), .to = to},
+            .kind = kind, .a = graph_[a].quant.single(), .b = graph_[b].quant.single(), .to = to},
         {a, b});
   }
 
