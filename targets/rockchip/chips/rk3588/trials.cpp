@@ -78,7 +78,7 @@ void convolve(Probe& probe, const Conv& conv) {
   convolve(probe, conv, probe.input(conv.type, conv.in));
 }
 
-void sum(Probe& probe, const fb::NpuBinaryT& op) {
+void combine(Probe& probe, const fb::NpuBinaryT& op) {
   const Shape shape{1, 16, 4, 4};
   probe.add(op, {probe.input(Type::I8, shape), probe.input(Type::I8, shape)});
 }
@@ -139,7 +139,21 @@ constexpr Trial kFeatures[] = {
      }},
     {"sum", "silicon",
      [](Probe& p) {
-       sum(p, {.zero_a = 3, .zero_b = -20, .gain_b = 9001, .output = {20011, 29, 4}});
+       combine(p, {.zero_a = 3, .zero_b = -20, .gain_b = 9001, .output = {20011, 29, 4}});
+     }},
+    {"INT8 product", "silicon",
+     [](Probe& p) {
+       combine(p, {.zero_a = 3,
+                   .zero_b = -20,
+                   .gain_b = 1,
+                   .output = {20011, 22, 4},
+                   .kind = fb::BinaryKind::Mul});
+     }},
+    {"FP16 product", "silicon",
+     [](Probe& p) {
+       const Shape shape{1, 20, 4, 4};
+       p.add(fb::BinaryT{.kind = fb::BinaryKind::Mul},
+             {p.input(Type::F16, shape), p.input(Type::F16, shape)});
      }},
     {"copy", "silicon",
      [](Probe& p) {
@@ -212,12 +226,12 @@ void raw_look_up(Probe& probe, int shift) {
 constexpr Trial kQuestions[] = {
     {"output converter, CVT_ROUND 0", "disputed",
      [](Probe& p) {
-       sum(p, {.output = {1, 15, 0}});
+       combine(p, {.output = {1, 15, 0}});
        p.patch(OUT_CVT_SHIFT::CVT_ROUND, 0);
      }},
     {"output converter, CVT_ROUND 1", "silicon",
      [](Probe& p) {
-       sum(p, {.output = {1, 15, 0}});
+       combine(p, {.output = {1, 15, 0}});
      }},
     {"BN shift", "unknown",
      [](Probe& p) {
@@ -227,7 +241,7 @@ constexpr Trial kQuestions[] = {
      }},
     {"EW converter", "unknown",
      [](Probe& p) {
-       sum(p, {.gain_b = 1, .output = {1, 0, 0}});
+       combine(p, {.gain_b = 1, .output = {1, 0, 0}});
        p.patch(BS_MUL_CFG::BS_MUL_OPERAND, 0);
        p.patch(EW_CVT_SCALE_VALUE::EW_OP_CVT_SHIFT, 1);
      }},
