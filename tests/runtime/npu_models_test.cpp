@@ -90,6 +90,25 @@ INSTANTIATE_TEST_SUITE_P(Int8, NpuModels,
                            return label;
                          });
 
+TEST(NpuCrossings, SynchroniseASmallPartOfTheArenaInFp16Yolov5n) {
+  const char* data = std::getenv("KNAPPER_TEST_DATA");
+  if (data == nullptr) GTEST_SKIP() << "KNAPPER_TEST_DATA is not set";
+  Log log;
+  const auto program = program_of(
+      Model::from_memory(tools::compile(options_for(data, "yolov5n.onnx"), log).blob.bytes()));
+  for (const Driver driver : {Driver::kRocket, Driver::kRknpu}) {
+    const auto kernel = make_fake_kernel(driver);
+    Executor executor(program, 1, kernel->policy(true, false));
+    const int64_t bytes_at_load = kernel->synced_bytes, syncs_at_load = kernel->syncs;
+    run_on_noise(executor, 1);
+    const int64_t whole = 2 * kernel->jobs * static_cast<int64_t>(program->plan().arena_bytes);
+    EXPECT_LT(kernel->synced_bytes - bytes_at_load, whole / 10);
+    RecordProperty(join_text(executor.device_name(), "_synced"),
+                   join_text(kernel->synced_bytes - bytes_at_load, " of ", whole, " bytes in ",
+                             kernel->syncs - syncs_at_load, " requests"));
+  }
+}
+
 TEST(NpuReleasedBlob, GivesItsTwinsResultsOnBothKernels) {
   const auto folder = std::filesystem::path(__FILE__).parent_path() / "../compatibility/0.1";
   const auto program = program_of(Model::from_file(folder / "rk3588.knap"));
