@@ -42,7 +42,7 @@ JobFolder job_from_words(std::span<const uint64_t> input) {
     job.tasks.push_back({static_cast<uint32_t>(kWordsAddress + commands.size()),
                          static_cast<uint32_t>(last + 1 - first)});
     commands.insert(commands.end(), task.begin(), task.end());
-    commands.resize(round_up(std::ssize(commands), npu::kAtomBytes));
+    commands.resize(round_up(std::ssize(commands), rk3588::kAtomBytes));
     first = last + 1;
   }
   job.buffers.push_back({kWordsAddress, commands.size(), commands});
@@ -72,7 +72,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       replay_folder({reinterpret_cast<const char*>(data), size});
     } else if (words.size() > kBuffers) {
       knap::rk3588::disassemble(std::span(words).last(kBuffers));
-      knap::rockchip::run_job(rk3588::chip(), job_from_words(words),
+      knap::rockchip::run_job(knap::rk3588::chip(), job_from_words(words),
                               {.ties_always_away = size % 2 != 0});
     }
   } catch (const knap::Error&) {

@@ -169,7 +169,8 @@ def test_padding_channels_never_reach_a_layers_own_output(work):
     """Side by side in the concatenation, the depthwise layer would read on into its result."""
     model = parse(
         """(float[1,24,10,12] x) => (float[?,?,?,?] y) {
-            a = Conv(x, w1)  d = Conv<group=32>(a, w2)  j = Concat<axis=1>(a, d)  y = Conv(j, w3) }""",
+            a = Conv(x, w1)  d = Conv<group=32>(a, w2)
+            j = Concat<axis=1>(a, d)  y = Conv(j, w3) }""",
         w1=random(32, 24, 1, 1),
         w2=random(32, 1, 1, 1),
         w3=random(8, 64, 1, 1),
@@ -183,7 +184,8 @@ def test_padding_channels_never_reach_a_layers_own_output(work):
 def test_layers_name_the_onnx_nodes_that_they_come_from(work, precision):
     model = parse(
         """(float[1,24,10,12] x) => (float[?,?,?,?] y) {
-            a = Conv(x, w)  b = Add(a, one)  c = Relu(b)  s = Sin(c)  d = Conv(s, w)  y = Relu(d) }""",
+            a = Conv(x, w)  b = Add(a, one)  c = Relu(b)
+            s = Sin(c)  d = Conv(s, w)  y = Relu(d) }""",
         w=random(24, 24, 1, 1),
         one=np.float32(1),
     )

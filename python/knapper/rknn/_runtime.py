@@ -22,7 +22,7 @@ from ._inputs import fit_inputs
 Arguments = ParamSpec("Arguments")
 Owner = TypeVar("Owner", bound="Runtime")
 
-CHIPS = tuple(takewhile(bool, map(_native.chip, count())))
+CHIPS = tuple(map(str, takewhile(bool, map(_native.chip, count()))))
 
 
 def has_npu(target: str) -> bool:
