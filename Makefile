@@ -56,7 +56,7 @@ test-cross: build
 	@scripts/install-packages test emulate
 	$(MAKE) cross CMAKE_FLAGS="-DKNAPPER_TESTS=ON $(CMAKE_FLAGS)"
 	@scripts/make-venv $(VENV) tests/requirements.txt
-	$(VENV)/bin/python -m pytest tests/cross/emulated.py
+	$(VENV)/bin/python -m pytest --numprocesses $$(nproc) tests/cross/emulated.py
 
 # A finding gets its own exit status, as 1 is a refusal.
 test-sanitize:

@@ -1,10 +1,6 @@
-# The presets `fuzz`, `sanitize` and `tsan`. Instrumented code is slow to compile, so every library
-# gets a precompiled header, and no source more optimisation than the preset's.
+# The presets `fuzz`, `sanitize` and `tsan`. Instrumented code is slow to compile, so no source gets
+# more optimisation than the preset's.
 function(knapper_compile_quickly target)
-  get_target_property(headers ${target} PRECOMPILE_HEADERS)
-  if(NOT headers)
-    target_precompile_headers(${target} PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)
-  endif()
   get_target_property(folder ${target} SOURCE_DIR)
   get_target_property(sources ${target} SOURCES)
   foreach(source ${sources})
@@ -14,7 +10,7 @@ function(knapper_compile_quickly target)
       # -O3 marks the inner loops, where tracing every comparison would slow a fuzzer most.
       list(TRANSFORM options REPLACE "-O3" "-fno-sanitize-coverage=trace-cmp")
       set_source_files_properties(${source} DIRECTORY ${folder}
-        PROPERTIES COMPILE_OPTIONS "${options}" SKIP_PRECOMPILE_HEADERS ON)
+        PROPERTIES COMPILE_OPTIONS "${options}")
     endif()
   endforeach()
 endfunction()

@@ -2,12 +2,10 @@
 file(GLOB ir_sources CONFIGURE_DEPENDS ir/*.cpp)
 add_library(knapper_ir STATIC ${ir_sources})
 target_link_libraries(knapper_ir PUBLIC knapper_internal)
-target_precompile_headers(knapper_ir PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)
 
 if(KNAPPER_COMPILER)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
   list(REMOVE_ITEM sources ${ir_sources})
   add_library(knapper_compiler STATIC ${sources})
   target_link_libraries(knapper_compiler PUBLIC knapper_ir knapper_io PRIVATE ONNX::proto fmt::fmt)
-  target_precompile_headers(knapper_compiler PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)
 endif()

@@ -9,4 +9,3 @@ target_link_libraries(knapper_quantize PUBLIC knapper_compiler
 add_dependencies(knapper_quantize knapper-codecs)
 set_property(SOURCE search/equalize.cpp search/rounding.cpp statistics/histogram.cpp
   PROPERTY COMPILE_OPTIONS -O3)
-target_precompile_headers(knapper_quantize PRIVATE ${PROJECT_SOURCE_DIR}/cmake/precompiled.h)

@@ -7,6 +7,7 @@ add_custom_command(OUTPUT ${schema_header}
   COMMAND ${KNAPPER_FLATC} --cpp --scoped-enums --gen-object-api --reflect-names
     -o ${generated}/runtime/format ${CMAKE_CURRENT_SOURCE_DIR}/format/model.fbs
   DEPENDS format/model.fbs)
+add_custom_target(knapper_schema DEPENDS ${schema_header})
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp core/*.cpp format/*.cpp npu/*.cpp npu/*/*.cpp
   npu/chips/*/*.cpp ops/*.cpp)
@@ -43,7 +44,8 @@ set_property(SOURCE npu/drivers/rknpu.cpp npu/drivers/rocket.cpp
   PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_library(knapper_objects OBJECT ${sources} ${kernels} kernels/dispatch.cpp
-  ../support/printable.cpp ${schema_header})
+  ../support/printable.cpp)
+add_dependencies(knapper_objects knapper_schema)
 target_include_directories(knapper_objects PUBLIC include)
 target_include_directories(knapper_objects SYSTEM PUBLIC ${generated})
 target_compile_options(knapper_objects PRIVATE -ffunction-sections -fdata-sections)
