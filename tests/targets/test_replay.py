@@ -55,14 +55,10 @@ def test_jobs_of_other_generators(data, tmp_path, generator, ties):
 
 @pytest.mark.parametrize("ties", TIES)
 def test_more_jobs_of_other_generators(data, tmp_path, ties):
-    unmodelled = ("*-deconv*", "*-mul-perchannel-*", "notes-int8-matmul-*")
     jobs = [path.parent for path in (data / "hardware" / "jobs-more").glob("*/job.json")]
-    assert len(jobs) > len(unmodelled)
+    assert len(jobs) >= 10
     for job in jobs:
-        if any(map(job.match, unmodelled)):
-            assert "has no model of" in replay(job, tmp_path, status=1).stderr
-        else:
-            assert "values match" in replay(job, tmp_path, "--ties", ties, "--check").stdout
+        assert "values match" in replay(job, tmp_path, "--ties", ties, "--check").stdout
 
 
 @pytest.mark.parametrize("pointer", [0x30, 0x3E])

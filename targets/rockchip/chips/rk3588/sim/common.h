@@ -18,6 +18,7 @@ using rockchip::sim::store;
 
 // The values of the precision fields.
 inline constexpr int kInt8 = 0;
+inline constexpr int kInt16 = 1;
 inline constexpr int kFp16 = 2;
 inline constexpr int kInt32 = 4;
 inline constexpr int kFp32 = 5;
@@ -26,7 +27,7 @@ inline constexpr int kFp32 = 5;
 inline constexpr int kLargestProvenSide = 8176;
 
 constexpr int bytes_of(int64_t precision) {
-  return precision == kInt8 ? 1 : precision == kFp16 ? 2 : 4;
+  return precision == kInt8 ? 1 : precision <= kFp16 ? 2 : 4;
 }
 constexpr int lanes_of(int64_t precision) { return kAtomBytes / bytes_of(precision); }
 

@@ -27,11 +27,26 @@ void decode_mode(Task& task, Convolution& conv) {
   task.expect_value(cna::CONV_CON1::NONALIGN_DMA, image != 0 ? 1 : 0);
   if (image != 0) task.expect_value(cna::CONV_CON1::GROUP_LINE_OFF, 1);
 
-  expect_modelled(!task.on(cna::CONV_CON1::DECONV), "transposed convolution");
   expect_modelled(!task.on(cna::CONV_CON3::NN_MODE), "cores working as one array");
   expect_modelled(!task.on(cna::FC_CON0::FC_SKIP_EN), "zero skipping");
   expect_modelled(!task.on(cna::DCOMP_CTRL::DECOMP_CONTROL), "compressed weights");
   expect_modelled(!task.on(cna::DATA_SIZE3::SURF_MODE), "this SURF_MODE");
+}
+
+void decode_transposition(Task& task, Convolution& conv) {
+  constexpr int kMostPadding = 11;
+  conv.x.spread = task[cna::CONV_CON3::DECONV_X_STRIDE] + 1;
+  conv.y.spread = task[cna::CONV_CON3::DECONV_Y_STRIDE] + 1;
+  expect_modelled(conv.precision == kFp16, "a transposed convolution in int8");
+  for (const Convolution::Axis& axis : {conv.x, conv.y}) {
+    expect((axis.spread & (axis.spread - 1)) == 0,
+           "a transposed convolution's stride is 1, 2, 4 or 8, not ", axis.spread);
+    expect(axis.padding <= kMostPadding, "a transposed convolution pads by ", kMostPadding,
+           " at most, not ", axis.padding);
+    expect_modelled(axis.stride == 1, "a transposed convolution with a stride over its output");
+  }
+  if (conv.depthwise || conv.image_channels != 0 || task.on(cna::PAD_CON1::PAD_VALUE))
+    task.doubt("a transposed convolution is only proven direct, and padded with zeros");
 }
 
 void decode_window(Task& task, Convolution& conv) {
@@ -53,6 +68,7 @@ void decode_window(Task& task, Convolution& conv) {
     expect(axis.padding < axis.reach(), "a padding of ", axis.padding,
            " is not less than the kernel's size, ", axis.reach());
   }
+  if (task.on(cna::CONV_CON1::DECONV)) decode_transposition(task, conv);
   expect(conv.y.input <= kMostRows, "a task takes ", kMostRows, " input rows at most, not ",
          conv.y.input);
   task.expect_value(cna::DATA_SIZE2::DATAOUT_WIDTH, conv.x.output);

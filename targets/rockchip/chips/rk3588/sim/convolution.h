@@ -10,13 +10,15 @@ namespace knap::rk3588::sim {
 struct Convolution {
   struct Axis {
     int64_t input, output, kernel, stride, dilation, padding;
+    int64_t spread = 1;  // a transposed convolution puts zeros between the pixels
 
     int64_t reach() const { return (kernel - 1) * dilation + 1; }
-    // Outside 0..input in the padding.
+    // In the spread input. Outside it in the padding.
     int64_t position(int64_t out, int64_t tap) const {
       return out * stride + tap * dilation - padding;
     }
-    bool is_padded() const { return padding > 0 || position(output - 1, kernel - 1) >= input; }
+    bool holds(int64_t position) const { return position >= 0 && position <= (input - 1) * spread; }
+    bool is_padded() const { return padding > 0 || !holds(position(output - 1, kernel - 1)); }
   };
 
   int64_t precision;

@@ -12,14 +12,15 @@ void decode_types(Task& task, Dpu& unit, const Convolution* conv) {
   unit.output_precision = task[dpu::DATA_FORMAT::OUT_PRECISION];
   task.expect_value(dpu::DATA_FORMAT::IN_PRECISION, unit.precision);
   task.expect_value(dpu::DATA_FORMAT::PROC_PRECISION, unit.precision);
-  const bool widens =
-      conv != nullptr && unit.output_precision == (unit.precision == kInt8 ? kInt32 : kFp32);
+  const bool widens = conv != nullptr && (unit.output_precision == kFp32 ||
+                                          (unit.precision == kInt8 &&
+                                           (unit.output_precision <= kFp16 ||
+                                            unit.output_precision == kInt32)));
   expect_modelled((unit.precision == kInt8 || unit.precision == kFp16) &&
                       (unit.output_precision == unit.precision || widens),
                   "this pair of DPU input and output types");
   expect(conv == nullptr || unit.output_precision != kInt8 || task.on(core::MISC_CFG::QD_EN),
          "int8 output needs QD_EN");
-  task.expect_value(dpu::OUT_CVT_SCALE::FP32TOFP16_EN, unit.output_precision == kFp16 ? 1 : 0);
 
   task.expect_value(dpu::FEATURE_MODE_CFG::FLYING_MODE, conv == nullptr ? 1 : 0);
   expect_modelled(task[dpu::FEATURE_MODE_CFG::OUTPUT_MODE] == 2,
@@ -98,12 +99,8 @@ std::vector<int64_t> main_reader_surfaces(const Task& task, const Dpu& unit) {
 
 std::vector<int64_t> operand_surfaces(Task& task, const Dpu& unit, const Convolution* conv) {
   namespace config = dpu_rdma::ERDMA_CFG;
-  expect_modelled(task[config::ERDMA_DATA_MODE] == 1 && task[dpu::EW_CFG::EW_DATA_MODE] == 1 &&
-                      !task.on(config::ERDMA_NONALIGN) && !task.on(config::ERDMA_SURF_MODE),
-                  "an EW operand that is not shaped like the output");
-  task.expect_value(config::ERDMA_DATA_SIZE, bytes_of(unit.precision));
-  task.expect_value(dpu::EW_CFG::EDATA_SIZE, bytes_of(unit.precision));
-
+  expect_modelled(task[config::ERDMA_DATA_MODE] == 1 && task[dpu::EW_CFG::EW_DATA_MODE] == 1,
+                  "an EW operand that is neither shaped like the output nor one for each channel");
   const int64_t address = task[dpu_rdma::EW_BASE_ADDR::EW_BASE_ADDR];
   const int64_t stride = task.whole(dpu_rdma::EW_SURF_STRIDE::EW_SURF_STRIDE);
   const int64_t notched = surface_bytes(unit) + task.whole(dpu_rdma::EW_SURF_NOTCH::EW_SURF_NOTCH);
@@ -121,6 +118,22 @@ std::vector<int64_t> operand_surfaces(Task& task, const Dpu& unit, const Convolu
   for (int64_t i = 0; i < count; ++i)
     surfaces.push_back(i % 2 == 0 ? even[i / 2] : address + i / 2 * notched);
   return surfaces;
+}
+
+Layout operand_layout(Task& task, Dpu& unit, const Convolution* conv) {
+  namespace config = dpu_rdma::ERDMA_CFG;
+  for (const Field field : {config::ERDMA_NONALIGN, config::ERDMA_SURF_MODE})
+    expect_modelled(!task.on(field), field.name);
+  task.expect_value(config::ERDMA_DATA_SIZE, bytes_of(unit.precision));
+  task.expect_value(dpu::EW_CFG::EDATA_SIZE, bytes_of(unit.precision));
+  unit.ew.by_channel = !task.on(config::ERDMA_DATA_MODE);
+  if (!unit.ew.by_channel) return with_packed_rows(unit, operand_surfaces(task, unit, conv));
+  expect(unit.ew.operation == Dpu::Operation::kMultiply,
+         "EW only multiplies by one value for each channel; its sums come out wrong");
+  expect_modelled(conv == nullptr, "an EW operand for each channel behind a convolution");
+  // The values are packed, whatever EW_SURF_STRIDE says.
+  return {evenly_spaced(task[dpu_rdma::EW_BASE_ADDR::EW_BASE_ADDR], kAtomBytes, surface_count(unit)),
+          1, kAtomBytes, kAtomBytes};
 }
 
 Layout output_layout(Task& task, const Dpu& unit, const Convolution* conv) {
@@ -151,16 +164,17 @@ Dpu decode_dpu(Task& task, const Convolution* conv, bool has_readers) {
   decode_types(task, unit, conv);
   decode_cube(task, unit, conv, has_readers);
   decode_stages(task, unit, has_readers);
+  // The divider takes and gives fp16.
+  task.expect_value(
+      dpu::OUT_CVT_SCALE::FP32TOFP16_EN,
+      unit.output_precision == kFp16 && unit.ew.operation != Dpu::Operation::kDivide ? 1 : 0);
   if (has_readers) check_main_reader(task, unit, conv);
 
   const bool has_operand = has_readers && !task.on(dpu_rdma::ERDMA_CFG::ERDMA_DISABLE);
   expect(has_operand == unit.ew.from_memory,
          has_operand ? "ERDMA is enabled, but the EW stage takes nothing from it"
                      : "the EW stage waits for ERDMA, which is not running");
-  if (has_operand) {
-    unit.ew.operand =
-        task.read(with_packed_rows(unit, operand_surfaces(task, unit, conv)), "the EW operand");
-  }
+  if (has_operand) unit.ew.operand = task.read(operand_layout(task, unit, conv), "the EW operand");
   if (conv == nullptr) {
     expect_modelled(unit.input_sum_gains.empty(), "a weight zero point without a convolution");
     unit.input = task.read(with_packed_rows(unit, main_reader_surfaces(task, unit)), "the input");

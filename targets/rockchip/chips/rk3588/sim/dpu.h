@@ -26,11 +26,12 @@ struct Dpu {
     bool is_idle() const { return !adds && !subtracts && !multiplies && !relu.enabled; }
   };
 
-  enum class Operation { kNone, kMax, kMin, kAdd, kSubtract, kMultiply };
+  enum class Operation { kNone, kMax, kMin, kAdd, kSubtract, kMultiply, kDivide };
 
   struct Elementwise {
     Operation operation;
     bool from_memory, converts, adds_first;
+    bool by_channel;  // the operand is one pixel
     Surfaces<const std::byte> operand;
     uint32_t constant;
     int64_t offset, scale;
@@ -87,6 +88,8 @@ Value combine(Dpu::Operation operation, Value value, Value operand) {
       return value + operand;
     case Dpu::Operation::kSubtract:
       return value - operand;
+    case Dpu::Operation::kDivide:
+      return value / operand;
     default:
       return value * operand;
   }

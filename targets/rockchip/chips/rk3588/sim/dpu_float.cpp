@@ -45,7 +45,9 @@ void apply_operation(const Dpu& unit, int64_t y, Row& row) {
                              ? half_to_float(static_cast<uint16_t>(ew.constant))
                              : reinterpret_bits<float>(ew.constant);
   unit.for_each(row, [&](float& value, int64_t x, int64_t c) {
-    value = combine(ew.operation, value, ew.from_memory ? element(ew.operand, y, x, c) : constant);
+    const int64_t step = ew.by_channel ? 0 : 1;
+    value = combine(ew.operation, value,
+                    ew.from_memory ? element(ew.operand, y * step, x * step, c) : constant);
   });
 }
 
@@ -56,9 +58,9 @@ void look_up(Task& task, const Dpu& unit, Row& row) {
     return slope.scale == 0 ? end : end + std::ldexp(distance * slope.scale, -slope.shift);
   };
   const double unit_value = std::ldexp(1.0, -unit.out.minus_exponent);
-  bool rounds = false;
   bool negative = false;
   bool zero = false;
+  bool below_zero = false;
   unit.for_each(row, [&](float& value, int64_t, int64_t) {
     const double input = value;
     double result = 0;
@@ -71,15 +73,17 @@ void look_up(Task& task, const Dpu& unit, Row& row) {
       result = input < 0 ? extend(table.front(), input + kLutRange, unit.below)
                          : extend(table.back(), input - kLutRange, unit.above);
     }
-    rounds |= result != std::floor(result);
     negative |= result < 0;
     result += static_cast<double>(unit.out.offset);
     zero |= std::abs(result) < 1;
+    below_zero |= result < 0;
     value = static_cast<float>(result * unit_value);
   });
-  if (rounds) task.doubt("the LUT's interpolation rounds, by an unknown rule");
-  if (zero && unit.out.minus_exponent != 0)
-    task.doubt("an fp16 LUT result is zero, where the chip is reported to write a spike");
+  const int exponent = unit.out.minus_exponent;
+  expect(!zero || exponent == 0, "the fp16 LUT fault: a result of 0 with MINUS_EXP ", exponent,
+         " comes out as 2^", 17 - exponent, "; keep the table plus OUT_CVT_OFFSET at 1 or more");
+  if (below_zero && exponent != 0)
+    task.doubt("an fp16 LUT with MINUS_EXP is only proven with results above 0");
   if (negative) check_negative_look_up(task, unit);
 }
 

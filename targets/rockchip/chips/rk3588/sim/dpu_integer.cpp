@@ -53,8 +53,9 @@ void apply_operation(Task& task, const Dpu& unit, int64_t y, Row& row) {
   const Dpu::Elementwise& ew = unit.ew;
   int64_t lost = 0;
   unit.for_each(row, [&](int64_t& value, int64_t x, int64_t c) {
-    int64_t operand =
-        ew.from_memory ? element(ew.operand, y, x, c) : static_cast<int32_t>(ew.constant);
+    const int64_t step = ew.by_channel ? 0 : 1;
+    int64_t operand = ew.from_memory ? element(ew.operand, y * step, x * step, c)
+                                     : static_cast<int32_t>(ew.constant);
     if (ew.converts) {
       const int64_t product = (operand + (ew.adds_first ? ew.offset : 0)) * ew.scale;
       lost |= fraction(product, ew.shift);
@@ -96,9 +97,10 @@ void look_up(Task& task, const Dpu& unit, Row& row) {
   if (signs < 0) check_negative_look_up(task, unit);
 }
 
-template <class Output>
-void write_row(const Dpu& unit, int64_t y, const Row& row) {
-  constexpr int64_t kLanes = kAtomBytes / sizeof(Output);
+// Every value is whole, whatever type `convert` gives it.
+template <class Convert>
+void write_row(const Dpu& unit, int64_t y, const Row& row, Convert convert) {
+  constexpr int64_t kLanes = kAtomBytes / sizeof(convert(0));
   const Dpu::Converter out = unit.out;
   const int64_t before = out.adds_first ? out.offset : 0;
   const int64_t after = out.offset - before;
@@ -109,8 +111,8 @@ void write_row(const Dpu& unit, int64_t y, const Row& row) {
       for (int64_t lane = 0; lane < kLanes; ++lane) {
         const int64_t product = (values[lane] + before) * out.scale;
         store(atom, lane,
-              saturate<Output>(out.ties_away ? round_away(product, out.shift) + after
-                                             : round_to_even(product, out.shift, after)));
+              convert(out.ties_away ? round_away(product, out.shift) + after
+                                    : round_to_even(product, out.shift, after)));
       }
     }
   }
@@ -136,10 +138,18 @@ void finish_row(Task& task, const Dpu& unit, int64_t y, Row& row,
   if (unit.ew.operation != Dpu::Operation::kNone) apply_operation(task, unit, y, row);
   apply_relu(unit, unit.ew.relu, row);
   if (unit.ew.looks_up) look_up(task, unit, row);
-  if (unit.output_precision == kInt8) {
-    write_row<int8_t>(unit, y, row);
-  } else {
-    write_row<int32_t>(unit, y, row);
+  const auto as_float = [](int64_t value) { return static_cast<float>(saturate<int32_t>(value)); };
+  switch (unit.output_precision) {
+    case kInt8:
+      return write_row(unit, y, row, [](int64_t value) { return saturate<int8_t>(value); });
+    case kInt16:
+      return write_row(unit, y, row, saturate<int16_t>);
+    case kInt32:
+      return write_row(unit, y, row, saturate<int32_t>);
+    case kFp16:
+      return write_row(unit, y, row, [&](int64_t value) { return float_to_half(as_float(value)); });
+    default:
+      return write_row(unit, y, row, as_float);
   }
 }
 

@@ -5,6 +5,7 @@ namespace knap::rk3588::sim {
 namespace {
 
 constexpr int kAddAlgorithm = 2;
+constexpr int kDivideAlgorithm = 3;
 constexpr int kSubtractAlgorithm = 4;
 
 // The bits of BRDMA_DATA_USE and NRDMA_DATA_USE.
@@ -77,7 +78,8 @@ Dpu::Stage decode_stage(Task& task, const Dpu& unit, bool is_bn, const Operands&
   stage.multiplies = value(dpu::BS_CFG::BS_MUL_BYPASS) == 0;
   if (stage.multiplies) {
     stage.keeps_positive = value(dpu::BS_CFG::BS_MUL_PRELU) != 0;
-    if (stage.keeps_positive) task.doubt(join_text("PReLU in ", name, " is unproven"));
+    if (stage.keeps_positive && unit.precision == kInt8)
+      task.doubt(join_text("PReLU in ", name, " is only proven in fp16"));
     expect(stage.keeps_positive || shift == negative_shift, "erratum W4: ", name,
            " shifts positive products by ", shift, " and negative ones by ", negative_shift);
     expect_modelled(unit.precision == kInt8 || !shifts, "a shift of fp16 products");
@@ -120,13 +122,14 @@ void decode_bn(Task& task, Dpu& unit, bool has_readers) {
       read_operands(task, use, task[dpu_rdma::BN_BASE_ADDR::BN_BASE_ADDR], unit.channels));
 }
 
-Dpu::Operation decode_operation(const Task& task) {
+Dpu::Operation decode_operation(const Task& task, const Dpu& unit) {
   if (task.on(dpu::EW_CFG::EW_OP_BYPASS)) return Dpu::Operation::kNone;
   if (task.on(dpu::EW_CFG::EW_OP_TYPE)) return Dpu::Operation::kMultiply;
   const int64_t algorithm = task[dpu::EW_CFG::EW_ALU_ALGO];
   if (algorithm == 0) return Dpu::Operation::kMax;
   if (algorithm == 1) return Dpu::Operation::kMin;
   if (algorithm == kAddAlgorithm) return Dpu::Operation::kAdd;
+  if (algorithm == kDivideAlgorithm && unit.precision == kFp16) return Dpu::Operation::kDivide;
   expect_modelled(algorithm == kSubtractAlgorithm, "this EW_ALU_ALGO");
   return Dpu::Operation::kSubtract;
 }
@@ -186,7 +189,7 @@ void decode_lut(Task& task, Dpu& unit) {
 
 void decode_ew(Task& task, Dpu& unit) {
   if (task.on(dpu::EW_CFG::EW_BYPASS)) return;
-  unit.ew.operation = decode_operation(task);
+  unit.ew.operation = decode_operation(task, unit);
   if (unit.ew.operation != Dpu::Operation::kNone) decode_operand(task, unit);
   unit.ew.relu = {!task.on(dpu::EW_CFG::EW_RELU_BYPASS), task.on(dpu::EW_CFG::EW_RELUX_EN),
                   task.whole(dpu::EW_RELUX_CMP_VALUE::EW_RELUX_CMP_DAT)};

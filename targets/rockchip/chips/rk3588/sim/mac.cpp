@@ -1,6 +1,7 @@
 #include "targets/rockchip/chips/rk3588/sim/mac.h"
 
 #include <array>
+#include <bit>
 #include <numeric>
 
 namespace knap::rk3588::sim {
@@ -160,15 +161,21 @@ void MacArray<Operand>::set_padding(Task& task) {
 
 template <class Operand>
 void MacArray<Operand>::gather_window(int64_t y, int64_t x) {
+  const int row_shift = std::countr_zero<uint64_t>(conv_.y.spread);
+  const int column_shift = std::countr_zero<uint64_t>(conv_.x.spread);
   Operand* to = window_.data();
   for (int64_t ky = 0; ky < conv_.y.kernel; ++ky) {
     const int64_t row = conv_.y.position(y, ky);
     for (int64_t kx = 0; kx < conv_.x.kernel; ++kx) {
       const int64_t column = conv_.x.position(x, kx);
-      const bool inside = row >= 0 && row < conv_.y.input && column >= 0 && column < conv_.x.input;
-      const Operand* pixel =
-          inside ? &input_[(row * conv_.x.input + column) * conv_.channels] : padding_.data();
-      to = std::copy_n(pixel, conv_.channels, to);
+      if (!conv_.y.holds(row) || !conv_.x.holds(column)) {
+        to = std::ranges::copy(padding_, to).out;
+      } else if (((row & (conv_.y.spread - 1)) | (column & (conv_.x.spread - 1))) != 0) {
+        to = std::fill_n(to, conv_.channels, 0);
+      } else {
+        const int64_t pixel = (row >> row_shift) * conv_.x.input + (column >> column_shift);
+        to = std::copy_n(&input_[pixel * conv_.channels], conv_.channels, to);
+      }
     }
   }
 }
