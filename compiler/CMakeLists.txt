@@ -1,5 +1,5 @@
 # The graph needs no ONNX, so that the NPU's layer kinds, and with them the self-test, build for a board.
-file(GLOB ir_sources CONFIGURE_DEPENDS ir/*.cpp)
+file(GLOB ir_sources CONFIGURE_DEPENDS ir/*.cpp partition/frame_costs.cpp)
 add_library(knapper_ir STATIC ${ir_sources})
 target_link_libraries(knapper_ir PUBLIC knapper_internal)
 

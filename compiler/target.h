@@ -3,6 +3,7 @@
 #include <set>
 #include <string>
 
+#include "compiler/ir/fold.h"
 #include "compiler/partition/frame_costs.h"
 #include "compiler/partition/offer.h"
 #include "compiler/plan/assemble.h"
@@ -25,6 +26,7 @@ class Target {
     partition::FrameCosts costs;
     // Without it, what is optional is left out, and no tensor is a view of another.
     bool optimizes = true;
+    int cores = 1;  // of the NPU, for one frame
   };
 
   explicit Target(Traits traits) : traits_(std::move(traits)) {}
@@ -33,6 +35,8 @@ class Target {
   const Traits& traits() const { return traits_; }
   // Whether a convolution in this precision may hold the activation.
   virtual bool fuses(const fb::Function& /*activation*/, Type /*precision*/) const { return true; }
+  // For an activation that FP16 layers take from a table: what that adds to each result.
+  virtual std::optional<float> table_offset(const ir::Curve& /*curve*/) const { return {}; }
   // Nodes before this one have their assignments' arithmetic. An FP32 node may be asked about
   // in any precision.
   virtual partition::Offer offer(const ir::Graph& graph, const ir::Node& node,

@@ -84,7 +84,7 @@ Choices choose_int8(ir::Graph& graph, const BackEnd& back_end, const FlowOptions
       choose_precisions(graph, back_end.target, Precision::kInt8, options.layer_precisions);
   std::optional<RangesFile> file;
   if (!options.load_ranges.empty() || !options.save_ranges.empty())
-    file.emplace(*options.source, graph);
+    file.emplace(*options.source, graph, options.in_npu_form);
   Calibration data;
   std::optional<Trial> trial;
   if (!options.calibration.calibration.empty()) {

@@ -13,6 +13,7 @@ struct FlowOptions {
   std::optional<double> max_error;
   std::string load_ranges, save_ranges;
   const import::Identity* source = nullptr;  // needed with either
+  bool in_npu_form = false;
 };
 
 struct Choices {

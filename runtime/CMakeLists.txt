@@ -37,7 +37,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)")
 endif()
 # No caller reads the floating-point flags, and comparisons only vectorise without them.
 set_property(SOURCE ${kernels} ops/binary.cpp ops/pool.cpp ops/quantized.cpp ops/unary.cpp
-  ops/winograd.cpp
+  ops/relayout.cpp ops/softmax.cpp ops/winograd.cpp
   APPEND PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math)
 # Each of these names things as its own kernel driver does.
 set_property(SOURCE npu/drivers/rknpu.cpp npu/drivers/rocket.cpp

@@ -88,9 +88,7 @@ Executor::Executor(std::shared_ptr<const Program> program, int threads, const np
 }
 
 void Executor::end_jobs_for_checks(const HalfGuard& guard) {
-  for (size_t step = 0; step < program_->plan().steps.size(); ++step) {
-    if (guard.needs_pause_after(step)) placement_.end_stretch_after(step);
-  }
+  for (const size_t step : guard.pauses()) placement_.end_stretch_after(step);
 }
 
 // The arena is the NPU's memory for as long as there is an NPU.
@@ -152,10 +150,10 @@ bool Executor::halves_fit(size_t step, const Findings& findings) {
   if (verdict == Verdict::kUnproven) {
     // The guard changes last, as it must not count on pauses that a failure here left out.
     HalfGuard stricter = halves_;
-    stricter.look_at_all();
+    stricter.look_at_those_covered_by(step);
     end_jobs_for_checks(stricter);
     placement_.set_layer_by_layer(is_layer_by_layer_);
-    halves_.look_at_all();
+    halves_ = std::move(stricter);
     return false;
   }
   if (wide_arena_.data() == nullptr) {

@@ -1,9 +1,15 @@
 // Watches a run's FP16 tensors, so that leaving FP16's range never passes unseen.
 #pragma once
 
-#include "runtime/half_limits.h"
+#include "runtime/program.h"
 
 namespace knap {
+
+// Refuses a plan that could not run with its FP16 tensors as FP32.
+void check_widening(const fb::PlanT& plan);
+
+// Whether the step changes a tensor from or to FP16, and so finds its peak in passing.
+bool converts_halves(const fb::PlanT& plan, const fb::StepT& step);
 
 class HalfGuard {
  public:
@@ -11,37 +17,34 @@ class HalfGuard {
     kFits,
     kTooLarge,
     kTooSmall,
-    kUnproven,  // the tensors that are not looked at might have overflowed
+    kUnproven,  // the tensors that this one covers might have overflowed
   };
 
-  explicit HalfGuard(const Program& program)
-      : plan_(program.plan()), limits_(find_half_limits(program)) {}
+  explicit HalfGuard(const Program& program);
 
   // Whether a wide run holds the tensor as FP32.
-  bool can_widen(uint32_t tensor) const { return limits_[tensor].can_widen; }
+  bool can_widen(uint32_t tensor) const { return is_on_ && plan_->tensors[tensor]->widens; }
   bool has_halves(size_t step) const;
-  // Whether the step is a conversion that finds a peak in passing.
-  bool wants_findings(size_t step) const { return half_cast_by(step).has_value(); }
+  bool wants_findings(size_t step) const;
   // Whether judge() reads the step's result.
-  bool looks_at(size_t step) const;
-  // Whether a later step of the same job could overwrite that before the CPU has seen it.
-  bool needs_pause_after(size_t step) const;
+  bool looks_at(size_t step) const { return is_on_ && looks_[step]; }
+  // The steps whose result a later one on the NPU would overwrite before the CPU has seen it.
+  std::vector<size_t> pauses() const;
 
   // After each step of a run that is not wide.
   Verdict judge(size_t step, const Call& call, const Findings& findings) const;
   // After each step of one that is. Fails where even FP32 tensors give a wrong result.
   void check_wide(size_t step, const Call& call) const;
 
-  void look_at_all() { looks_at_all_ = true; }
-  void look_at_none() { limits_.assign(limits_.size(), {}); }
+  // After kUnproven.
+  void look_at_those_covered_by(size_t step);
+  void look_at_none() { is_on_ = false; }
 
  private:
-  std::optional<uint32_t> half_cast_by(size_t step) const;
-  const HalfLimits& result_of(size_t step) const { return limits_[plan_.steps[step]->outputs[0]]; }
-
-  const fb::PlanT& plan_;
-  std::vector<HalfLimits> limits_;  // by tensor
-  bool looks_at_all_ = false;
+  const Program* program_;
+  const fb::PlanT* plan_;
+  std::vector<bool> looks_;  // by step
+  bool is_on_ = true;
 };
 
 }  // namespace knap

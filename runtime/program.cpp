@@ -1,5 +1,6 @@
 #include "runtime/program.h"
 
+#include "runtime/half_guard.h"
 #include "runtime/model.h"
 
 namespace knap {
@@ -30,6 +31,7 @@ Program::Program(const Model& model, fb::PlanT& plan) : model_(model), plan_(pla
                });
     scratch_bytes_ = std::max(scratch_bytes_, step_kernels_.back()->scratch_bytes());
   }
+  check_widening(plan_);
 }
 
 const kernels::Kernels& Program::kernels() const { return model_.kernels(); }

@@ -1,5 +1,6 @@
-add_library(knapper_console STATIC common/arguments.cpp common/console.cpp common/report.cpp)
-target_link_libraries(knapper_console PUBLIC knapper_io fmt::fmt nlohmann_json::nlohmann_json)
+add_library(knapper_console STATIC common/arguments.cpp common/console.cpp common/estimate.cpp
+  common/report.cpp)
+target_link_libraries(knapper_console PUBLIC knapper_chips fmt::fmt nlohmann_json::nlohmann_json)
 
 add_library(knapper_devices STATIC run/devices.cpp run/dump_jobs.cpp)
 target_link_libraries(knapper_devices PUBLIC knapper_console knapper_chips)

@@ -102,6 +102,10 @@ void add_compile_flags(CLI::App& app, CompileOptions& options) {
       ->type_name(targets::target_names("|"));
   app.add_flag("--proven-only", options.proven_only,
                "Use only NPU forms that others have run on a board");
+  app.add_option("--cores", options.cores,
+                 "Share each frame between this many NPU cores (default 1)")
+      ->check(CLI::PositiveNumber.description(""))
+      ->type_name("N");
   add_choice<Precision>(
       app, "--precision", options.precision,
       {{"int8", Precision::kInt8}, {"fp16", Precision::kFp16}, {"fp32", Precision::kFp32}},

@@ -1,13 +1,17 @@
 #include "tools/pipeline.h"
 
+#include "compiler/forms/forms.h"
 #include "compiler/ir/verify.h"
 #include "compiler/partition/conversions.h"
+#include "compiler/partition/cores.h"
 #include "compiler/partition/partition.h"
+#include "compiler/partition/runs.h"
 #include "compiler/passes/passes.h"
 #include "quantize/flow.h"
 #include "quantize/rewrite/adopt.h"
 #include "quantize/rewrite/parts.h"
 #include "quantize/rewrite/rewrite.h"
+#include "quantize/scheme/ranges_file.h"
 #include "targets/cpu/cpu_target.h"
 #include "targets/cpu/requant.h"
 #include "targets/rockchip/rockchip_target.h"
@@ -42,13 +46,21 @@ Precision choose_precision(const CompileOptions& options, bool has_scales, Log& 
 }
 
 std::unique_ptr<const Target> make_target(const CompileOptions& options, Precision precision) {
+  require(options.cores == 1 || options.target != kCpuTarget,
+          "--cores counts NPU cores, and the target is cpu; leave it out, and give the runtime "
+          "more threads");
   if (options.target == kCpuTarget)
     return std::make_unique<cpu::CpuTarget>(precision == Precision::kFp16, !options.no_optimize);
   const rockchip::Chip* chip = targets::find_chip(options.target);
   require(chip != nullptr, "there is no back end for '", options.target, "'; the targets are ",
           targets::target_names(", and "), ", which runs on any board");
+  require(options.cores <= chip->npu.cores, "--cores ", options.cores, ": the ", chip->npu.title,
+          " has ", chip->npu.cores, " NPU core(s)");
+  require(
+      options.cores == 1 || !options.proven_only,
+      "one frame on several cores is not proven on silicon; leave out --cores or --proven-only");
   return std::make_unique<rockchip::RockchipTarget>(*chip, options.proven_only,
-                                                    !options.no_optimize);
+                                                    !options.no_optimize, options.cores);
 }
 
 // What the stages hand on.
@@ -58,6 +70,7 @@ struct Build {
   ir::Graph graph;
   std::unique_ptr<import::Identity> source;
   bool has_scales = false;  // the model comes quantised
+  bool in_npu_form = false;
   Precision precision = Precision::kFp32;
   std::unique_ptr<const Target> own_target;
   const Target* target = nullptr;
@@ -82,6 +95,14 @@ bool calibrating(const Build& b) { return in_int8(b) && !b.has_scales; }
 bool for_npu(const Build& b) { return b.traits().has_npu; }
 bool optimizing_for_npu(const Build& b) { return optimizing(b) && for_npu(b); }
 
+bool in_npu_form(const Build& b) { return b.in_npu_form; }
+bool with_halves(const Build& b) { return optimizing_for_npu(b) && !b.fp16.layers.empty(); }
+
+template <auto Pass>
+void for_target(Build& b) {
+  Pass({b.graph, *b.target, b.fp16});
+}
+
 template <auto Pass>
 void on_graph(Build& b) {
   Pass(b.graph);
@@ -101,6 +122,10 @@ void take_images(Build& b) {
   b.precision = choose_precision(b.options, b.has_scales, b.log);
   b.own_target = make_target(b.options, b.precision);
   b.target = b.own_target.get();
+  // A ranges file's tensors and tuned weights are those of one form.
+  b.in_npu_form = b.options.load_ranges.empty()
+                      ? optimizing_for_npu(b) && !b.has_scales && b.precision != Precision::kFp32
+                      : quantize::is_for_npu_form(b.options.load_ranges);
 }
 
 void pack_stem(Build& b) {
@@ -108,9 +133,14 @@ void pack_stem(Build& b) {
 }
 
 void unfuse_for_target(Build& b) {
+  const std::set<ir::ValueId> needed = partition::values_before_layers(b.graph);
   passes::unfuse_activations(b.graph, [&](const ir::Node& conv) {
+    const fb::Function& activation = conv.as<fb::ConvT>()->activation;
     const bool is_half = b.precision == Precision::kFp16 || b.fp16.include(conv);
-    return !b.target->fuses(conv.as<fb::ConvT>()->activation, is_half ? Type::F16 : Type::I8);
+    // A table would lose a last layer's small probabilities.
+    const bool ends_in_probabilities =
+        is_half && activation.kind() == fb::UnaryKind::Sigmoid && !needed.contains(conv.outputs[0]);
+    return ends_in_probabilities || !b.target->fuses(activation, is_half ? Type::F16 : Type::I8);
   });
 }
 
@@ -121,7 +151,8 @@ void calibrate(Build& b) {
                                    o.max_error,
                                    o.load_ranges,
                                    o.save_ranges,
-                                   b.source.get()};
+                                   b.source.get(),
+                                   b.in_npu_form};
   // The CPU's own arithmetic runs much quicker than the twins.
   const cpu::CpuTarget cpu(false, for_npu(b) || optimizing(b));
   const quantize::BackEnd back_end{
@@ -140,11 +171,16 @@ void to_int8(Build& b) {
                          : quantize::to_int8(b.graph, std::exchange(b.int8, {}));
 }
 
+void share_between_cores(Build& b) {
+  if (b.traits().cores > 1) partition::share_between_cores(b.graph, b.traits());
+}
+
 constexpr Stage kStages[] = {
     {"import", always, read_model},
     {"image inputs", always, take_images},
     {kPinStage, adopting, on_graph<quantize::pin_scales>},
 
+    {"keep pixels exact", in_npu_form, on_graph<passes::keep_pixels_exact>},
     {"merge views", optimizing, on_graph<passes::merge_views>},
     {"find activations", optimizing, on_graph<passes::find_activations>},
     {"hoist over pixel moves", optimizing, on_graph<passes::hoist_over_pixel_moves>},
@@ -160,6 +196,7 @@ constexpr Stage kStages[] = {
     {"pack stem", [](const Build& b) { return optimizing(b) || in_int8(b); }, pack_stem},
     {"chain wide pools", [](const Build& b) { return for_npu(b) && (optimizing(b) || in_int8(b)); },
      [](Build& b) { passes::chain_wide_pools(b.graph, b.traits().pool_window); }},
+    {"fold sums", in_npu_form, on_graph<passes::fold_sums>},
     {"unfuse activations", for_npu, unfuse_for_target},
     {"unfuse last curves", calibrating, on_graph<quantize::unfuse_last_curves>},
     {"slice before functions", calibrating, on_graph<quantize::slice_before_functions>},
@@ -169,7 +206,22 @@ constexpr Stage kStages[] = {
     // From here on, the quantiser's trials run them too.
     {"unfuse FP16 activations", [](const Build& b) { return for_npu(b) && !b.fp16.layers.empty(); },
      unfuse_for_target},
-    {"postpone tail", optimizing_for_npu, on_graph<passes::postpone_tail>},
+    {"weigh probabilities", optimizing, on_graph<passes::weigh_probabilities>},
+    {"fuse rows", optimizing, on_graph<passes::fuse_rows>},
+    {"share views", optimizing_for_npu, on_graph<passes::share_views>},
+    {"hoist into dense layers", with_halves, for_target<forms::hoist_into_dense_layers>},
+    {"fit convolutions", optimizing_for_npu, for_target<forms::fit_convolutions>},
+    {"postpone spreads", optimizing_for_npu, for_target<forms::postpone_spreads>},
+    {"fit pools", optimizing_for_npu, for_target<forms::fit_pools>},
+    {"fold channel moves", optimizing_for_npu, for_target<forms::fold_channel_moves>},
+    {"fuse FP16 stages", with_halves, for_target<forms::fuse_half_stages>},
+    {"spell out broadcasts", optimizing_for_npu, for_target<forms::spell_out_broadcasts>},
+    // FP16 would change the bytes of a model that comes quantised.
+    {"pack products",
+     [](const Build& b) {
+       return optimizing_for_npu(b) && b.precision != Precision::kFp32 && !b.has_scales;
+     },
+     for_target<forms::pack_products>},
     {"partition", always,
      [](Build& b) { b.halves = partition::partition(b.graph, *b.target, b.fp16); }},
     {"insert conversions", always,
@@ -177,7 +229,10 @@ constexpr Stage kStages[] = {
     {"lower for the NPU", for_npu, [](Build& b) { b.target->lower(b.graph); }},
     {"fuse residuals", optimizing, on_graph<passes::fuse_residuals>},
     {"fuse activations again", optimizing, on_graph<passes::fuse_activations>},
-    {kLastStage, always, on_graph<cpu::lower_int8_convolutions>},
+    {"lower for the CPU", always, on_graph<cpu::lower_int8_convolutions>},
+    {"fuse conversions", optimizing_for_npu, on_graph<passes::fuse_conversions>},
+    {"group NPU runs", optimizing_for_npu, on_graph<partition::group_npu_runs>},
+    {kLastStage, always, share_between_cores},
 };
 
 }  // namespace
@@ -187,6 +242,7 @@ void lower(ir::Graph& graph, const Target& target, const LayerNames& fp16_layers
   Log silent;
   Build build{none, silent, std::move(graph)};
   build.target = &target;
+  build.precision = Precision::kInt8;
   build.fp16.layers = fp16_layers;
   for (const Stage& stage :
        std::span(std::ranges::find(kStages, "quantize", &Stage::name) + 1, std::end(kStages))) {

@@ -19,12 +19,13 @@ using knap::Precision;
 inline constexpr std::string_view kPinStage = "pin scales";
 // After it, the graph is the float one that all later values refer to.
 inline constexpr std::string_view kReferenceStage = "calibrate";
-inline constexpr std::string_view kLastStage = "lower for the CPU";
+inline constexpr std::string_view kLastStage = "share between cores";
 
 struct CompileOptions {
   std::string model;
   std::string target{targets::default_chip().npu.name};
   bool proven_only = false;
+  int cores = 1;
   bool no_optimize = false;  // for tests, and for finding a pass at fault
   std::optional<Precision> precision;
   std::string calibration;

@@ -7,7 +7,7 @@
 
 namespace knap::ir {
 
-std::pair<float, float> active_range(const fb::Function& function, fb::Quant quant) {
+std::pair<float, float> active_range(const Curve& curve, fb::Quant quant) {
   constexpr int kOctaves = 40;
   constexpr int kPerOctave = 32;
   const auto edge = [&](float sign) {
@@ -16,7 +16,7 @@ std::pair<float, float> active_range(const fb::Function& function, fb::Quant qua
     for (int i = kOctaves * kPerOctave; i >= -kOctaves * kPerOctave; --i) {
       inputs.push_back(sign * std::exp2(static_cast<float>(i) / kPerOctave));
     }
-    std::vector<float> outputs = evaluate(function, inputs);
+    std::vector<float> outputs = evaluate(curve, inputs);
     // Calibration saw no result far outside the scale's range, so no input from beyond one either.
     // That matters for SiLU with small inputs, which comes back into range further out.
     const std::vector<float> levels = real_values(quant);

@@ -15,4 +15,20 @@ std::optional<std::vector<Data>> fold(Graph& graph, const fb::OpUnion& op,
 // A function applied to each of `values`.
 std::vector<float> evaluate(const fb::Function& function, std::vector<float> values);
 
+// function(x) * gain + offset: all that follows a convolution's sums.
+struct Curve {
+  fb::Function function;
+  float gain = 1, offset = 0;
+
+  static Curve of(const fb::ConvT& conv) {
+    return {conv.activation, conv.result_gain, conv.result_offset};
+  }
+};
+
+inline std::vector<float> evaluate(const Curve& curve, std::vector<float> values) {
+  values = evaluate(curve.function, std::move(values));
+  for (float& value : values) value = value * curve.gain + curve.offset;
+  return values;
+}
+
 }  // namespace knap::ir

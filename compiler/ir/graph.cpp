@@ -170,6 +170,22 @@ void Graph::replace(ValueId from, ValueId to) {
   add_sources(to, removed);
 }
 
+void Graph::set_input(const Node& node, size_t input, ValueId value) {
+  const NodeId id = (*this)[node.outputs[0]].producer.value();
+  std::multiset<NodeId>& readers = edit(node.inputs[input]).readers;
+  readers.erase(readers.find(id));
+  edit(value).readers.insert(id);
+  nodes_[static_cast<size_t>(id)].inputs[input] = value;
+}
+
+void Graph::drop_nodes_since(size_t count) {
+  for (size_t id = count; id < nodes_.size(); ++id) {
+    nodes_[id].outputs.clear();
+    for (const ValueId input : std::exchange(nodes_[id].inputs, {}))
+      edit(input).readers.erase(static_cast<NodeId>(id));
+  }
+}
+
 bool Graph::is_unused(ValueId id) const {
   return (*this)[id].readers.empty() && (*this)[id].output_uses == 0;
 }

@@ -157,6 +157,11 @@ class Graph {
   // Everything that used `from` uses `to`, which must not depend on it.
   // What is no longer needed is removed, and its sources go to the producer of `to`.
   void replace(ValueId from, ValueId to);
+  // The node's outputs keep their types. What it read before stays until prune().
+  void set_input(const Node& node, size_t input, ValueId value);
+  // Takes back the nodes added since node_count() was `count`, which nothing else reads. What they
+  // read stays until prune().
+  void drop_nodes_since(size_t count);
   // Removes the nodes that no output needs, and frees constants that nothing reads.
   void prune();
   // Puts a copy behind each output that is an input, a constant or another output too.

@@ -1,5 +1,6 @@
 // Operators that sum up, rank or run along axes.
 #include "compiler/ops/term.h"
+#include "runtime/ops/window.h"
 
 namespace knap::ops {
 namespace {
@@ -32,7 +33,23 @@ Values reduction(const SourceNode& node) {
 }
 
 Term sum(Term x, const Integers& axes) { return x.sum(axes); }
-Term mean(Term x, const Integers& axes) { return x.mean(axes); }
+
+// Over a feature map it is a pool, which stays in the layout of the convolutions around it.
+Term mean(Term x, const Integers& axes) {
+  const Shape shape = x.shape();
+  if (x.rank() != 4 || x.type() != Type::F32 ||
+      !std::ranges::is_permutation(axes, Integers{2, 3}) || shape.count() == 0 ||
+      std::max(shape[2], shape[3]) > kMaxWindowValue)
+    return x.mean(axes);
+  return {x.graph(), x.graph().add(fb::PoolT{.kind = fb::PoolKind::Average,
+                                             .kernel = {shape[2], shape[3]},
+                                             .strides = {1, 1},
+                                             .dilations = {1, 1},
+                                             .pads = {0, 0, 0, 0},
+                                             .output = {1, 1}},
+                                   {x})};
+}
+
 Term sum_square(Term x, const Integers& axes) { return (x * x).sum(axes); }
 
 Term product(Term x, const Integers& axes) {

@@ -8,7 +8,7 @@ namespace knap::partition {
 // How a value lies in memory.
 struct Form {
   int lanes = 0;
-  std::optional<Exponents> halves;  // if it is FP32 in the graph, and FP16 in memory
+  std::optional<HalfForm> halves;  // if it is FP32 in the graph, and FP16 in memory
 
   auto operator<=>(const Form&) const = default;
 };

@@ -3,18 +3,24 @@
 #include <cmath>
 
 #include "compiler/passes/match.h"
+#include "runtime/core/half.h"
 
 namespace knap::partition {
 namespace {
 
 using namespace passes;
 
-constexpr double kLargestHalf = 65504;
-constexpr double kSmallestNormalHalf = 0x1p-14;
+using Exponents = std::vector<int>;
+
 // A tensor whose largest channel is of a size between these has room for estimates that miss.
 constexpr double kLeastTensorSize = 0x1p-7, kMostTensorSize = 0x1p12;
 constexpr double kLeastChannelSize = 0x1p-11;
 constexpr double kMiddleSize = 8;
+
+template <class Number>
+bool is_zero(const std::vector<Number>& numbers) {
+  return std::ranges::count(numbers, Number{0}) == std::ssize(numbers);
+}
 
 // Held to where the factor and its reciprocal are normal floats.
 int exponent_towards(double size, double target) {
@@ -42,19 +48,22 @@ class LayerScaler {
   LayerScaler(const Graph& graph, const Node& conv, const LayerSizes& sizes)
       : graph_(graph), conv_(conv), sizes_(sizes) {}
 
-  // `given` are the exponents of an input that is FP16 already.
-  std::optional<HalfScaling> run(const Exponents* given) {
+  std::optional<HalfScaling> run(const HalfForm* given) {
     const auto is_finite = [](float weight) { return std::isfinite(weight); };
     if (sizes_.evidence == LayerSizes::Evidence::kAmbiguous ||
         !std::ranges::all_of(graph_[conv_.inputs[1]].elements<float>(), is_finite))
       return std::nullopt;
     scaling_.keeps_bias = !bias_swamps_products();
-    scaling_.input = given != nullptr ? *given
-                                      : exponents_for(sizes_.input, sizes_.input_counts_from,
-                                                      [](size_t) { return kLeastChannelSize; });
+    input_ = given != nullptr ? given->exponents
+                              : exponents_for(sizes_.input, sizes_.input_counts_from,
+                                              [](size_t) { return kLeastChannelSize; });
+    input_.resize(sizes_.input.size());
     scale_output();
     if (sizes_.evidence != LayerSizes::Evidence::kSamples) keep_tiny_weights();
     if (std::ranges::max(scaled_columns()) > kLargestHalf) return std::nullopt;
+    scaling_.inputs.resize(conv_.inputs.size());
+    scaling_.inputs[0] = HalfForm::of(input_);
+    scaling_.output = HalfForm::of(output_);
     return scaling_;
   }
 
@@ -73,30 +82,30 @@ class LayerScaler {
     const auto taps = static_cast<double>(graph_[conv_.inputs[1]].shape.count(2, 4));
     std::vector<double> squares(sizes_.sums.size());
     for_filter_slices(graph_, conv_, [&](int64_t out, int64_t in, double largest) {
-      const double size = std::ldexp(sizes_.input[in], scaling_.input[in]);
+      const double size = std::ldexp(sizes_.input[in], input_[in]);
       if (largest > 0) squares[out] += taps * size * size;
     });
     const auto least = [&](size_t k) {
       return std::max(kLeastChannelSize, kSmallestNormalHalf * std::sqrt(squares[k]) / 4);
     };
     const fb::Function& activation = conv_.as<fb::ConvT>()->activation;
-    const bool clips = activation.kind() == fb::UnaryKind::Clip && activation.alpha() == 0;
-    scaling_.output = exponents_for(scaling_.keeps_bias ? sizes_.sums : sizes_.products,
-                                    sizes_.sums_count_from, least);
-    const bool commutes = clips && std::isinf(activation.beta());
-    scaling_.keeps_activation = activation.kind() == fb::UnaryKind::Identity ||
-                                (scaling_.keeps_bias && (commutes || is_unscaled(scaling_.output)));
+    output_ = exponents_for(scaling_.keeps_bias ? sizes_.sums : sizes_.products,
+                            sizes_.sums_count_from, least);
+    const bool is_relu = activation.kind() == fb::UnaryKind::Clip && activation.alpha() == 0 &&
+                         std::isinf(activation.beta());
+    const bool commutes = is_relu || activation.kind() == fb::UnaryKind::Identity ||
+                          activation.kind() == fb::UnaryKind::LeakyRelu;
+    scaling_.keeps_activation = scaling_.keeps_bias && (commutes || is_zero(output_));
   }
 
   // For each input channel, its largest weight as the layer would hold it.
   std::vector<double> scaled_columns() const {
     std::vector<double> gains, columns(sizes_.input.size());
-    for (const int exponent : scaling_.output) gains.push_back(std::ldexp(1., exponent));
+    for (const int exponent : output_) gains.push_back(std::ldexp(1., exponent));
     for_filter_slices(graph_, conv_, [&](int64_t out, int64_t in, double largest) {
       columns[in] = std::max(columns[in], largest * gains[out]);
     });
-    for (size_t c = 0; c < columns.size(); ++c)
-      columns[c] = std::ldexp(columns[c], -scaling_.input[c]);
+    for (size_t c = 0; c < columns.size(); ++c) columns[c] = std::ldexp(columns[c], -input_[c]);
     return columns;
   }
 
@@ -106,64 +115,69 @@ class LayerScaler {
     const std::vector<double> columns = scaled_columns();
     const double largest = std::ranges::max(columns);
     // In an ordinary layer, a few tiny columns have only decayed.
-    const bool is_ordinary = scaling_.is_plain();
+    const bool is_ordinary = is_zero(input_) && is_zero(output_);
     const bool goes_by_column = sizes_.evidence == LayerSizes::Evidence::kNone || !is_ordinary;
     for (size_t c = 0; c < columns.size(); ++c) {
       const double weight = goes_by_column ? columns[c] : largest;
       if (weight > 0 && weight < (is_ordinary ? kSmallestNormalHalf : kLeastChannelSize))
-        scaling_.input[c] = std::max(scaling_.input[c] - exponent_towards(weight, 0x1p-6), -126);
+        input_[c] = std::max(input_[c] - exponent_towards(weight, 0x1p-6), -126);
     }
   }
 
   const Graph& graph_;
   const Node& conv_;
   const LayerSizes& sizes_;
+  Exponents input_, output_;
   HalfScaling scaling_;
 };
 
 }  // namespace
 
-HalfScalings choose_fp16_scaling(const Graph& graph, const MeasuredPeaks& measured,
-                                 FunctionRef<bool(const Node&)> wanted) {
-  HalfScalings scalings;
-  std::optional<std::map<ValueId, LayerSizes>> sizes;
-  for (const ir::NodeId id : graph.order()) {
-    const Node& node = graph[id];
-    if (node.as<fb::ConvT>() == nullptr || graph[node.outputs[0]].type != Type::F32 ||
-        sums_integers(graph, node) || !wanted(node))
-      continue;
-    if (!sizes) sizes = estimate_sizes(graph, measured);
-    LayerScaler scaler(graph, node, sizes->at(node.outputs[0]));
-    std::optional<HalfScaling> scaling;
-    const auto before = scalings.find(node.inputs[0]);
-    if (before != scalings.end() && before->second.ends_in_halves())
-      scaling = scaler.run(&before->second.output);
-    if (!scaling) scaling = scaler.run(nullptr);
-    if (scaling) scalings[node.outputs[0]] = std::move(*scaling);
-  }
-  return scalings;
+HalfForm HalfForm::of(std::vector<int> exponents, std::vector<float> zeros) {
+  if (is_zero(exponents)) exponents.clear();
+  if (is_zero(zeros)) zeros.clear();
+  return {std::move(exponents), std::move(zeros)};
+}
+
+std::optional<HalfScaling> scale_layer(const Graph& graph, const Node& conv,
+                                       const LayerSizes& sizes, const HalfForm* given) {
+  const auto scaling = given != nullptr ? LayerScaler(graph, conv, sizes).run(given) : std::nullopt;
+  return scaling ? scaling : LayerScaler(graph, conv, sizes).run(nullptr);
 }
 
 std::pair<ValueId, ValueId> scaled_parameters(Graph& graph, const Node& conv,
                                               const HalfScaling& scaling) {
-  ValueId weights = conv.inputs[1], bias = conv.inputs[2];
-  if (!scaling.is_plain()) {
-    const Shape& shape = graph[weights].shape;
-    const int64_t taps = shape.count(2, 4);
-    std::vector<float> filters = ir::floats_of(graph, weights),
-                       offsets = ir::floats_of(graph, bias);
+  const HalfForm& input = scaling.inputs[0];
+  const Shape& shape = graph[conv.inputs[1]].shape;
+  const int64_t taps = shape.count(2, 4);
+  ValueId weights = conv.inputs[1];
+  if (!scaling.is_unscaled()) {
+    std::vector<float> filters = ir::floats_of(graph, weights);
     auto weight = filters.begin();
     for_filter_slices(graph, conv, [&](int64_t out, int64_t in, double) {
       for (int64_t tap = 0; tap < taps; ++tap, ++weight)
-        *weight = std::ldexp(*weight, scaling.output[out] - scaling.input[in]);
+        *weight = std::ldexp(*weight, scaling.output.exponent(out) - input.exponent(in));
     });
-    for (size_t k = 0; k < offsets.size(); ++k)
-      offsets[k] = std::ldexp(offsets[k], scaling.output[k]);
     weights = ir::constant(graph, shape, filters);
-    bias = ir::constant(graph, offsets);
   }
-  return {ir::cast(graph, weights, Type::F16),
-          scaling.keeps_bias ? bias : ir::zero_bias(graph, std::ssize(scaling.output))};
+  weights = ir::cast(graph, weights, Type::F16);
+
+  std::vector<double> bias;
+  const bool adds_first = conv.as<fb::ConvT>()->residual == fb::Residual::BeforeActivation;
+  for (int64_t k = 0; k < shape[0]; ++k) {
+    const double real = scaling.keeps_bias ? graph[conv.inputs[2]].elements<float>()[k] : 0;
+    bias.push_back(std::ldexp(real, scaling.output.exponent(k)) -
+                   (adds_first ? scaling.inputs[3].zero(k) : 0));
+  }
+  // With the weights as they are rounded, the input's zeros cancel exactly.
+  if (!input.zeros.empty()) {
+    const uint16_t* weight = graph[weights].elements<uint16_t>().data();
+    for_filter_slices(graph, conv, [&](int64_t out, int64_t in, double) {
+      for (int64_t tap = 0; tap < taps; ++tap)
+        bias[out] -= half_to_float(*weight++) * input.zero(in);
+    });
+  }
+  return {weights, ir::constant(graph, std::vector<float>(bias.begin(), bias.end()))};
 }
 
 }  // namespace knap::partition

@@ -27,7 +27,7 @@ int lanes_for_image(const Graph& graph, ValueId image, const HalfScalings& halve
   if (may_read_planes(graph, graph.only_reader(image))) return kPlanar;
   const auto takes_halves = [&](ir::NodeId id) {
     return graph[id].assignment.has_half_tensors() &&
-           is_unscaled(halves.at(graph[id].outputs[0]).input);
+           halves.at(graph[id].outputs[0]).inputs[0].is_plain();
   };
   return graph[image].output_uses == 0 && std::ranges::all_of(graph[image].readers, takes_halves)
              ? lanes_of(Type::F16)
@@ -50,7 +50,8 @@ int lanes_like_inputs(const Graph& graph, const Node& node) {
 
 int lanes_for(const Graph& graph, const Node& node, const HalfScalings& halves) {
   const ValueId result = node.outputs[0];
-  if (node.assignment.has_half_tensors()) return lanes_of(Type::F16);
+  if (node.assignment.has_half_tensors() || node.as<fb::PackedProductT>() != nullptr)
+    return lanes_of(Type::F16);
   if (node.as<fb::ImageT>() != nullptr) return lanes_for_image(graph, result, halves);
   if (op_def(node.op).allows(kBlockedOnly)) return lanes_of(graph[node.inputs[0]].type);
   const auto convolves_it = [&](ir::NodeId id) {

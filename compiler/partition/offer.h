@@ -19,6 +19,7 @@ struct Offer {
   float microseconds = 0;
   int64_t tasks = 0;
   bool needs_step = true;  // not if its neighbours do its work
+  bool divides = false;    // whether any band of its rows can be computed by itself
 
   bool is_for_npu() const { return arithmetic == ir::Device::kNpu && why_not.empty(); }
 };

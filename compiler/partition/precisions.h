@@ -11,12 +11,18 @@ struct Fp16Wishes {
   MeasuredPeaks measured;
 
   bool include(const ir::Node& node) const {
-    return node.as<fb::ConvT>() != nullptr && layers.contains(node.origin.name);
+    return is_layer(node) && layers.contains(node.origin.name);
+  }
+  static bool is_layer(const ir::Node& node) {
+    return node.op.type == fb::Op::Conv || node.op.type == fb::Op::PackedProduct;
   }
 };
 
-// The convolutions wished for, where the target has a form for them and FP16 can hold their values,
-// and the nodes behind them for which that is quicker than converting.
-HalfScalings choose_halves(const ir::Graph& graph, const Target& target, const Fp16Wishes& wishes);
+// The values on which a convolution or a packed product depends.
+std::set<ir::ValueId> values_before_layers(const ir::Graph& graph);
+
+// The layers wished for, where the target has a form for them and FP16 can hold their values, and
+// the nodes between them. It adds a layer where a node cannot take its input's zeros.
+HalfScalings choose_halves(ir::Graph& graph, const Target& target, const Fp16Wishes& wishes);
 
 }  // namespace knap::partition

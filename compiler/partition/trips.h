@@ -12,10 +12,8 @@ struct Candidate {
 };
 
 // `candidates` has every node, in running order. They have their precisions and layouts.
-void refuse_short_trips(const ir::Graph& graph, const HalfScalings& halves,
-                        const Target::Traits& target, std::vector<Candidate>& candidates);
-
-// Of a convolution; 0 for any other node.
-int64_t macs_of(const ir::Graph& graph, const ir::Node& node);
+// Float nodes that it refuses leave `halves`.
+void refuse_short_trips(const ir::Graph& graph, HalfScalings& halves, const Target::Traits& target,
+                        std::vector<Candidate>& candidates);
 
 }  // namespace knap::partition

@@ -258,6 +258,8 @@ class SizeEstimator {
           is_measured ? peaks->second.sums[k] / kPeakOverSize
                       : std::max(layer.products[k], std::sqrt(squares_of(bias.subspan(k, 1)))));
     }
+    for (size_t k = 0; node.inputs.size() > 3 && k < bias.size(); ++k)
+      layer.sums[k] = std::max(layer.sums[k], operand(node, 3)[static_cast<int64_t>(k)]);
     if (layer.evidence == kNone && has_some_huge_columns(node)) {
       layer.evidence = kAmbiguous;
       return {};
@@ -267,11 +269,14 @@ class SizeEstimator {
     const bool rectifies =
         op.activation.kind() == fb::UnaryKind::Clip && op.activation.alpha() == 0;
     for (size_t k = 0; rectifies && k < bias.size(); ++k) {
-      if (bias[k] < 0) passed[k] = std::min(passed[k], layer.products[k]);
+      if (bias[k] < 0 && node.inputs.size() == 3)
+        passed[k] = std::min(passed[k], layer.products[k]);
     }
     const Estimate sums{is_measured ? passed : steadied(passed, layer.input),
                         layer.evidence == kNone && op.groups > 1};
-    const Estimate result = through(op.activation, sums);
+    Estimate result = through(op.activation, sums);
+    for (double& size : result.channels)
+      size = std::max<double>(size * op.result_gain, std::abs(op.result_offset));
     return std::ssize(result.channels) > kMaxChannels ? merged(result) : result;
   }
 
@@ -337,11 +342,16 @@ class SizeEstimator {
     const fb::Function& activation = node.as<fb::ConvT>()->activation;
     if (ambiguous_.contains(node.outputs[0])) layer.evidence = LayerSizes::Evidence::kAmbiguous;
     if (layer.evidence == LayerSizes::Evidence::kAmbiguous) note_ambiguous(node.inputs[0]);
+    const double gain = steepness(activation) * node.as<fb::ConvT>()->result_gain;
     for (int64_t k = 0; k < std::ssize(layer.sums); ++k) {
       layer.sums_count_from.push_back(
-          is_gentle(activation)
-              ? std::fmin(threshold_of(node.outputs[0], k) / steepness(activation), kLargestSize)
-              : 0);
+          is_gentle(activation) ? std::fmin(threshold_of(node.outputs[0], k) / gain, kLargestSize)
+                                : 0);
+    }
+    if (node.inputs.size() > 3) {
+      lower_thresholds(node.inputs[3], [&](int64_t k) {
+        return std::max(layer.sums[k], layer.sums_count_from[k]);
+      });
     }
     layer.input_counts_from.assign(layer.input.size(), kLargestSize);
     for_filter_slices(graph_, node, [&](int64_t out, int64_t in, double largest) {

@@ -29,6 +29,12 @@ inline const Node* private_conv(const Graph& graph, ValueId value) {
              : nullptr;
 }
 
+inline bool is_pointwise(const Graph& graph, const Node& node) {
+  const auto* conv = node.as<fb::ConvT>();
+  return conv != nullptr && conv->groups == 1 && std::ranges::max(conv->pads) == 0 &&
+         graph[node.inputs[1]].shape.count(2, 4) == 1;
+}
+
 inline bool has_activation(const fb::ConvT& conv) {
   return conv.activation.kind() != fb::UnaryKind::Identity;
 }
@@ -40,6 +46,19 @@ inline bool sums_integers(const Graph& graph, const Node& conv) {
     reader = graph.only_reader(reader->outputs[0]);
   return reader != nullptr && reader->as<fb::CastT>() != nullptr &&
          graph[reader->outputs[0]].type == Type::I32;
+}
+
+// Whether it weighs the probabilities of a softmax, as a detector's distribution of distances does.
+// Its one output would leave any kernel for layers nearly idle.
+inline bool is_expectation(const Graph& graph, const Node& conv) {
+  const Shape& weights = graph[conv.inputs[1]].shape;
+  const Node* source = graph.producer(conv.inputs[0]);
+  while (source != nullptr && op_def(source->op).view != nullptr)
+    source = graph.producer(source->inputs[0]);
+  return source != nullptr && source->as<fb::SoftmaxT>() != nullptr &&
+         weights.count() == weights[1] && !has_activation(*conv.as<fb::ConvT>()) &&
+         graph[conv.inputs[0]].shape.part(2, 4) == graph[conv.outputs[0]].shape.part(2, 4) &&
+         Shape(conv.as<fb::ConvT>()->pads) == Shape::filled(4, 0);
 }
 
 // Adds a changed copy of a convolution under its name.

@@ -5,6 +5,8 @@
 
 namespace knap::passes {
 
+// An FP16 export rounds its input, which would come between the image and its first layer.
+void keep_pixels_exact(ir::Graph& whole);
 // Merges chains of reshapes, transposes and slices.
 void merge_views(ir::Graph& graph);
 // Finds SiLU and its kin where they are spelled out.
@@ -29,8 +31,16 @@ void pack_stem(ir::Graph& graph, bool always);
 void chain_wide_pools(ir::Graph& graph, int64_t window);
 // Gives the activation of each convolution that is `chosen` a node of its own.
 void unfuse_activations(ir::Graph& graph, FunctionRef<bool(const ir::Node& conv)> chosen);
-// What no convolution reads runs last, so that it does not interrupt the NPU.
-void postpone_tail(ir::Graph& graph);
+// Sums that only 1x1 layers read go into their weights, and a gate's shortcut into the gate.
+void fold_sums(ir::Graph& graph);
+// A spelled-out LayerNorm becomes one operator, and so does a softmax with its guards.
+void fuse_rows(ir::Graph& graph);
+// A float convolution that only weighs a softmax's result becomes a matrix product.
+void weigh_probabilities(ir::Graph& graph);
+// Layers that read one tensor through equal views get one view, and so one conversion.
+void share_views(ir::Graph& graph);
+// A change of type beside a change of layout, or behind the image, becomes part of that.
+void fuse_conversions(ir::Graph& graph);
 // Adds into the store of an FP32 convolution.
 void fuse_residuals(ir::Graph& graph);
 

@@ -157,4 +157,19 @@ Arena plan_arena(const std::vector<Lifetime>& buffers) {
   return best;
 }
 
+Arena plan_arena(const std::vector<Lifetime>& buffers, const std::vector<bool>& shared) {
+  constexpr int64_t kPage = 4096, kHuge = 256 << 20;
+  Arena arena = plan_arena(buffers);
+  std::vector<Lifetime> with_npu, without;
+  for (size_t i = 0; i < buffers.size(); ++i)
+    (shared[i] ? with_npu : without).push_back(buffers[i]);
+  if (with_npu.empty() || without.empty() || arena.bytes > kHuge) return arena;
+  const Arena front = plan_arena(with_npu), back = plan_arena(without);
+  const int64_t border = round_up(front.bytes, kPage);
+  for (size_t i = 0, in_front = 0, in_back = 0; i < buffers.size(); ++i)
+    arena.offsets[i] = shared[i] ? front.offsets[in_front++] : border + back.offsets[in_back++];
+  arena.bytes = border + back.bytes;
+  return arena;
+}
+
 }  // namespace knap::plan

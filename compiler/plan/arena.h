@@ -21,5 +21,8 @@ struct Arena {
 };
 
 Arena plan_arena(const std::vector<Lifetime>& buffers);
+// What the CPU has written has to be flushed before the NPU may write there. So the buffers that
+// are not `shared` with it get pages of their own, unless the arena is huge.
+Arena plan_arena(const std::vector<Lifetime>& buffers, const std::vector<bool>& shared);
 
 }  // namespace knap::plan

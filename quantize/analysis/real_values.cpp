@@ -27,8 +27,8 @@ void for_elements(const View& view, const Body& body) {
   }
 }
 
-float float_scale(const ir::Quant& quant, int64_t channel) {
-  return quant.scales.empty() ? 1 : quant.scale(channel);
+float stored_float(float real, const ir::Quant& quant, int64_t channel) {
+  return quant.empty() ? real : real / quant.scale(channel) + quant.zero(channel);
 }
 
 }  // namespace
@@ -48,7 +48,8 @@ std::vector<float> read_reals(const View& view, const ir::Quant& quant) {
     } else {
       reals[plain] = view.type == Type::F16 ? half_to_float(view.as<uint16_t>()[stored])
                                             : view.as<float>()[stored];
-      reals[plain] *= float_scale(quant, channel);
+      if (!quant.empty())
+        reals[plain] = (reals[plain] - quant.zero(channel)) * quant.scale(channel);
     }
   });
   return reals;
@@ -62,9 +63,9 @@ void write_reals(std::span<const float> reals, const View& view, const ir::Quant
       view.as<int8_t>()[stored] =
           static_cast<int8_t>(std::rint(std::min(std::max(-128.F, level), 127.F)));
     } else if (view.type == Type::F16) {
-      view.as<uint16_t>()[stored] = float_to_half(reals[plain] / float_scale(quant, channel));
+      view.as<uint16_t>()[stored] = float_to_half(stored_float(reals[plain], quant, channel));
     } else {
-      view.as<float>()[stored] = reals[plain] / float_scale(quant, channel);
+      view.as<float>()[stored] = stored_float(reals[plain], quant, channel);
     }
   });
 }

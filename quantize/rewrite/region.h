@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/ir/graph.h"
+#include "quantize/scheme/scheme.h"
 
 namespace knap::quantize {
 
@@ -14,8 +15,8 @@ namespace knap::quantize {
 class Region {
  public:
   // If `pinned_only`, there is no calibration: values are INT8 where the model gave them a scale.
-  explicit Region(const ir::Graph& graph, bool pinned_only = false,
-                  std::set<ir::ValueId> float_layers = {});
+  // With a scheme, its float layers and the values that it has no range for stay float.
+  explicit Region(const ir::Graph& graph, bool pinned_only = false, const Scheme* scheme = nullptr);
 
   // Whether the value is computed as INT8.
   bool holds(ir::ValueId value) const { return int8_.contains(value); }
@@ -35,7 +36,7 @@ class Region {
   bool is_int8_layer(const ir::Node& node) const;
 
   bool pinned_only_;
-  std::set<ir::ValueId> float_layers_;
+  const Scheme* scheme_;
   std::set<ir::ValueId> wanted_, absorbed_, int8_, rounded_;
   std::vector<ir::ValueId> measured_;
 };

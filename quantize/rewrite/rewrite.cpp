@@ -2,11 +2,13 @@
 
 #include <cmath>
 
+#include "compiler/ir/linear.h"
 #include "compiler/ir/tables.h"
+#include "compiler/passes/by_channel.h"
 #include "compiler/passes/match.h"
 #include "quantize/rewrite/adopt.h"
+#include "quantize/rewrite/forms.h"
 #include "quantize/rewrite/parts.h"
-#include "quantize/rewrite/weights.h"
 #include "quantize/samples/non_finite.h"
 
 namespace knap::quantize {
@@ -62,6 +64,9 @@ class Int8Rewriter {
   fb::Quant quant_of(ValueId value) const {
     if (const std::optional<fb::Quant> pin = source_[value].pin) return *pin;
     const Node* reader = source_.only_reader(value);
+    if (reader != nullptr && reader->as<fb::RemapT>() != nullptr && only_moves(*reader) &&
+        !scheme_.ranges.empty())
+      reader = source_.only_reader(reader->outputs[0]);
     if (reader != nullptr && region_.holds(reader->outputs[0]) &&
         (passes::is_unary(reader, fb::UnaryKind::Clip) ||
          (reader->as<fb::ConcatT>() != nullptr && !keeps_scales(*reader)))) {
@@ -164,7 +169,14 @@ class Int8Rewriter {
     if (node.as<fb::ImageT>() != nullptr) return image(node);
     if (node.as<fb::ConvT>() != nullptr) return convolution(node);
     if (node.as<fb::ConcatT>() != nullptr) return concatenation(node);
+    if (const auto line = passes::as_channel_line(source_, node); line && !scheme_.ranges.empty())
+      return by_channel(node, *line);
     const ValueId x = to_(node.inputs[0]);
+    const Node* before = source_.producer(node.inputs[0]);
+    if (before != nullptr && before->as<fb::ConvT>() != nullptr &&
+        line_in_table(*before) == &node && !region_.rounds(node.inputs[0]))
+      return x;
+    if (const auto* mix = node.as<fb::InterpolateT>()) return int8_interpolation(graph_, x, *mix);
     fb::OpUnion op = node.op;
     if (only_moves(node)) {
       if (mixed_.contains(node.inputs[0])) return view_of_parts(node);
@@ -181,15 +193,31 @@ class Int8Rewriter {
       pool->to = quant;
       return with_quant(graph_.add_node(op, {x})[0], Quant::from(quant));
     }
+    if (const auto slopes = passes::channel_slopes(source_, node))
+      return int8_prelu(graph_, x, *slopes, quant);
     const ValueId y = to_(node.inputs[1]);
     for (const auto& product : {gated(x, y), gated(y, x)}) {
       if (product && passes::is_binary(&node, fb::BinaryKind::Mul)) return look_up(*product, quant);
     }
-    const fb::QuantizedBinaryT binary{.kind = node.as<fb::BinaryT>()->kind,
-                                      .a = from,
-                                      .b = graph_[y].quant.single(),
-                                      .to = quant};
-    return with_quant(graph_.add(binary, {x, y}), Quant::from(quant));
+    return int8_binary(graph_, node.as<fb::BinaryT>()->kind, x, y, quant);
+  }
+
+  // A chain of them, such as a BatchNormalization, is one layer.
+  ValueId by_channel(const Node& node, passes::ChannelLine line) {
+    const auto before = lines_.find(line.input);
+    if (before != lines_.end() && source_.only_reader(line.input) != nullptr) {
+      for (size_t c = 0; c < line.gains.size(); ++c) {
+        line.offsets[c] += line.gains[c] * before->second.offsets[c];
+        line.gains[c] *= before->second.gains[c];
+      }
+      ir::Origin origin = node.origin;
+      origin.sources.add(graph_.producer(to_(line.input))->origin.sources);
+      graph_.set_origin(origin);
+      line.input = before->second.input;
+    }
+    lines_[node.outputs[0]] = line;
+    return ir::channel_line(graph_, to_(line.input), line.gains, line.offsets,
+                            Quant::from(quant_of(node.outputs[0])));
   }
 
   // The normalisation becomes the bytes' scale and zero, which the next layer folds in.
@@ -207,25 +235,30 @@ class Int8Rewriter {
   ValueId convolution(const Node& node) {
     const ValueId x = as_int8(node.inputs[0]);
     fb::ConvT op = *node.as<fb::ConvT>();
-    op.pad_value = static_cast<int8_t>(std::nearbyint(graph_[x].quant.zero(0)));
-    const ir::Value& weights = source_[node.inputs[1]];
-    const auto tuned = scheme_.weights.find(node.outputs[0]);
-    const bool is_tuned = tuned != scheme_.weights.end();
-    const std::span<const float> given =
-        is_tuned ? std::span(tuned->second.bias) : source_[node.inputs[2]].elements<float>();
-    std::vector<float> bias(given.begin(), given.end());
-    // Targets round all channels as the first, so the others' differences go into bias and units.
-    const Quant quant = result_quant(node.outputs[0]);
-    for (int64_t c = 0; c < std::ssize(bias); ++c)
-      bias[c] += (quant.zero(c) - quant.zero(0)) * quant.scale(c);
-    QuantizedWeights result = quantize_weights(
-        weights.shape, is_tuned ? std::span(tuned->second.weights) : weights.elements<float>(),
-        bias, op.groups, graph_[x].quant);
-    for (int64_t c = 0; c < std::ssize(result.units); ++c)
-      result.units[c] *= quant.scale(0) / quant.scale(c);
-    const ValueId bytes = ir::constant(graph_, weights.shape, result.weights);
-    graph_.set_sum_units(bytes, result.units);
-    return with_quant(graph_.add(op, {x, bytes, ir::constant(graph_, result.bias)}), quant);
+    ir::Filters filters{source_[node.inputs[1]].shape, source_[node.inputs[1]].elements<float>(),
+                        source_[node.inputs[2]].elements<float>()};
+    if (const auto tuned = scheme_.weights.find(node.outputs[0]); tuned != scheme_.weights.end())
+      filters = {filters.shape, tuned->second.weights, tuned->second.bias};
+    const Node* line = line_in_table(node);
+    if (line == nullptr)
+      return ir::linear_layer(graph_, x, op, filters, result_quant(node.outputs[0]));
+    op.result_gain = line->as<fb::UnaryT>()->function.alpha();
+    op.result_offset = line->as<fb::UnaryT>()->function.beta();
+    const ValueId result =
+        ir::linear_layer(graph_, x, op, filters, Quant::from(quant_of(line->outputs[0])));
+    graph_.add_sources(result, line->origin.sources);
+    to_.bind(line->outputs[0], result);
+    return result;
+  }
+
+  // A scale and shift behind an activation that takes a table anyway.
+  const Node* line_in_table(const Node& conv) const {
+    const Node* reader = source_.only_reader(conv.outputs[0]);
+    const bool fits = passes::is_unary(reader, fb::UnaryKind::Affine) &&
+                      region_.holds(reader->outputs[0]) && !source_[conv.outputs[0]].pin &&
+                      reader->as<fb::UnaryT>()->function.alpha() > 0 &&
+                      conv.as<fb::ConvT>()->activation.kind() > fb::UnaryKind::Clip;
+    return fits ? reader : nullptr;
   }
 
   // For each channel, if the result has parts and all of them have a range.
@@ -284,6 +317,7 @@ class Int8Rewriter {
   // By source value.
   std::map<ValueId, Deferred> deferred_;
   std::map<ValueId, ValueId> converted_, rounded_;
+  std::map<ValueId, passes::ChannelLine> lines_;
   std::map<ValueId, Parts> parts_;
   std::map<ValueId, fb::Quant> part_quants_;
   std::set<ValueId> mixed_;  // which hold several parts
@@ -292,7 +326,7 @@ class Int8Rewriter {
 }  // namespace
 
 ir::Graph to_int8(const ir::Graph& graph, const Scheme& scheme, ir::Counterparts* counterparts) {
-  const Region region(graph, false, scheme.float_layers);
+  const Region region(graph, false, &scheme);
   Int8Rewriter rewriter(graph, region, scheme);
   ir::Graph result = rewriter.run();
   if (counterparts != nullptr) *counterparts = rewriter.counterparts();

@@ -15,6 +15,12 @@ std::optional<Range> inherited_range(const ir::Graph& graph, const Scheme& schem
   return std::nullopt;
 }
 
+bool touches_layer(const ir::Graph& graph, ir::ValueId value) {
+  return graph.produced_by<fb::ConvT>(value) != nullptr ||
+         std::ranges::any_of(graph[value].readers,
+                             [&](ir::NodeId id) { return graph[id].as<fb::ConvT>() != nullptr; });
+}
+
 }  // namespace
 
 Labels add_missing_ranges(const ir::Graph& graph, const std::vector<ir::ValueId>& tensors,
@@ -35,18 +41,19 @@ Labels add_missing_ranges(const ir::Graph& graph, const std::vector<ir::ValueId>
       scheme.ranges[value] = choose_range(histogram, useful_range(graph, value));
     return names;
   }
-  Labels open;
+  Labels open, inherited;
   for (size_t i = 0; i < missing.size(); ++i) {
     if (const std::optional<Range> range = inherited_range(graph, scheme, missing[i])) {
       scheme.ranges[missing[i]] = *range;
-    } else {
+      inherited.push_back(names[i]);
+    } else if (touches_layer(graph, missing[i])) {
       open.push_back(names[i]);
     }
   }
   require(open.empty(), open.size() == 1 ? "tensor " : "tensors ", listed(open),
           open.size() == 1 ? " has" : " have",
           " no range; add --calibration to measure what is missing, or add it under `ranges`");
-  return names;
+  return inherited;
 }
 
 }  // namespace knap::quantize

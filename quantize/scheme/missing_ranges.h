@@ -8,8 +8,9 @@
 namespace knap::quantize {
 
 // Measures them on the equalised graph. Without samples, a tensor that only moves its input's
-// values takes that range, and any other is refused. `tensors` are in running order, and the parts
-// of a last convolution among them need no range. Gives the labels of those that got one.
+// values takes that range, a convolution's input or result is refused, and any other stays float.
+// `tensors` are in running order, and the parts of a last convolution among them need no range.
+// Gives the labels of those that got one.
 Labels add_missing_ranges(const ir::Graph& graph, const std::vector<ir::ValueId>& tensors,
                           const Labels& labels, const Calibration& data, Scheme& scheme, Log& log);
 

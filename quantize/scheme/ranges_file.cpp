@@ -60,7 +60,8 @@ class RangesReader {
     require(version == "1" || version == kVersion, "it has version '", version,
             "', but this Knapper reads up to version ", kVersion,
             "; write it again with --save-ranges");
-    const Labels sections{"knapper_ranges", "model", "weights", "layers", "ranges", "gains"};
+    const Labels sections{"knapper_ranges", "model",  "form", "weights",
+                          "layers",         "ranges", "gains"};
     for_entries(root_, "section", [&](const std::string& name, const YAML::Node&) {
       if (std::ranges::count(sections, name) == 0)
         fail(KNAP_ERROR_MODEL, "there is no such section", did_you_mean(name, sections));
@@ -204,6 +205,17 @@ std::optional<std::string> weights_named_by(const std::string& ranges_path) {
   return std::filesystem::path(ranges_path).parent_path() / text_of(root["weights"]["file"]);
 }
 
+bool is_for_npu_form(const std::string& ranges_path) {
+  return in_context([&] { return "--load-ranges " + ranges_path; },
+                    [&] {
+                      const YAML::Node root = parse(ranges_path);
+                      if (!root.IsMap() || !root["form"].IsDefined()) return false;
+                      require(text_of(root["form"]) == "npu",
+                              "`form` can only be `npu`; restore the line");
+                      return true;
+                    });
+}
+
 void RangesFile::write(const std::string& path, const ir::Graph& graph, const Scheme& scheme,
                        const LayerPrecisions& layers) const {
   std::string body = "\n# int8, fp16 or fp32\nlayers:\n";
@@ -231,6 +243,7 @@ void RangesFile::write(const std::string& path, const ir::Graph& graph, const Sc
   std::string text =
       join_text("# Edit the layers and ranges, and pass this to --load-ranges.\n",
                 "knapper_ranges: ", kVersion, "\nmodel: \"", source_.fingerprint(), "\"\n");
+  if (in_npu_form_) text += "form: npu\n";
   if (!scheme.weights.empty()) {
     const std::filesystem::path beside = weights_path_for(path);
     text += join_text("weights: {file: ", file_name_text(beside.filename()), ", checksum: \"",

@@ -10,8 +10,8 @@ namespace knap::quantize {
 class RangesFile {
  public:
   // For a graph that is prepared, and not yet equalised.
-  RangesFile(const import::Identity& source, const ir::Graph& graph)
-      : source_(source), checksums_(layer_checksums(graph)) {}
+  RangesFile(const import::Identity& source, const ir::Graph& graph, bool in_npu_form)
+      : source_(source), checksums_(layer_checksums(graph)), in_npu_form_(in_npu_form) {}
 
   void write(const std::string& path, const ir::Graph& graph, const Scheme& scheme,
              const LayerPrecisions& layers) const;
@@ -24,7 +24,11 @@ class RangesFile {
  private:
   const import::Identity& source_;
   LayerChecksums checksums_;
+  bool in_npu_form_;
 };
+
+// Whether the file is for a graph that was reshaped for an NPU before calibration.
+bool is_for_npu_form(const std::string& ranges_path);
 
 std::string weights_path_for(const std::string& ranges_path);
 // The tuned weights that reading this file would read too. A renamed copy keeps the old name.

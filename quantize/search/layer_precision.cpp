@@ -93,7 +93,8 @@ std::set<ir::ValueId> float_layers_of(const ir::Graph& graph, const LayerPrecisi
   std::set<ir::ValueId> outputs;
   for (const ir::NodeId id : graph.order()) {
     const ir::Node& node = graph[id];
-    if (node.as<fb::ConvT>() != nullptr && layers.at(node.origin.name) != Precision::kInt8)
+    if (node.as<fb::ConvT>() == nullptr) continue;
+    if (layers.at(node.origin.name) != Precision::kInt8 || passes::is_expectation(graph, node))
       outputs.insert(node.outputs[0]);
   }
   return outputs;

@@ -43,6 +43,9 @@ struct Search {
   // goes away at each that has moved.
   double cost_of(const std::string& name, const LayerPrecisions& layers) const {
     const partition::FrameCosts& costs = back_end.target.traits().costs;
+    const auto border_at = [&](ir::ValueId value) {
+      return costs.job + costs.conversion(graph[value].shape);
+    };
     double own = 0, borders = 0;
     for (const ir::NodeId id : graph.order()) {
       const ir::Node& node = graph[id];
@@ -53,8 +56,8 @@ struct Search {
                layers.at(other->origin.name) != Precision::kInt8;
       };
       const ir::ValueId input = node.inputs[0], output = node.outputs[0];
-      borders += (is_float(graph.producer(input)) ? -1. : 1.) * costs.conversion(graph[input]);
-      borders += (is_float(graph.only_reader(output)) ? -1. : 1.) * costs.conversion(graph[output]);
+      borders += (is_float(graph.producer(input)) ? -1. : 1.) * border_at(input);
+      borders += (is_float(graph.only_reader(output)) ? -1. : 1.) * border_at(output);
     }
     return std::max(own + std::max(borders, 0.), 1e-3);
   }

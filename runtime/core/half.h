@@ -6,6 +6,9 @@
 
 namespace knap {
 
+inline constexpr float kLargestHalf = 65504;
+inline constexpr float kSmallestNormalHalf = 0x1p-14F;
+
 template <class To, class From>
 To reinterpret_bits(From from) {
   static_assert(sizeof(To) == sizeof(From));

@@ -4,19 +4,7 @@
 
 namespace knap {
 
-// Format 1 held one plan, in its root. All that is inside a plan reads as it does now.
-inline fb::ModelT migrated(fb::Format1ModelT old) {
-  fb::ModelT model;
-  model.compiler = std::move(old.compiler);
-  model.target = std::move(old.target);
-  model.metadata = std::move(old.metadata);
-  fb::PlanT& plan = *model.plans.emplace_back(std::make_unique<fb::PlanT>());
-  plan.inputs = std::move(old.inputs);
-  plan.outputs = std::move(old.outputs);
-  plan.tensors = std::move(old.tensors);
-  plan.steps = std::move(old.steps);
-  plan.arena_bytes = old.arena_bytes;
-  return model;
-}
+// Format 1 held one plan, in its root, and did not say which FP16 tensors a run has to watch.
+fb::ModelT migrated(fb::Format1ModelT old);
 
 }  // namespace knap

@@ -5,6 +5,7 @@
 #include "runtime/kernels/portable/half.h"
 #include "runtime/kernels/portable/int8.h"
 #include "runtime/kernels/portable/product.h"
+#include "runtime/kernels/portable/rows.h"
 #include "runtime/kernels/portable/winograd.h"
 
 namespace knap::kernels {
@@ -69,6 +70,8 @@ const Kernels kAvx2 = {
     .winograd_output = winograd_output,
     .multiply = multiply<6, 2>,
     .activate = activate,
+    .softmax = softmax,
+    .normalize = normalize,
     .quantize = quantize,
     .dequantize = dequantize,
     .lookup_i8 = lookup<int8_t>,

@@ -5,6 +5,7 @@
 #include "runtime/kernels/portable/half.h"
 #include "runtime/kernels/portable/int8.h"
 #include "runtime/kernels/portable/product.h"
+#include "runtime/kernels/portable/rows.h"
 #include "runtime/kernels/portable/winograd.h"
 
 namespace knap::kernels {
@@ -300,6 +301,8 @@ const Kernels kAvx512Vnni = {
     .winograd_output = winograd_output,
     .multiply = multiply<8, 2>,
     .activate = activate,
+    .softmax = softmax,
+    .normalize = normalize,
     .quantize = quantize,
     .dequantize = dequantize,
     .lookup_i8 = lookup_i8,

@@ -126,6 +126,14 @@ struct Combination {
   float gain_both;
 };
 
+// Normalize in model.fbs.
+struct Normalization {
+  float epsilon;
+  bool center;
+  const float* gains;  // or null, and then so are the offsets
+  const float* offsets;
+};
+
 struct Patches;
 
 struct Kernels {
@@ -139,6 +147,9 @@ struct Kernels {
   void (*winograd_output)(const Patches& patches);
   void (*multiply)(const Product& product);
   void (*activate)(const Activation& activation, const float* in, float* out, ptrdiff_t count);
+  // Along one row. `in` may be `out`.
+  void (*softmax)(const float* in, float* out, ptrdiff_t count);
+  void (*normalize)(const Normalization& how, const float* in, float* out, ptrdiff_t count);
   // True if it met a NaN.
   bool (*quantize)(Quant quant, const float* in, int8_t* out, ptrdiff_t count);
   void (*dequantize)(Quant quant, const int8_t* in, float* out, ptrdiff_t count);

@@ -3,6 +3,7 @@
 #include "runtime/kernels/portable/half.h"
 #include "runtime/kernels/portable/int8.h"
 #include "runtime/kernels/portable/product.h"
+#include "runtime/kernels/portable/rows.h"
 #include "runtime/kernels/portable/winograd.h"
 
 namespace knap::kernels {
@@ -37,6 +38,8 @@ const Kernels kScalar = {
     .winograd_output = winograd_output,
     .multiply = multiply<2, 4>,
     .activate = activate,
+    .softmax = softmax,
+    .normalize = normalize,
     .quantize = quantize,
     .dequantize = dequantize,
     .lookup_i8 = lookup<int8_t>,

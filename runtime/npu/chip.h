@@ -60,6 +60,7 @@ struct Chip {
                                        uint32_t copy);
 };
 
+inline constexpr int kMaxCores = 3;
 inline constexpr uint32_t kMarkerBytes = 2048;
 
 std::span<const Chip* const> chips();

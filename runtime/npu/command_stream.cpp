@@ -17,19 +17,25 @@ constexpr double kMaxJobMicroseconds = 150'000;
 
 }  // namespace
 
-void CommandStream::add(const fb::NpuCodeT& code, BaseAddress base_address) {
+void CommandStream::add(const fb::NpuCodeT& code, BaseAddress base_address,
+                        std::optional<size_t> share) {
   std::vector<uint64_t> words = code.words;
   for (const fb::Relocation& relocation : code.relocations) {
     uint64_t& word = words[relocation.word()];
     word = command_word(offset_of(word), value_of(word) + base_address(relocation));
   }
-  // A job loads one table, so none is ever replaced under a task that uses it.
-  if (!code.lut.empty() && open_.lut != nullptr && *open_.lut != code.lut) end_job();
+  // A job with a table does not prefetch, so it may replace that between two tasks.
+  if (!code.lut.empty() && open_.lut != nullptr && *open_.lut != code.lut) open_.lut = nullptr;
   const double task_microseconds =
       kInterruptMicroseconds +
       kSlowestClockRatio * code.microseconds / static_cast<double>(code.tasks.size());
   const uint64_t* next = words.data();
-  for (const fb::NpuTask& task : code.tasks) {
+  std::span<const fb::NpuTask> tasks = code.tasks;
+  for (size_t earlier = 0; earlier < share.value_or(0); ++earlier) {
+    for (const fb::NpuTask& task : tasks.first(code.shares[earlier].tasks())) next += task.words();
+    tasks = tasks.subspan(code.shares[earlier].tasks());
+  }
+  for (const fb::NpuTask& task : share ? tasks.first(code.shares[*share].tasks()) : tasks) {
     const bool mixes = open_.convolved && !convolves(task.blocks());
     if ((mixes && !mixes_tasks_) || open_.tasks == chip_->max_job_tasks ||
         open_.microseconds + task_microseconds > kMaxJobMicroseconds)

@@ -2,6 +2,7 @@
 // loads and tails, grouped into jobs.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -21,7 +22,9 @@ class CommandStream {
       : chip_(&chip), mixes_tasks_(mixes_tasks) {}
 
   // Continues the open job as far as it may. `code` is checked, and outlives that job.
-  void add(const fb::NpuCodeT& code, BaseAddress base_address);
+  // With `share`, it takes only that core's tasks.
+  void add(const fb::NpuCodeT& code, BaseAddress base_address,
+           std::optional<size_t> share = std::nullopt);
   void end_job();
 
   size_t bytes() const { return words_.size() * sizeof(uint64_t); }

@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 
+#include "runtime/core/error.h"
 #include "runtime/npu/chip.h"
 
 namespace knap::npu {
@@ -81,6 +82,12 @@ class Device {
   virtual std::unique_ptr<DeviceBuffer> allocate(size_t bytes, Syncs syncs) = 0;
   // Waits for the job.
   [[nodiscard]] virtual Outcome run(const Job& job) = 0;
+  // Whether it can run a job on each of this many cores at once, for which it then gets ready.
+  virtual bool use_cores(int /*cores*/) { return false; }
+  // The first job on core 0, and so on. Some may have no task. Waits for all.
+  [[nodiscard]] virtual Outcome run_together(std::span<const Job> /*jobs*/) {
+    fail(KNAP_ERROR_INTERNAL, "this NPU driver runs one job at a time");
+  }
 };
 
 }  // namespace knap::npu

@@ -33,6 +33,11 @@ Offload::Offload(const Program& program, std::unique_ptr<Device> device, WeightS
   const auto load = [&, bytes = place_constants()] { return load_constants(bytes); };
   constants_ =
       shelf != nullptr && device_->shares_buffers() ? shelf->find_or_load(program, load) : load();
+  size_t cores = 0;
+  for (size_t step = 0; step < steps_.size(); ++step) {
+    if (runs(step)) cores = std::max(cores, program.npu_code(step)->code().shares.size());
+  }
+  uses_cores_ = cores > 1 && device_->use_cores(static_cast<int>(cores));
 }
 
 size_t Offload::place_constants() {
@@ -81,15 +86,39 @@ void Offload::clear_arena() {
 
 bool Offload::runs_any() const { return std::ranges::any_of(steps_, &Step::on_npu); }
 
-void Offload::add_commands(CommandStream& stream, size_t step) const {
+size_t Offload::cores_of(size_t step) const {
+  return uses_cores_ ? std::max<size_t>(program_.npu_code(step)->code().shares.size(), 1) : 1;
+}
+
+// With the step before it.
+bool Offload::joins_round(size_t step) const {
+  return cores_of(step) == cores_of(step - 1) &&
+         (cores_of(step) == 1 || program_.npu_code(step)->code().continues_shares);
+}
+
+Round Offload::add_round(CommandStream& stream, size_t first, size_t end) const {
+  Round round;
+  const size_t cores = cores_of(first);
+  for (size_t core = 0; core < cores; ++core) {
+    const size_t first_job = stream.job_count();
+    for (size_t step = first; step < end; ++step)
+      add_commands(stream, step, cores > 1 ? std::optional(core) : std::nullopt);
+    stream.end_job();
+    round.cores.push_back({first_job, stream.job_count()});
+  }
+  return round;
+}
+
+void Offload::add_commands(CommandStream& stream, size_t step, std::optional<size_t> share) const {
   const StepCode& layer = *program_.npu_code(step);
-  stream.add(layer.code(), [&](const fb::Relocation& relocation) -> uint32_t {
+  const auto base_address = [&](const fb::Relocation& relocation) -> uint32_t {
     if (in_arena(relocation.base()))
       return arena_.buffer().address() +
              layer.arena_offset(relocation.base(), relocation.operand());
     return constants_->address() +
            (relocation.base() == fb::NpuBase::Weights ? steps_[step].weights : steps_[step].data);
-  });
+  };
+  stream.add(layer.code(), base_address, share);
 }
 
 void Offload::note_ranges(Stretch& stretch) const {
@@ -112,16 +141,16 @@ Schedule Offload::schedule(Batch batch) const {
       ++step;
       continue;
     }
-    const size_t first = step;
-    const size_t first_job = stream.job_count();
-    do {
-      add_commands(stream, step++);
-      if (batch == Batch::kJobPerLayer) stream.end_job();
-    } while (batch != Batch::kOneLayer && !steps_[step - 1].ends_stretch && step < steps_.size() &&
-             runs(step));
-    stream.end_job();
-    schedule.stretches.push_back({first, step, first_job, stream.job_count()});
-    note_ranges(schedule.stretches.back());
+    Stretch& stretch = schedule.stretches.emplace_back(Stretch{step, step + 1});
+    while (batch != Batch::kOneLayer && !steps_[stretch.end - 1].ends_stretch &&
+           stretch.end < steps_.size() && runs(stretch.end))
+      ++stretch.end;
+    while (step < stretch.end) {
+      const size_t first = step++;
+      while (batch == Batch::kSharedJobs && step < stretch.end && joins_round(step)) ++step;
+      stretch.rounds.push_back(add_round(stream, first, step));
+    }
+    note_ranges(stretch);
   }
   schedule.commands = allocate(*device_, stream.bytes());
   stream.place(schedule.commands->bytes().data(), schedule.commands->address());
@@ -134,9 +163,25 @@ Outcome Offload::run(const Schedule& schedule, const Stretch& stretch) {
   const std::array written = {&arena_.buffer()};
   for (const Range& range : stretch.read) arena_.npu_reads(range);
   for (const Range& range : stretch.written) arena_.npu_writes(range);
+  for (const Round& round : stretch.rounds) {
+    const Outcome outcome = run(schedule.stream, round, {{}, read, written});
+    if (outcome != Outcome::kDone) return outcome;
+  }
+  return Outcome::kDone;
+}
+
+Outcome Offload::run(const CommandStream& stream, const Round& round, const Job& buffers) {
+  const size_t cores = round.cores.size();
   Outcome outcome = Outcome::kDone;
-  for (size_t job = stretch.first_job; outcome == Outcome::kDone && job < stretch.end_job; ++job)
-    outcome = device_->run({schedule.stream.job(job), read, written});
+  for (size_t turn = 0; outcome == Outcome::kDone; ++turn) {
+    std::array<Job, kMaxCores> jobs{buffers, buffers, buffers};
+    for (size_t core = 0; core < cores; ++core) {
+      const auto [first, end] = round.cores[core];
+      if (first + turn < end) jobs[core].tasks = stream.job(first + turn);
+    }
+    if (std::ranges::all_of(jobs, [](const Job& job) { return job.tasks.empty(); })) break;
+    outcome = cores == 1 ? device_->run(jobs[0]) : device_->run_together({jobs.data(), cores});
+  }
   return outcome;
 }
 

@@ -17,10 +17,18 @@ enum class Batch {
   kOneLayer,  // the CPU gets the arena back after each
 };
 
+// Jobs that run at the same time.
+struct Round {
+  struct Jobs {
+    size_t first, end;
+  };
+  std::vector<Jobs> cores;  // with only one, it may run on any core
+};
+
 // A row of steps that the NPU runs in one go.
 struct Stretch {
   size_t first = 0, end = 0;
-  size_t first_job = 0, end_job = 0;
+  std::vector<Round> rounds;
   // Of the arena, by its commands.
   std::vector<Range> read, written;
 
@@ -74,7 +82,11 @@ class Offload {
   size_t place_constants();
   WeightShelf::Weights load_constants(size_t bytes) const;
   void note_ranges(Stretch& stretch) const;
-  void add_commands(CommandStream& stream, size_t step) const;
+  size_t cores_of(size_t step) const;
+  bool joins_round(size_t step) const;
+  Round add_round(CommandStream& stream, size_t first, size_t end) const;
+  void add_commands(CommandStream& stream, size_t step, std::optional<size_t> share) const;
+  Outcome run(const CommandStream& stream, const Round& round, const Job& buffers);
 
   const Program& program_;
   std::unique_ptr<Device> device_;
@@ -82,6 +94,7 @@ class Offload {
   WeightShelf::Weights constants_;
   std::vector<Step> steps_;
   Batch batch_ = Batch::kSharedJobs;
+  bool uses_cores_ = false;
 };
 
 }  // namespace knap::npu

@@ -9,6 +9,7 @@ StepCode::StepCode(const Chip& chip, const fb::PlanT& plan, const fb::StepT& ste
                    std::span<const View> views)
     : chip_(chip), plan_(plan), step_(step), reach_(chip.reach_of(code())) {
   check_operands(views);
+  check_shares();
   for (const fb::Relocation& relocation : code().relocations) {
     require(relocation.base() <= fb::NpuBase::MAX, "an NPU relocation has an unknown base");
     if (!in_arena(relocation.base())) continue;
@@ -38,6 +39,18 @@ void StepCode::check_operands(std::span<const View> views) {
           "it has no constant weights for the NPU");
   weights_ = views[step_.inputs[1]];
   weight_bytes_ = chip_.packed_shape(code().weights, weights_, *conv).bytes;
+}
+
+void StepCode::check_shares() const {
+  uint64_t tasks = 0;
+  for (const fb::NpuShare& share : code().shares) {
+    require(std::isfinite(share.microseconds()) && share.microseconds() >= 0,
+            "its NPU code is malformed");
+    tasks += share.tasks();
+  }
+  require(code().shares.empty() ||
+              (tasks == code().tasks.size() && std::ssize(code().shares) <= chip_.cores),
+          "its tasks do not fit the cores that share them");
 }
 
 void StepCode::check_inside(const Reach& reach) const {

@@ -26,6 +26,7 @@ class StepCode {
 
  private:
   void check_operands(std::span<const View> views);
+  void check_shares() const;
   void check_inside(const Reach& reach) const;
 
   const Chip& chip_;

@@ -153,10 +153,27 @@ struct Binary {
     require(
         !(on_bits && is_float(in[0].type)) && !(op.kind >= Kind::Equal && in[0].type == Type::F16),
         "it does not take ", in[0].type, " values");
+    require(op.offset == 0 || (is_float(in[0].type) && op.kind <= Kind::Max),
+            "it cannot add an offset");
     return {elementwise_type(op.kind >= Kind::Equal ? Type::Bool : in[0].type, in)};
   }
 
+  static void run_with_offset(const fb::BinaryT& op, const Call& call) {
+    map_floats(call, [&](const void* const* in, void* out, int64_t count) {
+      constexpr int64_t kPiece = 256;
+      std::array<float, kPiece> shifted;
+      for (int64_t at = 0; at < count; at += kPiece) {
+        const int64_t taken = std::min(kPiece, count - at);
+        call.kernels.activate({kernels::Curve::kAffine, 1, op.offset},
+                              static_cast<const float*>(in[0]) + at, shifted.data(), taken);
+        float_runs(op.kind, {shifted.data(), static_cast<const float*>(in[1]) + at,
+                             static_cast<float*>(out) + at, taken});
+      }
+    });
+  }
+
   static void run(const fb::BinaryT& op, const Call& call) {
+    if (op.offset != 0) return run_with_offset(op, call);
     switch (call.in[0].type) {
       case Type::F32:
       case Type::F16:

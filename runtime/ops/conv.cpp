@@ -31,7 +31,6 @@ class Conv : public Kernel {
     const Shape& x = in[0].shape;
     const Shape& w = in[1].shape;
     require_type(in[0], {Type::F32, Type::F16, Type::I8});
-    require(in[0].type != Type::F16 || in.size() == 3, "it cannot add a residual in FP16");
     require(
         x.rank() == 4 && w.rank() == 4 && w.count() > 0 && op.groups > 0 && w[0] % op.groups == 0 &&
             x[1] == w[1] * op.groups &&
@@ -52,6 +51,8 @@ class Conv : public Kernel {
       require(room >= 0, "input ", x, " is smaller than kernel ", w.part(2, 4));
       out.shape.push_back(room / op.strides[axis] + 1);
     }
+    require(op.slopes.empty() || std::ssize(op.slopes) == w[0], "its slopes do not fit weights ",
+            w);
     require(in.size() == 3 || in[3] == out, "its residual does not fit its output");
     return {out};
   }
@@ -62,10 +63,12 @@ class Conv : public Kernel {
     } else {
       driver_.emplace(op, setup, choose(op, setup));
     }
+    require(op.activation.kind() <= fb::UnaryKind::MAX, "its activation is unknown");
+    if (setup.in[0].type == Type::F16) return;  // the driver finishes its sums
     epilogue_.residual = static_cast<kernels::Residual>(op.residual);
-    if (setup.in[0].type != Type::I8) {
+    if (setup.in[0].type == Type::F32) {
       const auto activation = as_activation(op.activation);
-      require(activation.has_value(), "its activation cannot be fused");
+      require(activation && !has_half_stages(op), "its activation cannot be fused");
       epilogue_.activation = *activation;
       return;
     }

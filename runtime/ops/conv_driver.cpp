@@ -5,7 +5,9 @@
 #include <numeric>
 
 #include "runtime/core/half.h"
+#include "runtime/ops/half_blocks.h"
 #include "runtime/ops/peaks.h"
+#include "runtime/ops/unary.h"
 #include "runtime/ops/window.h"
 
 namespace knap {
@@ -18,6 +20,7 @@ constexpr int64_t kLargeBandBytes = int64_t{256} << 10;
 constexpr int64_t kMinBandPixels = 64;
 constexpr int64_t kMinItems = 16;
 constexpr int64_t kTilePixels = 8;
+constexpr int64_t kHalfPiecePixels = 32;
 
 // The start of a worker's scratch memory: which band is staged after it.
 struct alignas(kAlignment) StagedBand {
@@ -37,12 +40,6 @@ float largest_filter_gain(const View& halves) {
   return largest;
 }
 
-void copy_half_blocks(const float* in, int64_t in_step, float* out, int64_t out_step,
-                      int64_t pixels) {
-  for (; pixels > 0; --pixels, in += in_step, out += out_step)
-    std::memcpy(out, in, kernels::kHalfBlock * sizeof(float));
-}
-
 }  // namespace
 
 int64_t ConvDriver::Axis::span(int64_t outputs) const {
@@ -50,7 +47,8 @@ int64_t ConvDriver::Axis::span(int64_t outputs) const {
 }
 
 ConvDriver::ConvDriver(const fb::ConvT& op, const Setup& setup, const kernels::ConvKernel& kernel)
-    : kernel_(kernel),
+    : op_(op),
+      kernel_(kernel),
       depthwise_(is_depthwise(op, setup.in[1].shape)),
       halves_(setup.in[0].type == Type::F16),
       staged_lanes_(setup.in[0].lanes == kPlanar ? kPlanar : kLanes),
@@ -95,6 +93,7 @@ ConvDriver::ConvDriver(const fb::ConvT& op, const Setup& setup, const kernels::C
     std::transform(weights.as<uint16_t>(), weights.as<uint16_t>() + widened.size(), widened.begin(),
                    half_to_float);
     pack<float, float>(steps, View::dense({Type::F32, weights.shape}, widened.data()), bias);
+    if (halves_) std::fill_n(reinterpret_cast<float*>(pad_pixel_.data()), kLanes, op.pad_half);
     return;
   }
   kernel.element_bytes == 1 ? pack<int8_t, int8_t>(steps, weights, bias)
@@ -273,30 +272,55 @@ void ConvDriver::stage_pixels(const Call& call, int64_t image, int64_t block, in
   if (!halves_)
     return kernel_.stage(in.data + start(block) * element_bytes(in.type), staged, count * kLanes);
   for (int64_t half = 0; half < 2 && (2 * block + half) * in.lanes < in_channels_; ++half) {
-    const int64_t from = start(2 * block + half);
-    float* to = reinterpret_cast<float*>(staged) + half * in.lanes;
-    in.type == Type::F16 ? call.kernels.widen_halves(in.as<uint16_t>() + from, to, kLanes, count)
-                         : copy_half_blocks(in.as<float>() + from, in.lanes, to, kLanes, count);
+    load_pixels(call, in, start(2 * block + half), count,
+                reinterpret_cast<float*>(staged) + half * in.lanes, kLanes);
   }
 }
 
 void ConvDriver::run_in_halves(const Call& call, kernels::Tile tile, int64_t image, int64_t block,
                                int64_t first) const {
-  const View& out = call.out[0];
+  constexpr int64_t kPiece = kHalfPiecePixels;
   tile.output = const_cast<std::byte*>(tile.input) - sizeof(StagedBand) + staged_bytes();
   tile.block_stride = static_cast<ptrdiff_t>(tile.pixel_count * pixel_bytes());
   kernel_.run(tile);
-  for (int64_t half = 0;
-       half < int64_t{2} * tile.blocks && (2 * block + half) * out.lanes < out_channels_; ++half) {
-    const float* results =
-        reinterpret_cast<float*>(tile.output + half / 2 * tile.block_stride) + half % 2 * out.lanes;
-    const int64_t start =
-        image * out.strides[0] + (2 * block + half) * out.strides[1] + first * out.lanes;
-    out.type == Type::F16
-        ? call.kernels.narrow_to_halves(results, kLanes, out.as<uint16_t>() + start,
-                                        tile.pixel_count)
-        : copy_half_blocks(results, kLanes, out.as<float>() + start, out.lanes, tile.pixel_count);
+  for (int64_t i = 0; i < tile.blocks; ++i) {
+    auto* sums = reinterpret_cast<float*>(tile.output + i * tile.block_stride);
+    for (int64_t done = 0; done < tile.pixel_count; done += kPiece) {
+      finish_halves(call, sums + done * kLanes, image, block + i, first + done,
+                    std::min(kPiece, tile.pixel_count - done));
+    }
   }
+}
+
+// From the sums of one block of 16 channels to the two blocks of 8 that are stored.
+void ConvDriver::finish_halves(const Call& call, float* sums, int64_t image, int64_t block,
+                               int64_t first, int64_t pixels) const {
+  const View& out = call.out[0];
+  const int64_t channels = std::min<int64_t>(kLanes, out_channels_ - block * kLanes);
+  const int64_t count = pixels * kLanes;
+  const auto start = [&](int64_t lane) {
+    return image * out.strides[0] + (2 * block + lane / out.lanes) * out.strides[1] +
+           first * out.lanes;
+  };
+  const auto add_residual = [&] {
+    std::array<float, kHalfPiecePixels * kLanes> residual{};
+    for (int64_t lane = 0; lane < channels; lane += out.lanes)
+      load_pixels(call, call.in[3], start(lane), pixels, residual.data() + lane, kLanes);
+    std::transform(sums, sums + count, residual.begin(), sums, std::plus());
+  };
+  if (op_.residual == fb::Residual::BeforeActivation) add_residual();
+  if (op_.activation.kind() != fb::UnaryKind::Identity)
+    apply_function(op_.activation, call.kernels, sums, sums, count);
+  for (int64_t lane = 0; !op_.slopes.empty() && lane < channels; ++lane) {
+    const float slope = op_.slopes[block * kLanes + lane];
+    for (int64_t at = lane; at < count; at += kLanes) sums[at] *= sums[at] < 0 ? slope : 1;
+  }
+  if (op_.result_gain != 1 || op_.result_offset != 0)
+    call.kernels.activate({kernels::Curve::kAffine, op_.result_gain, op_.result_offset}, sums, sums,
+                          count);
+  if (op_.residual == fb::Residual::AfterActivation) add_residual();
+  for (int64_t lane = 0; lane < channels; lane += out.lanes)
+    store_pixels(call, sums + lane, kLanes, out, start(lane), pixels);
 }
 
 void ConvDriver::stage(const Call& call, int64_t image, int64_t first_block, int64_t first_row,
@@ -324,7 +348,7 @@ void ConvDriver::stage(const Call& call, int64_t image, int64_t first_block, int
     }
     // Lanes past the last channel hold anything, and a zero weight does not cancel a NaN.
     const int64_t real = staged_lanes_ == kPlanar ? kLanes : in_channels_ - block * kLanes;
-    if (call.in[0].type != Type::I8 && real < kLanes && !depthwise_ &&
+    if (call.in[0].type != Type::I8 && real < kLanes && (halves_ || !depthwise_) &&
         (groups_ > 1 || real % kernel_.depth != 0)) {
       for (int64_t pixel = 0; pixel < span * staged_width_; ++pixel) {
         std::fill_n(reinterpret_cast<float*>(surface) + pixel * kLanes + real, kLanes - real, 0.F);
@@ -377,7 +401,7 @@ void ConvDriver::run(const Call& call, kernels::Epilogue epilogue, const float* 
         .weights = weights_.data() + block * block_weight_bytes,
         .bias = bias_.as<int32_t>() + block * kLanes,
         .scales = scales == nullptr ? nullptr : scales + block * kLanes,
-        .residual = call.in.size() > 3 ? call.in[3].data + offset : nullptr,
+        .residual = call.in.size() > 3 && !halves_ ? call.in[3].data + offset : nullptr,
         .output = halves_ ? nullptr : out.data + offset,
         .block_stride = static_cast<ptrdiff_t>(block_stride),
         .pixel_count = static_cast<int>(rows * x_.out),

@@ -9,6 +9,11 @@ inline bool is_depthwise(const fb::ConvT& op, const Shape& weights) {
   return op.groups > 1 && weights[1] == 1 && weights[0] == op.groups;
 }
 
+// Whether it does what only FP16 layers can between their sums and their result.
+inline bool has_half_stages(const fb::ConvT& op) {
+  return !op.slopes.empty() || op.result_gain != 1 || op.result_offset != 0;
+}
+
 // Tiling, threads, borders and weight packing for every convolution, whatever its tile.
 //
 // The output is cut into bands of rows and panels of channel blocks. A worker stages a band's input
@@ -45,10 +50,13 @@ class ConvDriver {
                     float input_scale, std::byte* staged) const;
   void run_in_halves(const Call& call, kernels::Tile tile, int64_t image, int64_t block,
                      int64_t first) const;
+  void finish_halves(const Call& call, float* sums, int64_t image, int64_t block, int64_t first,
+                     int64_t pixels) const;
   int64_t staged_bytes() const;
   void pad(std::byte* staged, int64_t pixels) const;
   int64_t pixel_bytes() const { return staged_lanes_ * kernel_.element_bytes; }
 
+  const fb::ConvT& op_;
   const kernels::ConvKernel& kernel_;
   bool depthwise_;
   bool halves_;  // FP16 in memory, computed by the FP32 tile. A run may hold it as FP32 instead.

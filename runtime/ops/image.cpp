@@ -2,6 +2,7 @@
 #include <cmath>
 #include <cstring>
 
+#include "runtime/core/half.h"
 #include "runtime/ops/strided.h"
 #include "runtime/ops/window.h"
 
@@ -29,8 +30,8 @@ class Image : public Kernel {
                 std::ssize(op.mean) == shape[3] && std::ssize(op.deviation) == shape[3],
             "its normalisation does not fit shape ", shape);
     require((op.block == 1 || op.block == 2) &&
-                (op.lanes == 0 || op.lanes == kLanes || op.type == Type::F32) &&
-                (op.type == Type::F32 || op.type == Type::I8),
+                (op.type == Type::F32 || (op.type == Type::I8 && op.lanes == 0) ||
+                 ((op.type == Type::I8 || op.type == Type::F16) && op.lanes == lanes_of(op.type))),
             "its output form is unknown");
     require_window(op.pads, 4, 0, "pads");
     return {{op.type,
@@ -46,6 +47,7 @@ class Image : public Kernel {
       for (int pixel = 0; pixel < kPadding; ++pixel) {
         bytes_[c][pixel] = static_cast<int8_t>(pixel - 128);
         floats_[c][pixel] = (static_cast<float>(pixel) - op.mean[c]) / op.deviation[c];
+        halves_[c][pixel] = float_to_half(floats_[c][pixel]);
       }
       bytes_[c][kPadding] =
           static_cast<int8_t>(std::nearbyint(std::clamp(op.mean[c], 0.F, 255.F)) - 128);
@@ -58,8 +60,11 @@ class Image : public Kernel {
       for (int64_t row = first; row < end; ++row) {
         const int64_t image = row / shape[2];
         const int64_t y = row % shape[2];
-        if (op_.type == Type::F32) {
+        if (op_.type == Type::F16) clear_last_block(call.out[0], image, y);
+        if (call.out[0].type == Type::F32) {
           convert<float>(call, image, y, 0, shape[3]);
+        } else if (op_.type == Type::F16) {
+          convert<uint16_t>(call, image, y, 0, shape[3]);
         } else {
           const auto [from, to] = pack_inside(call, image, y);
           convert<int8_t>(call, image, y, 0, from);
@@ -70,6 +75,13 @@ class Image : public Kernel {
   }
 
  private:
+  // The NPU multiplies the lanes past the last channel too, and zero times NaN is NaN.
+  static void clear_last_block(const View& out, int64_t image, int64_t y) {
+    const int64_t size = element_bytes(out.type);
+    const int64_t first = (image + 1) * out.strides[0] - out.strides[1] + y * out.strides[2];
+    std::memset(out.data + first * size, 0, out.strides[2] * size);
+  }
+
   // The common case, a word at a time. Gives the range of columns that it did.
   std::pair<int64_t, int64_t> pack_inside(const Call& call, int64_t image, int64_t y) const {
     const Shape& shape = call.in[0].shape;
@@ -114,12 +126,17 @@ class Image : public Kernel {
         const uint8_t* pixels =
             row_inside ? call.in[0].as<uint8_t>() + (image * shape[1] + row) * width * colors + c
                        : nullptr;
-        for (int64_t x = from; x < to; ++x) {
-          const int64_t column = x * block + left;
-          line[lane + x * pixel_step] =
-              values[row_inside && column >= 0 && column < width ? pixels[column * colors]
-                                                                 : kPadding];
-        }
+        const auto first_at = [&](int64_t column) {
+          return std::clamp(ceil_div(std::max<int64_t>(column - left, 0), block), from, to);
+        };
+        const int64_t inside = row_inside ? first_at(0) : to, outside = first_at(width);
+        T* result = line + lane;
+        int64_t x = from;
+        for (; x < inside; ++x) result[x * pixel_step] = values[kPadding];
+#pragma GCC unroll 4
+        for (; x < outside; ++x)
+          result[x * pixel_step] = values[pixels[(x * block + left) * colors]];
+        for (; x < to; ++x) result[x * pixel_step] = values[kPadding];
         if (++lane < pixel_step) continue;
         lane = 0;
         line += out.strides[1];
@@ -129,8 +146,10 @@ class Image : public Kernel {
 
   template <class T>
   const T* table(int64_t channel) const {
-    if constexpr (std::is_integral_v<T>) {
+    if constexpr (sizeof(T) == 1) {
       return bytes_[channel].data();
+    } else if constexpr (sizeof(T) == 2) {
+      return halves_[channel].data();
     } else {
       return floats_[channel].data();
     }
@@ -139,6 +158,7 @@ class Image : public Kernel {
   const fb::ImageT& op_;
   // What each channel's pixel values become, and last its padding.
   std::array<std::array<int8_t, kPadding + 1>, kMaxChannels> bytes_{};
+  std::array<std::array<uint16_t, kPadding + 1>, kMaxChannels> halves_{};
   std::array<std::array<float, kPadding + 1>, kMaxChannels> floats_{};
 };
 

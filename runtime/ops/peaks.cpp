@@ -91,10 +91,12 @@ float finite_peak(const View& floats, ThreadPool& pool) {
   return reinterpret_bits<float>(shared_peak<int32_t>(floats, pool));
 }
 
-bool holds_nan(const View& floats) {
+namespace {
+
+bool holds_any(const View& floats, bool (*is_wanted)(float)) {
   const Shape dims = floats.stored_shape();
   const int last = dims.rank() - 1;
-  if (last < 0) return std::isnan(*floats.as<float>());
+  if (last < 0) return is_wanted(*floats.as<float>());
   for (int64_t row = 0, rows = dims.count(0, last); row < rows; ++row) {
     const float* values = floats.as<float>();
     int64_t count = dims[last];
@@ -105,10 +107,20 @@ bool holds_nan(const View& floats) {
         count = std::min(count, floats.shape[1] - rest % dims[axis] * floats.lanes);
     }
     for (int64_t i = 0; i < count; ++i) {
-      if (std::isnan(values[i * floats.strides[last]])) return true;
+      if (is_wanted(values[i * floats.strides[last]])) return true;
     }
   }
   return false;
+}
+
+}  // namespace
+
+bool holds_nan(const View& floats) {
+  return holds_any(floats, [](float value) { return std::isnan(value); });
+}
+
+bool holds_only_zeros(const View& floats) {
+  return !holds_any(floats, [](float value) { return value != 0; });
 }
 
 }  // namespace knap

@@ -14,6 +14,7 @@ float finite_peak(const View& floats, ThreadPool& pool);
 
 // Of an FP32 tensor in any layout. For after a kernel has met a NaN that may have been padding.
 bool holds_nan(const View& floats);
+bool holds_only_zeros(const View& floats);
 
 inline void raise_to(std::atomic<uint32_t>& peak, uint32_t value) {
   for (uint32_t seen = peak; seen < value && !peak.compare_exchange_weak(seen, value);) {

@@ -23,10 +23,10 @@ struct Axis {
 };
 
 // One pixel, in vectors that every instruction set has. Bytes are held unsigned, for the same
-// reason.
+// reason. FP16 comes as int16_t, and is held so that it orders as that.
 template <class T, int Lanes>
 struct Comparable {
-  static constexpr bool kIsByte = std::is_integral_v<T>;
+  static constexpr bool kIsByte = sizeof(T) == 1, kIsHalf = sizeof(T) == 2;
   static constexpr size_t kPartBytes = std::min<size_t>(Lanes * sizeof(T), 16);
   static constexpr size_t kParts = Lanes * sizeof(T) / kPartBytes;
   using Element = std::conditional_t<kIsByte, uint8_t, T>;
@@ -34,7 +34,9 @@ struct Comparable {
 
   static Comparable lowest() {
     Comparable pixel{};
-    if constexpr (!kIsByte) {
+    if constexpr (kIsHalf) {
+      pixel.parts[0] -= 0x7c01;  // minus infinity
+    } else if constexpr (!kIsByte) {
       for (Part& part : pixel.parts) part -= std::numeric_limits<T>::infinity();
     }
     return pixel;
@@ -42,11 +44,15 @@ struct Comparable {
   static Comparable load(const T* from) {
     Comparable pixel;
     std::memcpy(&pixel, from, sizeof pixel);
-    if constexpr (kIsByte) pixel.parts[0] ^= 0x80;
+    pixel.flip();
     return pixel;
   }
-  void store(T* to) {
+  void flip() {
     if constexpr (kIsByte) parts[0] ^= 0x80;
+    if constexpr (kIsHalf) parts[0] ^= (parts[0] >> 15) & 0x7fff;
+  }
+  void store(T* to) {
+    flip();
     std::memcpy(to, parts, sizeof parts);
   }
   void raise(const Comparable& other) {
@@ -63,12 +69,13 @@ struct Comparable {
 class Pool : public Kernel {
  public:
   static bool takes_blocks(const fb::PoolT& /*op*/, const Types& in) {
-    return in[0].lanes == kLanes || in[0].type == Type::F32;
+    return in[0].lanes == lanes_of(in[0].type) || in[0].type == Type::F32;
   }
 
   static Types infer(const fb::PoolT& op, const Types& in) {
     require_inputs(in, 1);
-    require_type(in[0], {Type::F32, Type::I8});
+    if (in[0].type != Type::F16 || in[0].lanes == 0 || op.kind != fb::PoolKind::Max)
+      require_type(in[0], {Type::F32, Type::I8});
     const Shape& shape = in[0].shape;
     require(op.kind <= fb::PoolKind::MAX && shape.rank() >= 3 && shape.rank() <= 5,
             "it pools one to three axes, which does not fit shape ", shape);
@@ -112,6 +119,7 @@ class Pool : public Kernel {
   }
 
   void run(const Call& call) const override {
+    if (call.in[0].type == Type::F16) return run_as<int16_t, kLanes / 2>(call);
     if (call.in[0].lanes == kLanes / 2) return run_as<float, kLanes / 2>(call);
     const bool blocked = call.in[0].lanes != 0;
     if (call.in[0].type == Type::F32)

@@ -1,4 +1,6 @@
 // Elementwise operators into, out of and within INT8.
+#include <cmath>
+
 #include "runtime/core/buffer.h"
 #include "runtime/ops/peaks.h"
 #include "runtime/ops/strided.h"
@@ -73,6 +75,48 @@ class Lookup : public Kernel {
   Buffer floats_;
 };
 
+using Kind = fb::BinaryKind;
+
+void require_int8_kind(Kind kind) {
+  require(kind <= Kind::Max && kind != Kind::Div, "it has no such function of INT8 tensors");
+}
+
+// Rounding keeps the order, so each side of a maximum can be rounded by itself.
+class Extreme {
+ public:
+  // `round(side, byte)` gives the result for that byte.
+  template <class Round>
+  Extreme(Kind kind, const Round& round) : is_max_(kind == Kind::Max) {
+    for (int side = 0; side < 2; ++side) {
+      for (int byte = -128; byte < 128; ++byte) tables_[side][byte + 128] = round(side, byte);
+    }
+  }
+
+  void run(const Call& call) const {
+    map_elements(call, [&](const void* const* in, void* out, int64_t count) {
+      constexpr int64_t kPiece = 1024;
+      std::array<std::array<int8_t, kPiece>, 2> sides;
+      for (int64_t at = 0; at < count; at += kPiece) {
+        const int64_t taken = std::min(kPiece, count - at);
+        for (int side = 0; side < 2; ++side) {
+          call.kernels.lookup_i8(tables_[side].data(), static_cast<const int8_t*>(in[side]) + at,
+                                 sides[side].data(), taken);
+        }
+        std::transform(sides[0].begin(), sides[0].begin() + taken, sides[1].begin(),
+                       static_cast<int8_t*>(out) + at, [is_max = is_max_](int8_t a, int8_t b) {
+                         return is_max ? std::max(a, b) : std::min(a, b);
+                       });
+      }
+    });
+  }
+
+ private:
+  bool is_max_;
+  std::array<std::array<int8_t, 256>, 2> tables_;
+};
+
+int8_t to_byte(double level) { return static_cast<int8_t>(std::clamp(level, -128.0, 127.0)); }
+
 struct QuantizedBinary {
   static bool takes_blocks(const fb::QuantizedBinaryT& /*op*/, const Types& in) {
     return layouts_agree(in);
@@ -82,19 +126,27 @@ struct QuantizedBinary {
     require_inputs(in, 2);
     for (const TensorType& input : in) require_type(input, {Type::I8});
     for (const fb::Quant& quant : {op.a, op.b, op.to}) checked_quant(quant);
-    require(op.kind == fb::BinaryKind::Add || op.kind == fb::BinaryKind::Mul,
-            "it can only add or multiply");
+    require_int8_kind(op.kind);
     return {elementwise_type(Type::I8, in)};
   }
 
   static void run(const fb::QuantizedBinaryT& op, const Call& call) {
-    const bool adds = op.kind == fb::BinaryKind::Add;
+    if (op.kind >= Kind::Min) {
+      return Extreme(op.kind,
+                     [&](int side, int byte) {
+                       const fb::Quant& from = side == 0 ? op.a : op.b;
+                       const double real = (byte - from.zero()) * double{from.scale()};
+                       return to_byte(std::nearbyint(real / op.to.scale()) + op.to.zero());
+                     })
+          .run(call);
+    }
+    const bool adds = op.kind != Kind::Mul;
     const auto gain = [&](bool used, float scale) { return used ? scale / op.to.scale() : 0; };
     const kernels::Combination how{op.a.zero(),
                                    op.b.zero(),
                                    op.to.zero(),
                                    gain(adds, op.a.scale()),
-                                   gain(adds, op.b.scale()),
+                                   gain(adds, op.kind == Kind::Sub ? -op.b.scale() : op.b.scale()),
                                    gain(!adds, op.a.scale() * op.b.scale())};
     map_elements(call, [&](const void* const* in, void* out, int64_t count) {
       call.kernels.combine(how, static_cast<const int8_t*>(in[0]),
@@ -104,22 +156,36 @@ struct QuantizedBinary {
 };
 
 struct NpuBinary {
+  static bool takes_blocks(const fb::NpuBinaryT& /*op*/, const Types& in) {
+    return layouts_agree(in);
+  }
+
   static Types infer(const fb::NpuBinaryT& op, const Types& in) {
     require_inputs(in, 2);
-    require_type(in[0], {Type::I8});
-    require(in[0] == in[1], "its inputs differ in shape or layout");
-    require(op.kind == fb::BinaryKind::Add || op.kind == fb::BinaryKind::Mul,
-            "it can only add or multiply");
-    return {in[0]};
+    for (const TensorType& input : in) require_type(input, {Type::I8});
+    require_int8_kind(op.kind);
+    return {elementwise_type(Type::I8, in)};
   }
 
   static void run(const fb::NpuBinaryT& op, const Call& call) {
-    const kernels::NpuPair sum{op.zero_a, op.zero_b, op.gain_b, npu_output(op.output)};
-    const auto kernel =
-        op.kind == fb::BinaryKind::Add ? call.kernels.npu_add : call.kernels.npu_multiply;
+    const kernels::NpuPair pair{op.zero_a, op.zero_b, op.gain_b, npu_output(op.output)};
+    const auto counts = [&](int side, int byte) {
+      return side == 0 ? (byte - pair.zero_a) * kernels::kNpuSumGain
+                       : (byte - pair.zero_b) * pair.gain_b;
+    };
+    const auto output = [&](int value) {
+      return to_byte(std::round(value * pair.output.gain) + pair.output.zero);
+    };
+    if (op.kind >= Kind::Min)
+      return Extreme(op.kind, [&](int side, int byte) { return output(counts(side, byte)); })
+          .run(call);
+    const auto kernel = op.kind == Kind::Add ? call.kernels.npu_add : call.kernels.npu_multiply;
     map_elements(call, [&](const void* const* in, void* out, int64_t count) {
-      kernel(sum, static_cast<const int8_t*>(in[0]), static_cast<const int8_t*>(in[1]),
-             static_cast<int8_t*>(out), count);
+      const auto* a = static_cast<const int8_t*>(in[0]);
+      const auto* b = static_cast<const int8_t*>(in[1]);
+      if (op.kind != Kind::Sub) return kernel(pair, a, b, static_cast<int8_t*>(out), count);
+      std::transform(a, a + count, b, static_cast<int8_t*>(out),
+                     [&](int8_t x, int8_t y) { return output(counts(0, x) - counts(1, y)); });
     });
   }
 };

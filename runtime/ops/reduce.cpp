@@ -159,29 +159,18 @@ struct Normalize {
     return {in[0]};
   }
 
-  // The variance comes from a second pass, as mean(x * x) - mean(x)^2 cancels badly.
-  static void run_line(const fb::NormalizeT& op, const Call& call, int64_t line) {
-    const int64_t size = call.in[0].shape.back();
-    const float* in = call.in[0].as<float>() + line * size;
-    float* out = call.out[0].as<float>() + line * size;
-    const auto count = static_cast<double>(size);
-    const auto mean = static_cast<float>(op.center ? dense_sum(in, size) / count : 0);
-    for (int64_t i = 0; i < size; ++i) out[i] = (in[i] - mean) * (in[i] - mean);
-    const auto scale = static_cast<float>(1 / std::sqrt(dense_sum(out, size) / count + op.epsilon));
-    if (call.in.size() == 1) {
-      for (int64_t i = 0; i < size; ++i) out[i] = (in[i] - mean) * scale;
-      return;
-    }
-    const float* gain = call.in[1].as<float>();
-    const float* offset = call.in[2].as<float>();
-    for (int64_t i = 0; i < size; ++i) out[i] = (in[i] - mean) * scale * gain[i] + offset[i];
-  }
-
   static void run(const fb::NormalizeT& op, const Call& call) {
     const int64_t size = call.in[0].shape.back();
+    const bool scales = call.in.size() == 3;
+    const kernels::Normalization how{op.epsilon, op.center,
+                                     scales ? call.in[1].as<float>() : nullptr,
+                                     scales ? call.in[2].as<float>() : nullptr};
     for_ranges(call.pool, call.in[0].shape.count() / size, 3 * size,
                [&](int64_t first, int64_t end, int) {
-                 for (int64_t line = first; line < end; ++line) run_line(op, call, line);
+                 for (int64_t at = first * size; at < end * size; at += size) {
+                   call.kernels.normalize(how, call.in[0].as<float>() + at,
+                                          call.out[0].as<float>() + at, size);
+                 }
                });
   }
 };

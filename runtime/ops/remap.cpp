@@ -33,13 +33,14 @@ class Remap : public Kernel {
       if (!op.axes[axis]->source.empty()) last_ = axis;
     }
     const Shape stored = setup.out[0].stored_shape();
-    cell_bytes_ = stored.count(last_ + 1, stored.rank()) * element_bytes(setup.out[0].type);
+    cell_ = stored.count(last_ + 1, stored.rank());
   }
 
   void run(const Call& call) const override {
     const View in = call.in[0].stored();
     const Shape shape = call.out[0].stored_shape();
-    const int64_t row_bytes = shape[last_] * cell_bytes_;
+    const int64_t cell_bytes = cell_ * element_bytes(in.type);
+    const int64_t row_bytes = shape[last_] * cell_bytes;
     const Shape in_strides = dense_strides(in.shape.part(0, last_ + 1));
     for_ranges(call.pool, shape.count(0, last_), row_bytes / 4,
                [&](int64_t first, int64_t end, int) {
@@ -53,7 +54,7 @@ class Remap : public Kernel {
                      cell += index * in_strides[axis];
                    }
                    std::byte* out = call.out[0].data + row * row_bytes;
-                   inside ? copy_row(in.data + cell * cell_bytes_, out, shape[last_], in.type)
+                   inside ? copy_row(in.data + cell * cell_bytes, out, shape[last_], in.type)
                           : fill(out, row_bytes, in.type);
                  }
                });
@@ -72,9 +73,10 @@ class Remap : public Kernel {
   }
 
   void copy_row(const std::byte* in, std::byte* out, int64_t cells, Type type) const {
+    const int64_t cell_bytes = cell_ * element_bytes(type);
     const int32_t* table = op_.axes[last_]->source.data();
     if (op_.axes[last_]->source.empty())
-      return static_cast<void>(std::memmove(out, in, cells * cell_bytes_));
+      return static_cast<void>(std::memmove(out, in, cells * cell_bytes));
     const auto copy_cells = [&](auto bytes) {
       for (int64_t i = 0; i < cells; ++i) {
         table[i] < 0
@@ -82,12 +84,12 @@ class Remap : public Kernel {
             : static_cast<void>(std::memmove(out + i * bytes, in + table[i] * bytes, bytes));
       }
     };
-    with_fixed_size(cell_bytes_, copy_cells);
+    with_fixed_size(cell_bytes, copy_cells);
   }
 
   const fb::RemapT& op_;
   int last_ = 0;  // the innermost axis that changes; a cell is all that lies inside it
-  int64_t cell_bytes_;
+  int64_t cell_;  // its elements
 };
 
 }  // namespace

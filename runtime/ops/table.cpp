@@ -8,7 +8,7 @@ extern const OpDef kReshapeOp, kTransposeOp, kSliceOp, kExpandOp, kConcatOp;
 extern const OpDef kGatherOp, kRelayoutOp, kRemapOp;
 extern const OpDef kConvOp, kPoolOp, kImageOp;
 extern const OpDef kQuantizeOp, kDequantizeOp, kLookupOp, kQuantizedBinaryOp, kNpuBinaryOp;
-extern const OpDef kSoftmaxOp, kMatMulOp;
+extern const OpDef kSoftmaxOp, kMatMulOp, kPackedProductOp;
 extern const OpDef kReduceOp, kAccumulateOp, kNormalizeOp, kTopKOp, kCheckIndexOp, kScatterOp;
 extern const OpDef kInterpolateOp, kDepthToSpaceOp, kGridSampleOp, kRoiAlignOp;
 extern const OpDef kNonMaxSuppressionOp, kFindTrueOp, kTrimOp;
@@ -48,7 +48,8 @@ const OpDef& op_def(const fb::OpUnion& op) {
                                       &kRoiAlignOp,
                                       &kNonMaxSuppressionOp,
                                       &kFindTrueOp,
-                                      &kTrimOp};
+                                      &kTrimOp,
+                                      &kPackedProductOp};
   const auto* found = std::ranges::find(kOps, op.type, &OpDef::id);
   require(found != kOps.end() && op.value != nullptr, "its operator is unknown");
   return **found;

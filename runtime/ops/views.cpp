@@ -36,6 +36,10 @@ void copy_channels(const View& from, int64_t from_first, const View& to, int64_t
         });
         c += taken;
       }
+      // The NPU multiplies the lanes past the last channel too, and zero times NaN is NaN.
+      const int64_t end = to_first + channels;
+      for (int64_t p = 0; end == to.shape[1] && end % lanes != 0 && p < pixels; ++p)
+        std::fill_n(channel(to, image, end) + p * lanes, lanes - end % lanes, 0);
     }
   });
 }
@@ -46,15 +50,26 @@ struct Reshape {
     const Shape shape = op.shape;
     check_shape(shape);
     require(shape.count() == in[0].shape.count(), "shape ", in[0].shape, " cannot become ", shape);
-    return {{in[0].type, shape}};
+    return {{in[0].type, shape, in[0].lanes}};
+  }
+
+  // Whole blocks of channels may change images, and a map its outline.
+  static bool takes_blocks(const fb::ReshapeT& op, const Types& in) {
+    const Shape& from = in[0].shape;
+    const Shape to = op.shape;
+    check_shape(to);
+    const int lanes = in[0].lanes;
+    return to.rank() == 4 && to.count(2, 4) == from.count(2, 4) && to.count() > 0 && lanes > 1 &&
+           (to[1] == from[1] || (to[1] % lanes == 0 && from[1] % lanes == 0));
   }
 
   static std::optional<View> view(const fb::ReshapeT& op, const View& in) {
     return reshape_view(in, op.shape);
   }
 
-  static void run(const fb::ReshapeT& /*op*/, const Call& call) {
-    copy_view(call.in[0], call.out[0], call.pool);
+  static void run(const fb::ReshapeT& op, const Call& call) {
+    copy_view(call.in[0].lanes == 0 ? call.in[0] : view(op, call.in[0]).value(), call.out[0],
+              call.pool);
   }
 };
 
@@ -186,7 +201,7 @@ struct Concat {
 }  // namespace
 
 std::optional<View> reshape_view(const View& in, const Shape& shape) {
-  View out = View::dense({in.type, shape}, in.data);
+  View out = View::dense({in.type, shape, in.lanes}, in.data);
   if (in.is_dense()) return out;
   // From the innermost axis out, each stretch of input axes that continue each other has to be
   // used up by whole output axes.
@@ -218,7 +233,7 @@ std::optional<View> concat_part(const View& whole, int axis, int64_t start, int6
   return part;
 }
 
-extern const OpDef kReshapeOp = define_op<fb::ReshapeT, Reshape>(kStrided);
+extern const OpDef kReshapeOp = define_op<fb::ReshapeT, Reshape>(kStrided | kBlocked);
 extern const OpDef kTransposeOp = define_op<fb::TransposeT, Transpose>(kStrided);
 extern const OpDef kSliceOp = define_op<fb::SliceT, Slice>(kStrided | kBlocked);
 extern const OpDef kExpandOp = define_op<fb::ExpandT, Expand>(kStrided);

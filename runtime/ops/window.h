@@ -8,6 +8,9 @@
 
 namespace knap {
 
+// An INT8 Interpolate's weights have this many bits after the point.
+inline constexpr int kInterpolationBits = 6;
+
 // Far above any real window, and low enough that no product of these overflows.
 inline constexpr int64_t kMaxWindowValue = int64_t{1} << 24;
 

@@ -2,14 +2,8 @@
 
 namespace knap::cpu {
 
-// Only the ratio of the costs matters.
 CpuTarget::CpuTarget(bool fp16, bool optimizes)
-    : Target({.name = std::string(kCpuTarget),
-              .has_fp16 = fp16,
-              .costs = {.cpu_macs_per_microsecond = 50e3F,
-                        .cpu_bytes_per_microsecond = 2e3F,
-                        .conversion_bytes = 1},
-              .optimizes = optimizes}) {}
+    : Target({.name = std::string(kCpuTarget), .has_fp16 = fp16, .optimizes = optimizes}) {}
 
 partition::Offer CpuTarget::offer(const ir::Graph& graph, const ir::Node& node,
                                   Type precision) const {

@@ -16,11 +16,13 @@ using passes::Replacement;
 
 // From sums to bytes of `quant`. A clip is only a clamp. Any other activation is a table over ten
 // bits of its input, so that it is applied before the rounding to eight.
-std::unique_ptr<fb::RequantT> requant_for(const std::vector<float>& units,
-                                          const fb::Function& activation, fb::Quant quant) {
+std::unique_ptr<fb::RequantT> requant_for(const std::vector<float>& units, const fb::ConvT& conv,
+                                          fb::Quant quant) {
+  const ir::Curve activation = ir::Curve::of(conv);
+  const UnaryKind kind = conv.activation.kind();
   auto requant = std::make_unique<fb::RequantT>();
   float step = quant.scale();
-  if (activation.kind() == UnaryKind::Identity || activation.kind() == UnaryKind::Clip) {
+  if (kind == UnaryKind::Identity || kind == UnaryKind::Clip) {
     const auto ends =
         ir::quantized(ir::evaluate(activation, {-ir::kInfinity, ir::kInfinity}), quant);
     requant->zero = quant.zero();
@@ -59,8 +61,7 @@ Replacement fuse_add(Graph& graph, const Node& node) {
     fb::ConvT op = *conv->as<fb::ConvT>();
     const bool after = passes::has_activation(op);
     op.residual = after ? fb::Residual::AfterActivation : fb::Residual::BeforeActivation;
-    op.requant =
-        requant_for(graph[conv->inputs[1]].sum_units, op.activation, after ? own : add->to);
+    op.requant = requant_for(graph[conv->inputs[1]].sum_units, op, after ? own : add->to);
     fb::RequantT& requant = *op.requant;
     requant.residual_gain = other.scale() / add->to.scale();
     requant.residual_offset = static_cast<float>(-other.zero()) * requant.residual_gain;
@@ -79,8 +80,8 @@ Replacement fuse_add(Graph& graph, const Node& node) {
 Replacement finish(Graph& graph, const Node& node) {
   if (!is_pending(graph, &node)) return std::nullopt;
   fb::ConvT op = *node.as<fb::ConvT>();
-  op.requant = requant_for(graph[node.inputs[1]].sum_units, op.activation,
-                           graph[node.outputs[0]].quant.single());
+  op.requant =
+      requant_for(graph[node.inputs[1]].sum_units, op, graph[node.outputs[0]].quant.single());
   return graph.add(std::move(op), node.inputs);
 }
 

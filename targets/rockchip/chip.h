@@ -25,6 +25,8 @@ struct ChipLayer {
 struct OnChipBuffer {
   int64_t banks, bank_bytes, bank_entries, min_streaming_banks;
   int64_t max_width, max_rows, max_kernels;  // of one task
+  // With FP16 kernels of this size and more, a task takes at most this many channels.
+  int64_t wide_half_kernel, wide_half_channels;
 };
 
 // Ways to save time that a layer can do without.

@@ -3,24 +3,51 @@
 #include <utility>
 
 #include "compiler/ir/rewrite.h"
+#include "targets/rockchip/arithmetic/half_table.h"
 #include "targets/rockchip/arithmetic/requant.h"
 #include "targets/rockchip/layers/layer.h"
 
 namespace knap::rockchip {
 namespace {
 
-const char* why_no_kind(fb::Op op) {
+std::string why_no_kind(fb::Op op) {
+  using enum fb::Op;
   switch (op) {
-    case fb::Op::Image:
+    case Image:
       return "it prepares the caller's pixels for the NPU";
-    case fb::Op::Relayout:
-    case fb::Op::Cast:
-    case fb::Op::Quantize:
-    case fb::Op::Dequantize:
+    case Relayout:
+    case Cast:
+    case Quantize:
+    case Dequantize:
       return "it converts between the NPU's form and the CPU's";
+    case Lookup:
+      return "it turns INT8 into FP32 for the CPU";
+    case Unary:
+      return "the NPU computes a function only on the way between two layers, and only if it can "
+             "be fused or tabled";
+    case Reshape:
+    case Transpose:
+    case Expand:
+      return "it moves values out of the NPU's blocks of channels";
+    case Softmax:
+      return "the NPU has no known way to find a row's maximum";
+    case Normalize:
+      return "variances span more than a table of the NPU can";
+    case MatMul:
+      return "its operands are FP32, and packing one for the NPU would save too little by the "
+             "estimate";
+    case Binary:
+      return "the NPU only adds, subtracts and multiplies tensors, and takes their maximum or "
+             "minimum";
     default:
-      return "the NPU has no form of this operator that is known to be exact";
+      return join_text("the NPU has no ", fb::EnumNameOp(op), " operator");
   }
+}
+
+partition::FrameCosts frame_costs_of(const Chip& chip) {
+  partition::FrameCosts costs = chip.frame_costs;
+  costs.layer = chip.costs.layer;
+  return costs;
 }
 
 // What holds for every kind, and leaves the layer its arithmetic. Empty if nothing is in the way.
@@ -47,35 +74,43 @@ const Shortcuts& shortcuts_of(const Chip& chip, bool proven_only) {
 
 }  // namespace
 
-RockchipTarget::RockchipTarget(const Chip& chip, bool proven_only, bool optimizes)
+RockchipTarget::RockchipTarget(const Chip& chip, bool proven_only, bool optimizes, int cores)
     : Target({.name = std::string(chip.npu.name),
               .has_npu = true,
               .has_fp16 = true,
               .pool_window = shortcuts_of(chip, proven_only).pool_window,
-              .costs = chip.frame_costs,
-              .optimizes = optimizes}),
+              .costs = frame_costs_of(chip),
+              .optimizes = optimizes,
+              .cores = cores}),
       chip_(chip),
       proven_only_(proven_only) {
   chip_.shortcuts = shortcuts_of(chip, proven_only);
 }
 
-// In FP16 the LUT has a known fault.
 bool RockchipTarget::fuses(const fb::Function& activation, Type precision) const {
-  return activation.kind() == fb::UnaryKind::Identity || is_relu(activation) ||
-         (precision != Type::F16 && chip_.shortcuts.fused_tables);
+  if (activation.kind() == fb::UnaryKind::Identity || is_relu(activation)) return true;
+  if (precision != Type::F16) return chip_.shortcuts.fused_tables;
+  return activation.kind() == fb::UnaryKind::LeakyRelu || table_offset({activation});
+}
+
+std::optional<float> RockchipTarget::table_offset(const ir::Curve& curve) const {
+  return chip_.shortcuts.fused_tables ? half_table_offset(curve) : std::nullopt;
 }
 
 Offer RockchipTarget::offer(const ir::Graph& graph, const ir::Node& node, Type precision) const {
   const ChipLayer* entry = kind_for(chip_, node.op);
-  if (entry == nullptr) return {};
-  if (precision != Type::I8 && entry->kind->precisions == kInt8Only)
-    return refusal("the NPU runs this operator in INT8 only");
+  if (entry == nullptr || (precision != Type::I8 && entry->kind->precisions == kInt8Only))
+    return refusal(why_no_kind(node.op.type));
   if (precision != Type::I8 && precision != Type::F16)
     return refusal("the NPU computes in INT8 and FP16 only");
   const Shape& result = graph[node.outputs[0]].shape;
   if (result.count() == 0 || graph[node.inputs[0]].shape.count() == 0)
     return refusal("it is empty");
-  if (result.rank() != 4) return refusal("its tensors are not in the NPU's layout");
+  const auto has_four_axes = [&](ir::ValueId input) {
+    return graph[input].is_constant() || graph[input].shape.rank() == 4;
+  };
+  if (result.rank() != 4 || !std::ranges::all_of(node.inputs, has_four_axes))
+    return refusal("its tensors are not in the NPU's layout");
 
   const Question question{layer_of(chip_, graph, node, precision), graph, node, traits().optimizes};
   Offer offer = entry->kind->offer(question);
@@ -129,6 +164,7 @@ void RockchipTarget::encode(const ir::Graph& graph, plan::Assembly& assembly) co
                                   ? assembly.constant_at(tensor.offset)
                                   : nullptr);
   };
+  size_t round = 0;
   for (size_t index = 0; index < assembly.nodes.size(); ++index) {
     const ir::Assignment& assignment = graph[assembly.nodes[index]].assignment;
     fb::StepT& step = *assembly.plan.steps[index];
@@ -139,8 +175,10 @@ void RockchipTarget::encode(const ir::Graph& graph, plan::Assembly& assembly) co
     }
     Layer layer{chip_, step.op, {}, operand(step.outputs[0])};
     for (const uint32_t input : step.inputs) layer.in.push_back(operand(input));
-    fb::NpuCodeT code =
-        in_context([&] { return describe(step); }, [&] { return rockchip::encode(layer); });
+    fb::NpuCodeT code = in_context([&] { return describe(step); },
+                                   [&] { return rockchip::encode(layer, assignment.shares); });
+    code.continues_shares = assignment.round != 0 && assignment.round == round;
+    if (!code.tasks.empty()) round = assignment.round;
     if (code.tasks.empty()) step.cpu_reason = "it has nothing to copy";
     if (!code.tasks.empty()) step.npu = std::make_unique<fb::NpuCodeT>(std::move(code));
   }

@@ -298,6 +298,21 @@ TEST(Variants, ActivationsAreClose) {
   }
 }
 
+TEST(Variants, RowKernelsAreClose) {
+  for_seeds(40, [](Random& random) {
+    const int64_t count = random.pick<int64_t>({random.integer(1, 40), kCount});
+    const std::vector<float> in = random.reals(count, -50, 30), line = random.reals(count);
+    const kernels::Normalization how{.epsilon = 1e-5F,
+                                     .center = random.one_in(2),
+                                     .gains = random.one_in(2) ? line.data() : nullptr,
+                                     .offsets = line.data()};
+    check_results<float>([&](const Kernels& k, float* out) { k.softmax(in.data(), out, count); },
+                         2e-6);
+    check_results<float>(
+        [&](const Kernels& k, float* out) { k.normalize(how, in.data(), out, count); }, 1e-5);
+  });
+}
+
 TEST(Variants, ByteKernelsAreExact) {
   for_seeds(30, [](Random& random) {
     const std::vector<int8_t> a = random.bytes(kCount), b = random.bytes(kCount);

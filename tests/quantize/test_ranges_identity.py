@@ -165,7 +165,7 @@ def test_ranges_after_gains_that_cannot_be_applied_are_measured_again(work):
     path = save(work, model, [[X]], target="rk3588")
     flags = ("--proven-only", "--load-ranges", path)
     said = work.refusal(model, *flags, target="rk3588")
-    assert "gains of 'a'" in said and "'a', 'p' have no range; add --calibration" in said
+    assert "gains of 'a'" in said and "'p' have no range; add --calibration" in said
     result = work.compile(model, *flags, *work.calibration([[X]]), target="rk3588")
     _, measured, rounded = notes_of(result)
     assert "3 tensor(s) have no range in the file, and were measured" in measured

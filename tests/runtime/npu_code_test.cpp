@@ -216,10 +216,10 @@ class NpuCommands : public NpuCode {
   std::vector<uint64_t> words;
 };
 
-TEST_F(NpuCommands, LoadsATableOncePerJobAndNeverReplacesIt) {
+TEST_F(NpuCommands, LoadsATableOnlyWhereItChanges) {
   for (const char* name : {"add", "table a", "add", "table a", "table b", "table a"})
     add(model.code(name));
-  EXPECT_THAT(finish(), testing::ElementsAre(4, 1, 1));
+  EXPECT_THAT(finish(), testing::ElementsAre(6));
   std::vector<size_t> extra;
   for (const Task& task : stream.tasks()) {
     extra.push_back(task.words - stream.tasks()[0].words);
@@ -227,7 +227,7 @@ TEST_F(NpuCommands, LoadsATableOncePerJobAndNeverReplacesIt) {
   }
   EXPECT_THAT(extra, testing::ElementsAre(0, 1028, 0, 0, 1028, 1028));
   EXPECT_EQ(words_of(0).last(4)[0], 0x0101000000000010 | uint64_t{stream.tasks()[1].address} << 16);
-  EXPECT_EQ(words_of(3).last(4)[0], 0U);
+  EXPECT_EQ(words_of(5).last(4)[0], 0U);
 }
 
 TEST_F(NpuCommands, EndsAJobAt4095Tasks) {

@@ -35,8 +35,8 @@ TEST_P(NpuDriver, GivesTheCpusBytes) {
   EXPECT_TRUE(executor.on_npu(model.index_of("conv")));
   EXPECT_EQ(executor.on_npu(model.index_of("pool")), !is_rocket());
   EXPECT_THAT(executor.warnings(), ElementsAre());
-  // The second table starts a job. On rocket so do the first, and the layer after the pool.
-  EXPECT_EQ(kernel->jobs - jobs_at_load, 2 * (is_rocket() ? 4 : 2));
+  // On rocket the first table starts a job, and so does the layer after the pool.
+  EXPECT_EQ(kernel->jobs - jobs_at_load, 2 * (is_rocket() ? 3 : 1));
 }
 
 TEST_P(NpuDriver, RunsLayerByLayerAndBack) {

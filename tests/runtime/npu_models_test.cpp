@@ -90,7 +90,48 @@ INSTANTIATE_TEST_SUITE_P(Int8, NpuModels,
                            return label;
                          });
 
-TEST(NpuCrossings, SynchroniseASmallPartOfTheArenaInFp16Yolov5n) {
+// For INT8 files from `bench/zoo.py --keep`.
+TEST(NpuZoo, EqualsTheCpuOnBothKernels) {
+  const char* folder = std::getenv("KNAPPER_ZOO_FILES");
+  if (folder == nullptr) GTEST_SKIP() << "KNAPPER_ZOO_FILES is not set";
+  int files = 0;
+  for (const auto& file : std::filesystem::directory_iterator(folder)) {
+    if (!file.path().string().ends_with(".int8.knap")) continue;
+    ++files;
+    const auto program = program_of(Model::from_file(file.path()));
+    const std::vector<std::byte> expected = run_on_cpu(program, 1);
+    for (const Driver driver : {Driver::kRocket, Driver::kRknpu}) {
+      const auto kernel = make_fake_kernel(driver);
+      Executor executor(program, 1, kernel->policy(true, false));
+      EXPECT_TRUE(run_on_noise(executor, 1) == expected)
+          << file << " on " << executor.device_name();
+      EXPECT_GT(kernel->jobs, 0);
+    }
+  }
+  EXPECT_GT(files, 0);
+}
+
+TEST(NpuCores, ShareAFrameOnRknpuAndTakeTurnsOnRocket) {
+  const auto demo = std::filesystem::path(__FILE__).parent_path() / "../../apps/yolov5/demo";
+  tools::CompileOptions options{.model = demo / "shapes.onnx", .target = "rk3588"};
+  options.image = {{0, 0, 0}, {255, 255, 255}, fb::Color::Rgb};
+  options.calibration = demo / "scene.jpg";
+  options.quick = true;
+  options.cores = 3;
+  Log log;
+  const auto program = program_of(Model::from_memory(tools::compile(options, log).blob.bytes()));
+  for (const Driver driver : {Driver::kRocket, Driver::kRknpu}) {
+    const auto kernel = make_fake_kernel(driver);
+    Executor executor(program, 1, kernel->policy(true, true));
+    for (const uint64_t seed : {1, 2})
+      EXPECT_TRUE(run_on_noise(executor, seed) == run_on_cpu(program, seed))
+          << executor.device_name();
+    EXPECT_THAT(executor.warnings(), testing::IsEmpty());
+    EXPECT_EQ(kernel->cores_used.size(), driver == Driver::kRknpu ? 3U : 1U);
+  }
+}
+
+TEST(NpuCrossings, SynchroniseLittleInFp16Yolov5n) {
   const char* data = std::getenv("KNAPPER_TEST_DATA");
   if (data == nullptr) GTEST_SKIP() << "KNAPPER_TEST_DATA is not set";
   Log log;
@@ -101,10 +142,9 @@ TEST(NpuCrossings, SynchroniseASmallPartOfTheArenaInFp16Yolov5n) {
     Executor executor(program, 1, kernel->policy(true, false));
     const int64_t bytes_at_load = kernel->synced_bytes, syncs_at_load = kernel->syncs;
     run_on_noise(executor, 1);
-    const int64_t whole = 2 * kernel->jobs * static_cast<int64_t>(program->plan().arena_bytes);
-    EXPECT_LT(kernel->synced_bytes - bytes_at_load, whole / 10);
+    EXPECT_LT(kernel->synced_bytes - bytes_at_load, 2 * program->plan().arena_bytes);
     RecordProperty(join_text(executor.device_name(), "_synced"),
-                   join_text(kernel->synced_bytes - bytes_at_load, " of ", whole, " bytes in ",
+                   join_text(kernel->synced_bytes - bytes_at_load, " bytes in ",
                              kernel->syncs - syncs_at_load, " requests"));
   }
 }

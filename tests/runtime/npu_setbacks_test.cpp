@@ -13,7 +13,7 @@ class NpuTimeOut : public OnEachKernel {};
 
 TEST_P(NpuTimeOut, CostsOneRunOnTheCpu) {
   Executor executor = start(kOptional, kChecked);
-  kernel->fault = only_job(kernel->jobs + 1, Fault::kTimeOut);
+  kernel->fault = only_job(kernel->jobs + (is_rocket() ? 1 : 0), Fault::kTimeOut);
   expect_right_answers(executor);
   EXPECT_THAT(executor.warnings(), ElementsAre(HasSubstr("timed out; such a run is repeated")));
   EXPECT_TRUE(executor.on_npu(model.index_of("conv")));

@@ -204,7 +204,10 @@ void FakeKernel::free_memory(const Memory& memory) {
 }
 
 int FakeKernel::take_least_busy_core() {
-  const auto core = static_cast<int>(std::ranges::min_element(core_jobs_) - core_jobs_.begin());
+  return take_core(static_cast<int>(std::ranges::min_element(core_jobs_) - core_jobs_.begin()));
+}
+
+int FakeKernel::take_core(int core) {
   ++core_jobs_[core];
   cores_used.insert(core);
   most_in_flight_ =

@@ -130,6 +130,7 @@ class FakeKernel : public npu::System {
   bool count_sync(size_t bytes);
   void free_memory(const Memory& memory);
 
+  int take_core(int core);
   int take_least_busy_core();
   void await_other_jobs(Lock& lock);
   void release_core(int core) { --core_jobs_.at(core); }

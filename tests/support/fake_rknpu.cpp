@@ -1,4 +1,5 @@
 // The vendor kernel's driver, on a DRM node or as /dev/rknpu.
+#include <bit>
 #include <cerrno>
 #include <csignal>
 
@@ -110,13 +111,13 @@ class FakeRknpu final : public FakeKernel {
       return misuse("task records that it cannot read");
     // An old driver would give up the wait, and perhaps run the job a second time.
     if (!signals_are_blocked()) return misuse("a job that a signal could interrupt");
-    const auto flags = get<uint32_t>(argument, 0);
+    const auto flags = get<uint32_t>(argument, 0), named = get<uint32_t>(argument, 56);
     if ((flags != 1 && flags != 5) || get<uint32_t>(argument, 4) == 0 ||
         get<uint32_t>(argument, 12) == 0 || get<uint64_t>(argument, 32) != 0 ||
-        get<uint64_t>(argument, 40) != 0 || get<uint32_t>(argument, 56) != 0) {
+        get<uint64_t>(argument, 40) != 0 || named > 4 || named == 3) {
       return misuse("a malformed submission");
     }
-    const int core = take_least_busy_core();
+    const int core = named == 0 ? take_least_busy_core() : take_core(std::countr_zero(named));
     await_other_jobs(lock);
     release_core(core);
     put<uint32_t>(argument, 56, 1U << core);

@@ -28,6 +28,24 @@ Program streamed_task() {
   return conv_task({.height = 12, .channels = 128, .kernels = 96, .data_banks = 9});
 }
 
+TEST(SimulatorErrata, TheFp16LutSpoilsZeros) {
+  const auto flat_at = [](int entry) {
+    Program program = copy_task(16, 1, 8);
+    in_fp16(program)
+        .set(dpu_rdma::FEATURE_MODE_CFG::kOffset, 0x17849)
+        .set(dpu::OUT_CVT_SHIFT::kOffset, 15 << 12)
+        .set(dpu::OUT_CVT_SHIFT::CVT_TYPE, 1);
+    return with_lut(program, [=](int) { return entry; });
+  };
+  expect_refusal(flat_at(1), flat_at(0), "the fp16 LUT fault");
+  expect_refusal(flat_at(0).set(dpu::OUT_CVT_OFFSET::kOffset, 1), flat_at(0), "LUT fault");
+  Chip lenient({.shows_lut_fault = true});
+  lenient.run(flat_at(0));
+  EXPECT_THAT(lenient.get<uint16_t>(kOutput, 8), testing::Each(0x4400))
+      << "the reported spike of 4";
+  EXPECT_THAT(lenient.simulator.warnings(), ElementsAre(HasSubstr("LUT fault")));
+}
+
 TEST(SimulatorErrata, H2MainReaderBehindConvolution) {
   expect_refusal(conv_task(), dpu_rdma::FEATURE_MODE_CFG::MRDMA_DISABLE, 0, "task 0: erratum H2:");
 }

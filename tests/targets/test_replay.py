@@ -3,6 +3,7 @@
 import csv
 import json
 import re
+import shutil
 import struct
 
 import numpy as np
@@ -59,6 +60,13 @@ def test_more_jobs_of_other_generators(data, tmp_path, ties):
     assert len(jobs) >= 10
     for job in jobs:
         assert "values match" in replay(job, tmp_path, "--ties", ties, "--check").stdout
+
+
+def test_the_lut_fault_is_refused_unless_the_job_masks_it(data, tmp_path):
+    job = shutil.copytree(data / "hardware/jobs/notes-fp16-conv3x3-c32-k48-silu", tmp_path / "job")
+    assert "warning: task 0: the fp16 LUT fault" in replay(job, tmp_path).stderr
+    (job / "mask.bin").write_bytes(b"\1" * (job / "mask.bin").stat().st_size)
+    assert "the fp16 LUT fault" in replay(job, tmp_path, status=1).stderr
 
 
 @pytest.mark.parametrize("pointer", [0x30, 0x3E])

@@ -122,25 +122,23 @@ def test_dense_layers(work, precision):
     assert error < (0.03 if precision == "int8" else 0.002)
 
 
-@pytest.mark.parametrize(
-    ("attributes", "channels", "reason"),
-    [("strides=[8,8]", 24, "strides up to 7"), ("group=2", 12, "no grouped convolution")],
-)
-def test_a_layer_past_a_limit_stays_on_the_cpu_and_says_why(work, attributes, channels, reason):
+def test_a_layer_past_a_limit_stays_on_the_cpu_and_says_why(work):
     model = parse(
-        f"(float[1,24,10,12] x) => (float[?,?,?,?] y) {{ y = Conv<{attributes}>(x, w) }}",
-        w=random(8, channels, 1, 1),
+        "(float[1,24,10,12] x) => (float[?,?,?,?] y) { y = Conv<strides=[8,8]>(x, w) }",
+        w=random(8, 24, 1, 1),
     )
-    assert reason in work.compile(model, *work.calibration([[X]]), target="rk3588").stdout
+    assert (
+        "strides up to 7" in work.compile(model, *work.calibration([[X]]), target="rk3588").stdout
+    )
     assert relative_error(run_both(work, [X])[0], reference(model, [X])[0]) < 0.03
 
 
 def test_a_lone_cheap_layer_does_not_cross_to_the_npu(work):
     model = parse(
         """(float[1,24,10,12] x) => (float[?,?,?,?] y) {
-            a = Conv<group=2>(x, w)  p = MaxPool<kernel_shape=[2,2]>(a)
-            y = Conv<group=2>(p, w) }""",
-        w=random(24, 12, 1, 1),
+            a = Conv<strides=[1,8]>(x, w)  p = MaxPool<kernel_shape=[2,2]>(a)
+            y = Conv<strides=[8,1]>(p, w) }""",
+        w=random(24, 24, 1, 1),
     )
     work.compile(model, *work.calibration([[X]]), target="rk3588")
     (pool,) = (layer for layer in work.inspect()["layers"] if layer["operation"] == "MaxPool")

@@ -6,6 +6,7 @@
 
 #include "runtime/model.h"
 #include "runtime/ops/conv_driver.h"
+#include "tools/common/estimate.h"
 #include "tools/common/json.h"
 
 namespace knap::tools {
@@ -23,6 +24,7 @@ std::string conv_text(const fb::ConvT& conv, const Shape& weights) {
   if (conv.residual == fb::Residual::BeforeActivation) text += " + Add";
   if (conv.activation.kind() != fb::UnaryKind::Identity)
     text += join_text(" + ", fb::EnumNameUnaryKind(conv.activation.kind()));
+  if (!conv.slopes.empty()) text += " + Prelu";
   return conv.residual == fb::Residual::AfterActivation ? text + " + Add" : text;
 }
 
@@ -33,7 +35,7 @@ std::string operation_text(const fb::OpUnion& op) {
   if (const auto* binary = op.AsNpuBinary()) return fb::EnumNameBinaryKind(binary->kind);
   if (const auto* pool = op.AsPool())
     return pool->kind == fb::PoolKind::Max ? "MaxPool" : "AveragePool";
-  return fb::EnumNameOp(op.type);
+  return op.type == fb::Op::PackedProduct ? "MatMul" : fb::EnumNameOp(op.type);
 }
 
 int64_t total_macs(const std::vector<Layer>& layers, const std::string& device = "") {
@@ -47,27 +49,22 @@ double share(int64_t part, int64_t whole) {
   return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
 }
 
-double estimated_ms(const std::vector<Layer>& layers) {
-  double microseconds = 0;
-  for (const Layer& layer : layers) microseconds += layer.estimated_us;
-  return microseconds / 1000;
+std::string estimate_text(const Estimate& estimate) {
+  const std::string frame = fmt::format("  estimate {:.2f} ms a frame", estimate.frame() / 1000);
+  if (estimate.npu_runs == 0) return frame + " on one Cortex-A76\n";
+  return frame + fmt::format(
+                     ": {:.2f} on {} NPU core(s) in {} run(s), {:.2f} crossing, {:.2f} on the CPU, "
+                     "and {:.2f} there after the last run\n",
+                     estimate.npu / 1000, estimate.cores, estimate.npu_runs,
+                     estimate.crossing / 1000, estimate.cpu / 1000, estimate.tail / 1000);
 }
 
-// The NPU's estimate, and why multiplies stay on the CPU.
+// Why multiplies stay on the CPU.
 std::string placement_text(const std::vector<Layer>& layers) {
   std::string text;
-  int runs = 0;
   std::map<std::string, std::vector<Layer>> left;
-  for (size_t i = 0; i < layers.size(); ++i) {
-    if (layers[i].device == "npu" && (i == 0 || layers[i - 1].device != "npu")) ++runs;
-    if (layers[i].macs > 0 && !layers[i].cpu_reason.empty())
-      left[layers[i].cpu_reason].push_back(layers[i]);
-  }
-  if (runs > 0) {
-    text = fmt::format(
-        "  estimate {:.2f} ms on one NPU core at 1 GHz, in {} run(s) of layers; the CPU's layers "
-        "come on top\n",
-        estimated_ms(layers), runs);
+  for (const Layer& layer : layers) {
+    if (layer.macs > 0 && !layer.cpu_reason.empty()) left[layer.cpu_reason].push_back(layer);
   }
   for (const auto& [reason, group] : left) {
     const std::string others =
@@ -92,19 +89,20 @@ Json ports_json(const std::vector<std::unique_ptr<fb::PortT>>& ports) {
 }  // namespace
 
 std::vector<Layer> layers_of(const Program& program) {
+  const Estimate estimate = estimate_frame(program);
   std::vector<Layer> layers;
   for (const auto& step : program.plan().steps) {
     const View& output = program.view(step->outputs[0]);
     Layer layer{step->name, operation_text(step->op), to_text(output.type),
                 step->npu != nullptr ? "npu" : "cpu", output.shape};
-    layer.estimated_us = step->npu != nullptr ? step->npu->microseconds : 0;
+    layer.estimated_us = estimate.steps[layers.size()];
+    layer.macs = multiplies_of(program, *step);
     layer.cpu_reason = step->cpu_reason;
     layer.sources = step->sources;
     if (const auto* conv = step->op.AsConv()) {
       const Shape& weights = program.view(step->inputs[1]).shape;
       layer.operation = conv_text(*conv, weights);
       layer.precision = to_text(program.view(step->inputs[1]).type);
-      layer.macs = output.shape.count() * weights.count(1, 4);
     }
     layers.push_back(layer);
   }
@@ -126,7 +124,8 @@ std::string size_text(int64_t bytes) {
 
 std::string summary(const Program& program) {
   const fb::PlanT& plan = program.plan();
-  std::string text = fmt::format("  target   {}\n", printable(program.model().target()));
+  std::string text = estimate_text(estimate_frame(program));
+  text += fmt::format("  target   {}\n", printable(program.model().target()));
   for (const auto& port : plan.inputs) text += fmt::format("  input    {}\n", describe_port(*port));
   for (const auto& port : plan.outputs)
     text += fmt::format("  output   {}\n", describe_port(*port));
@@ -154,7 +153,7 @@ std::string layer_table(const Program& program) {
     text += fmt::format(
         kRow, layer.operation, layer.precision, layer.device, to_text(layer.shape),
         layer.macs > 0 ? fmt::format("{:.1f}", share(layer.macs, 1'000'000)) : "",
-        layer.device == "npu" ? fmt::format("{:.0f}", layer.estimated_us) : "",
+        fmt::format("{:.0f}", layer.estimated_us),
         printable(layer.cpu_reason.empty() ? layer.name
                                            : layer.name + " (" + layer.cpu_reason + ")"));
   }
@@ -164,6 +163,9 @@ std::string layer_table(const Program& program) {
 std::string summary_json(const Program& program) {
   const fb::PlanT& plan = program.plan();
   const std::vector<Layer> layers = layers_of(program);
+  const Estimate estimate = estimate_frame(program);
+  double npu_layers = 0;
+  for (const Layer& layer : layers) npu_layers += layer.device == "npu" ? layer.estimated_us : 0;
   Json json = {{"target", program.model().target()},
                {"compiler", program.model().compiler()},
                {"inputs", ports_json(plan.inputs)},
@@ -172,7 +174,14 @@ std::string summary_json(const Program& program) {
                {"arena_bytes", plan.arena_bytes},
                {"macs", total_macs(layers)},
                {"npu_mac_share", share(total_macs(layers, "npu"), total_macs(layers))},
-               {"estimated_npu_ms", estimated_ms(layers)},
+               {"estimated_npu_ms", npu_layers / 1000},
+               {"npu_runs", estimate.npu_runs},
+               {"estimate",
+                {{"npu_ms", estimate.npu / 1000},
+                 {"crossing_ms", estimate.crossing / 1000},
+                 {"cpu_ms", estimate.cpu / 1000},
+                 {"tail_ms", estimate.tail / 1000},
+                 {"frame_ms", estimate.frame() / 1000}}},
                {"metadata", Json::object()},
                {"layers", Json::array()}};
   for (const auto& entry : program.model().metadata()) json["metadata"][entry->name] = entry->value;
@@ -183,8 +192,8 @@ std::string summary_json(const Program& program) {
                               {"device", layer.device},
                               {"shape", layer.shape.vector()},
                               {"macs", layer.macs},
+                              {"estimated_us", layer.estimated_us},
                               {"onnx_nodes", layer.sources}});
-    if (layer.device == "npu") json["layers"].back()["estimated_us"] = layer.estimated_us;
     if (!layer.cpu_reason.empty()) json["layers"].back()["cpu_reason"] = layer.cpu_reason;
   }
   return json_text(json);

@@ -15,7 +15,7 @@ struct Layer {
   std::string device;
   Shape shape;
   int64_t macs = 0;
-  double estimated_us = 0;  // on the NPU
+  double estimated_us = 0;  // on one core of its device
   std::string cpu_reason;
   std::vector<uint32_t> sources;
 };

@@ -7,6 +7,7 @@
 #include "runtime/kernels/portable/conv_f32.h"
 #include "runtime/kernels/portable/int8.h"
 #include "runtime/kernels/portable/product.h"
+#include "runtime/kernels/portable/rows.h"
 #include "runtime/kernels/portable/winograd.h"
 
 namespace knap::kernels {
@@ -25,6 +26,8 @@ constexpr Kernels neon_kernels(const char* name, ConvKernel conv_i8, ConvKernel 
       .winograd_output = winograd_output,
       .multiply = multiply<(kIs64Bit ? 6 : 2), 4>,
       .activate = activate,
+      .softmax = softmax,
+      .normalize = normalize,
       .quantize = quantize_floats,
       .dequantize = dequantize_bytes,
       .lookup_i8 = look_up_bytes,

@@ -60,6 +60,15 @@ inline T clamp(T value, T low, T high) {
   return high < raised ? high : raised;
 }
 
+// A NaN in `value` passes through.
+inline Floats at_least(Floats value, Floats low) {
+#if defined(__ARM_NEON)
+  return vmaxq_f32(value, low);
+#else
+  return low > value ? low : value;
+#endif
+}
+
 #if defined(__ARM_NEON)
 // On ARMv7, GCC computes float vectors lane by lane unless it is given the instructions.
 inline Floats clamp(Floats value, Floats low, Floats high) {

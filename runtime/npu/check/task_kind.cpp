@@ -22,7 +22,7 @@ int64_t window_of(const Program& program, const fb::StepT& step) {
 }
 
 // Time-outs on disk are kept as these bits, for one release.
-constexpr std::array<Feature, 11> kTaskFeatures = {{
+constexpr std::array<Feature, 15> kTaskFeatures = {{
     {"convolution", [](const Program&, const fb::StepT& step) { return is_conv(step); }},
     {"FP16", [](const Program& program,
                 const fb::StepT& step) { return program.view(step.outputs[0]).type == Type::F16; }},
@@ -44,13 +44,31 @@ constexpr std::array<Feature, 11> kTaskFeatures = {{
        return step.npu->weights == fb::NpuWeights::RowPairs;
      }},
     {"upsampling",
-     [](const Program&, const fb::StepT& step) { return step.op.type == fb::Op::Remap; }},
+     [](const Program&, const fb::StepT& step) {
+       return step.op.type == fb::Op::Remap || step.op.type == fb::Op::Interpolate ||
+              step.op.type == fb::Op::DepthToSpace;
+     }},
     {"dilation",
      [](const Program&, const fb::StepT& step) {
        return is_conv(step) && std::ranges::max(step.op.AsConv()->dilations) > 1;
      }},
     {"window above 3x3",
      [](const Program& program, const fb::StepT& step) { return window_of(program, step) > 3; }},
+    {"operand by channel",
+     [](const Program& program, const fb::StepT& step) {
+       return (step.op.type == fb::Op::Binary || step.op.type == fb::Op::NpuBinary) &&
+              program.view(step.inputs[0]).shape != program.view(step.inputs[1]).shape;
+     }},
+    {"slopes by channel",
+     [](const Program&, const fb::StepT& step) {
+       return is_conv(step) && !step.op.AsConv()->slopes.empty();
+     }},
+    {"FP16 padding other than zero",
+     [](const Program&, const fb::StepT& step) {
+       return is_conv(step) && step.op.AsConv()->pad_half != 0;
+     }},
+    {"computed weights",
+     [](const Program&, const fb::StepT& step) { return step.op.type == fb::Op::PackedProduct; }},
 }};
 
 }  // namespace

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "runtime/core/error.h"
+#include "runtime/core/thread_pool.h"
 #include "runtime/npu/command_stream.h"
 #include "runtime/npu/drivers/drivers.h"
 
@@ -167,8 +168,9 @@ class Rknpu final : public Device {
   Rknpu(Node node, RknpuNode kind, const Board& board)
       : chip_(board.chip),
         file_(std::make_shared<const File>(File{std::move(node), kind})),
-        identity_(join_text("rknpu ", file_->checked_version(), " on ", board.description)),
-        records_(create(chip_.max_job_tasks * sizeof(TaskRecord), kMappedInKernel)) {}
+        identity_(join_text("rknpu ", file_->checked_version(), " on ", board.description)) {
+    records_.push_back(create_records());
+  }
 
   const Chip& chip() const override { return chip_; }
   std::string name() const override { return "rknpu"; }
@@ -181,16 +183,37 @@ class Rknpu final : public Device {
     return create(bytes, 0);
   }
 
-  Outcome run(const Job& job) override {
+  Outcome run(const Job& job) override { return run(job, *records_[0], 0); }
+
+  // A submit for each core is the proven way. Each blocks, so each has a thread.
+  bool use_cores(int cores) override {
+    while (std::ssize(records_) < cores) records_.push_back(create_records());
+    if (!submitters_ || submitters_->size() < cores) submitters_.emplace(cores);
+    return true;
+  }
+
+  Outcome run_together(std::span<const Job> jobs) override {
+    std::array<Outcome, kMaxCores> outcomes{};
+    submitters_.value().run(std::ssize(jobs), [&](int64_t core, int) {
+      if (!jobs[core].tasks.empty()) outcomes[core] = run(jobs[core], *records_[core], 1U << core);
+    });
+    // One core's time-out interrupts the others.
+    return std::ranges::count(outcomes, Outcome::kTimedOut) > 0 ? Outcome::kTimedOut
+                                                                : std::ranges::max(outcomes);
+  }
+
+ private:
+  Outcome run(const Job& job, RknpuBuffer& records, uint32_t core_mask) const {
     if (job.tasks.empty() || job.tasks.size() > chip_.max_job_tasks)
       fail(KNAP_ERROR_INTERNAL, "an NPU job cannot have ", job.tasks.size(), " tasks");
-    write_records(job.tasks);
+    write_records(job.tasks, records);
     const Submit::Range all{0, static_cast<uint32_t>(job.tasks.size())};
     // With no core named, the kernel takes the least busy one and reads that core's range.
     Submit request{.flags = kFromCommandWords | (job.may_prefetch() ? kPrefetch : 0),
                    .timeout_milliseconds = kTimeoutMilliseconds,
                    .tasks = all,
-                   .tasks_token = records_->token(),
+                   .tasks_token = records.token(),
+                   .core_mask = core_mask,
                    .fence = -1,
                    .tasks_by_core = {all, all, all}};
     const int result = submit(request);
@@ -201,7 +224,6 @@ class Rknpu final : public Device {
     return Outcome::kDone;
   }
 
- private:
   // Never repeated, by us or by the kernel after a signal: half a job may have overwritten its
   // own input.
   int submit(Submit& request) const {
@@ -218,8 +240,12 @@ class Rknpu final : public Device {
     return buffer;
   }
 
-  void write_records(std::span<const Task> tasks) {
-    std::byte* next = records_->bytes().data();
+  std::unique_ptr<RknpuBuffer> create_records() const {
+    return create(chip_.max_job_tasks * sizeof(TaskRecord), kMappedInKernel);
+  }
+
+  static void write_records(std::span<const Task> tasks, RknpuBuffer& records) {
+    std::byte* next = records.bytes().data();
     for (const Task& task : tasks) {
       const TaskRecord record{
           .blocks = task.blocks,
@@ -230,13 +256,14 @@ class Rknpu final : public Device {
       std::memcpy(next, &record, sizeof record);
       next += sizeof record;
     }
-    records_->sync(Side::kDevice, {0, tasks.size() * sizeof(TaskRecord)});
+    records.sync(Side::kDevice, {0, tasks.size() * sizeof(TaskRecord)});
   }
 
   const Chip& chip_;
   std::shared_ptr<const File> file_;
   std::string identity_;
-  std::unique_ptr<RknpuBuffer> records_;
+  std::vector<std::unique_ptr<RknpuBuffer>> records_;  // by core
+  std::optional<ThreadPool> submitters_;
 };
 
 }  // namespace

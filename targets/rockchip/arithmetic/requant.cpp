@@ -51,19 +51,25 @@ ir::ValueId constant_like(Graph& graph, ir::ValueId old, const std::vector<T>& e
 }
 
 // A function at the LUT's 1026 inputs, `step` apart.
-std::vector<float> at_lut_inputs(const fb::Function& function, float step) {
+std::vector<float> at_lut_inputs(const ir::Curve& curve, float step) {
   std::vector<float> inputs;
   for (const int count : lut_inputs()) inputs.push_back(static_cast<float>(count) * step);
-  return ir::evaluate(function, inputs);
+  return ir::evaluate(curve, inputs);
 }
 
 // SiLU and its kin are 0 below -8 and x above 8, so one table in real units serves every layer, and
 // a whole network runs as one job without reloading it.
-std::optional<Counting> with_shared_lut(const fb::Function& function, fb::Quant to) {
+std::optional<Counting> with_shared_lut(const ir::Curve& curve, fb::Quant to) {
+  // A gain and whole steps of an offset go to the output converter, and the rest into the entries.
+  const float zero = static_cast<float>(to.zero()) + curve.offset / to.scale();
+  if (zero < -129 || zero > 127) return std::nullopt;
+  to = {to.scale() / curve.gain, std::max(static_cast<int32_t>(std::ceil(zero)), -128)};
+  const float rest = (zero - static_cast<float>(to.zero())) * to.scale();
+  if (rest < -4) return std::nullopt;
   constexpr float kStep = 8.F / kLutSteps;
   constexpr float kCountsPerOne = 4096;
   fb::NpuLutT lut{.slope = static_cast<int16_t>(kCountsPerOne * kStep / 32)};
-  for (const float value : at_lut_inputs(function, kStep)) {
+  for (const float value : at_lut_inputs({curve.function, 1, rest}, kStep)) {
     lut.entries.push_back(
         static_cast<int16_t>(std::min(std::nearbyint(value * kCountsPerOne), 32767.F)));
   }
@@ -71,17 +77,18 @@ std::optional<Counting> with_shared_lut(const fb::Function& function, fb::Quant 
   return counting && add_lut(counting->requant, std::move(lut)) ? counting : std::nullopt;
 }
 
-std::optional<Counting> with_own_lut(const fb::Function& function, fb::Quant to, float reach) {
+std::optional<Counting> with_own_lut(const ir::Curve& curve, fb::Quant to, float reach) {
   const float step = reach / kLutSteps;
   fb::NpuLutT lut;
-  for (const int8_t byte : ir::quantized(at_lut_inputs(function, step), to))
+  for (const int8_t byte : ir::quantized(at_lut_inputs(curve, step), to))
     lut.entries.push_back(static_cast<int16_t>(128 * byte));
   auto counting = counting_in(step, output_scale(1, {128, 0}));
   if (counting) add_lut(counting->requant, std::move(lut));
   return counting;
 }
 
-std::optional<Counting> counting_for(const fb::Function& function, fb::Quant to) {
+std::optional<Counting> counting_for(const ir::Curve& curve, fb::Quant to) {
+  const fb::Function& function = curve.function;
   const UnaryKind kind = function.kind();
   const bool is_linear =
       kind == UnaryKind::Identity ||
@@ -96,20 +103,20 @@ std::optional<Counting> counting_for(const fb::Function& function, fb::Quant to)
         static_cast<int32_t>(std::min<double>(std::nearbyint(function.beta() / count), INT32_MAX));
     return counting;
   }
-  const auto [low, high] = ir::active_range(function, to);
+  const auto [low, high] = ir::active_range(curve, to);
   const float reach = std::max(-low, high);
   const bool shares =
       (kind == UnaryKind::Silu || kind == UnaryKind::HardSwish || kind == UnaryKind::Gelu) &&
       reach > 2;
-  const auto shared = shares ? with_shared_lut(function, to) : std::nullopt;
-  return shared ? shared : with_own_lut(function, to, reach);
+  const auto shared = shares ? with_shared_lut(curve, to) : std::nullopt;
+  return shared ? shared : with_own_lut(curve, to, reach);
 }
 
 }  // namespace
 
 std::optional<ConvArithmetic> arithmetic_of(const Graph& graph, const Node& conv) {
   const fb::Quant to = graph[conv.outputs[0]].quant.single();
-  return with_multipliers(graph, conv, counting_for(conv.as<fb::ConvT>()->activation, to), to);
+  return with_multipliers(graph, conv, counting_for(ir::Curve::of(*conv.as<fb::ConvT>()), to), to);
 }
 
 std::optional<ConvArithmetic> arithmetic_with_sum(const Graph& graph, const Node& conv,

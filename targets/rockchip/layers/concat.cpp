@@ -28,6 +28,7 @@ class Concat {
       offer.tasks += part.shape[0] * element_task_count(question.chip, one_image_of(part));
     }
     offer.needs_step = offer.tasks > 0;
+    offer.divides = is_one_cube(question.chip, question.out);
     return offer;
   }
 
@@ -39,10 +40,10 @@ class Concat {
       const int64_t offset = std::exchange(start, start + image.bytes());
       if (part.bytes() == 0 || part.offset == layer.out.offset + offset) continue;
       for (int64_t n = 0; n < part.shape[0]; ++n) {
-        add_element_tasks(layer.chip, image, layer.image_of_input(index, n),
+        add_element_tasks(layer.chip, image, layer.rows, layer.image_of_input(index, n),
                           layer.image_of_output(n) + offset, {}, code);
       }
-      code.microseconds += time_to_copy(layer, part);
+      code.microseconds += layer.share_of(time_to_copy(layer, part));
     }
   }
 
@@ -78,6 +79,6 @@ class Concat {
 
 }  // namespace
 
-extern const LayerKind kConcat = define_layer<Concat>(kInt8Only);
+extern const LayerKind kConcat = define_layer<Concat>(kInt8AndFp16);
 
 }  // namespace knap::rockchip

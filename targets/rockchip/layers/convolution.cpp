@@ -1,7 +1,9 @@
-// Direct and depthwise convolutions, with their activation and residual.
+// Direct, grouped and depthwise convolutions, with their activation and residual.
 #include <bit>
 #include <cmath>
 
+#include "runtime/core/half.h"
+#include "targets/rockchip/arithmetic/half_table.h"
 #include "targets/rockchip/arithmetic/requant.h"
 #include "targets/rockchip/layers/layer.h"
 
@@ -23,18 +25,25 @@ class Convolution {
       return refusal("its scales are outside the range of the NPU's multipliers");
 
     const Convolution conv(question);
+    const bool has_half_table = !conv.is_int8() && half_table_offset(ir::Curve::of(shape.op));
+    if (!conv.is_int8() && !conv.has_stages_for(has_half_table))
+      return refusal("in FP16 the NPU has no form of its activation");
     const ConvProblem problem = conv.pass(0).problem;
-    const int64_t images = shape.in.shape[0];
+    const int64_t passes = shape.in.shape[0] * conv.groups();
     const int64_t tiles = std::ssize(tiles_of(chip, problem));
-    const bool has_lut = arithmetic && arithmetic->requant.lut != nullptr;
-    Offer offer = npu_offer(static_cast<float>(images) * chip.costs.convolution(problem, has_lut),
-                            images * tiles);
+    const bool has_lut = has_half_table || (arithmetic && arithmetic->requant.lut != nullptr);
+    Offer offer = npu_offer(static_cast<float>(passes) * chip.costs.convolution(problem, has_lut),
+                            passes * tiles);
+    offer.divides = shape.in.shape[0] == 1;
     if (tiles == 0)
       offer.why_not = "one window with its weights does not fit the NPU's on-chip buffer";
     if (conv.packed_.bytes > INT32_MAX)
       offer.why_not = "its weights are too large for the NPU's 32-bit addresses";
     if (const char* sentence = first_broken(chip.proven_convolutions, shape)) {
       offer.unproven = sentence;
+    } else if (has_half_table) {
+      offer.unproven =
+          "an FP16 table whose results are held with an offset is not proven on silicon";
     } else if (conv.pairs_rows()) {
       offer.unproven = "computing two rows at once is not proven on silicon";
     }
@@ -53,13 +62,23 @@ class Convolution {
   static void schedule(const Layer& layer, fb::NpuCodeT& code) {
     const Convolution conv(layer);
     code.weights = conv.form_;
-    conv.is_int8() ? conv.store_int8_operands(code) : conv.store_float_bias(code);
+    if (conv.is_int8()) conv.store_int8_operands(code);
+    const Stages halves = conv.is_int8() ? Stages() : conv.store_half_stages(code);
     for (int64_t image = 0; image < layer.out.shape[0]; ++image) {
       ConvPass pass = conv.pass(image);
-      pass.stages = conv.is_int8() ? conv.int8_stages(image) : conv.fp16_stages();
-      for (const ConvTile& tile : tiles_of(layer.chip, pass.problem))
-        layer.chip.encode_convolution(pass, tile, code);
-      code.microseconds += layer.chip.costs.convolution(pass.problem, !code.lut.empty());
+      pass.stages = conv.is_int8() ? conv.int8_stages() : halves;
+      if (conv.has_residual())
+        pass.stages.combination.value().tensor = layer.image_of_input(3, image);
+      std::vector<ConvTile> tiles = tiles_of(layer.chip, pass.problem);
+      for (int64_t group = 0; group < conv.groups(); ++group) {
+        for (ConvTile& tile : tiles) {
+          layer.chip.encode_convolution(pass, tile, code);
+          tile.first_kernel += pass.problem.kernels;
+        }
+        pass.input.offset += pass.problem.in_channels * layer.in[0].shape.count(2, 4) *
+                             element_bytes(layer.out.type);
+        code.microseconds += layer.chip.costs.convolution(pass.problem, !code.lut.empty());
+      }
     }
   }
 
@@ -91,6 +110,8 @@ class Convolution {
 
   bool is_int8() const { return shape_.in.type == Type::I8; }
   bool has_residual() const { return shape_.op.residual != fb::Residual::None; }
+  // Each takes tasks of its own.
+  int64_t groups() const { return shape_.depthwise() ? 1 : shape_.op.groups; }
   bool pairs_rows() const { return form_ == fb::NpuWeights::RowPairs; }
 
   // A layer with half a group of kernels computes two output rows at once.
@@ -113,21 +134,23 @@ class Convolution {
                   op.strides[i],          op.dilations[i],         op.pads[i]};
     };
     const int64_t width = shape_.out.shape[3];
-    ConvPass pass{
-        .problem = {shape_.in.type, shape_.depthwise(), shape_.in.shape[1], packed_.kernels,
-                    packed_.bytes / packed_.kernels, axis(0), axis(1), width, has_residual()},
-        .pad_value = op.pad_value,
-        .real_kernels = shape_.out.shape[1],
-        .input = layer_.image_of_input(0, image),
-        .weights = {fb::NpuBase::Weights},
-        .output = layer_.image_of_output(image),
-        .operands = {fb::NpuBase::Data},
-        .out_surface_atoms = shape_.out.shape.count(2, 4)};
+    ConvPass pass{.problem = {shape_.in.type, shape_.depthwise(), shape_.in.shape[1] / groups(),
+                              packed_.kernels / groups(), packed_.bytes / packed_.kernels, axis(0),
+                              axis(1), width, has_residual(), layer_.rows},
+                  .pad_bits = is_int8() ? uint16_t{static_cast<uint8_t>(op.pad_value)}
+                                        : float_to_half(op.pad_half),
+                  .real_kernels = shape_.out.shape[1],
+                  .input = layer_.image_of_input(0, image),
+                  .weights = {fb::NpuBase::Weights},
+                  .output = layer_.image_of_output(image),
+                  .operands = {fb::NpuBase::Data},
+                  .out_surface_atoms = shape_.out.shape.count(2, 4)};
     if (pairs_rows()) {
       // The group's second surface is the next row of the one real surface.
       pass.problem.y.kernel = packed_.rows;
       pass.problem.y.stride *= 2;
       pass.problem.y.out /= 2;
+      pass.problem.rows = {layer_.rows.first / 2, layer_.rows.end / 2};
       pass.problem.out_row_atoms = 2 * width;
       pass.out_surface_atoms = width;
       pass.real_kernels = packed_.kernels;
@@ -152,12 +175,7 @@ class Convolution {
     if (requant.lut != nullptr) code.lut = requant.lut->entries;
   }
 
-  void store_float_bias(fb::NpuCodeT& code) const {
-    code.data.assign(layer_.in[2].as<uint8_t>(), layer_.in[2].as<uint8_t>() + layer_.in[2].bytes());
-    code.data.resize(packed_.kernels * sizeof(float));
-  }
-
-  Stages int8_stages(int64_t image) const {
+  Stages int8_stages() const {
     const fb::NpuRequantT& requant = *shape_.op.npu_requant;
     Stages stages{.scaling = {{.factor = 0, .shift = requant.shift}}, .output = requant.output};
     if (requant.lut != nullptr) {
@@ -167,20 +185,50 @@ class Convolution {
                                                : std::optional<uint32_t>(requant.high)};
     }
     if (has_residual()) {
-      stages.combination = {fb::BinaryKind::Add, layer_.image_of_input(3, image),
-                            requant.residual_zero, requant.residual_gain};
+      stages.combination = {fb::BinaryKind::Add, {}, requant.residual_zero, requant.residual_gain};
     }
     return stages;
   }
 
-  Stages fp16_stages() const {
-    const fb::Function& activation = shape_.op.activation;
+  bool has_stages_for(bool has_table) const {
+    const fb::ConvT& op = shape_.op;
+    const bool is_plain = op.activation.kind() == fb::UnaryKind::Identity || is_relu(op.activation);
+    // Nobody has shown one task doing both a LUT and a sum, and a depthwise one adds wrongly.
+    if (has_residual())
+      return is_plain && op.slopes.empty() && op.result_gain == 1 && !shape_.depthwise();
+    const auto is_half = [](float slope) { return std::abs(slope) <= kLargestHalf; };
+    const bool leaks =
+        op.activation.kind() == fb::UnaryKind::LeakyRelu && is_half(op.activation.alpha());
+    return has_table ||
+           ((is_plain || leaks) && op.result_gain == 1 && std::ranges::all_of(op.slopes, is_half));
+  }
+
+  // Its data is the biases, then any slopes.
+  Stages store_half_stages(fb::NpuCodeT& code) const {
+    const fb::ConvT& op = shape_.op;
+    code.data.assign(layer_.in[2].as<uint8_t>(), layer_.in[2].as<uint8_t>() + layer_.in[2].bytes());
+    code.data.resize(packed_.kernels * sizeof(float));
     Stages stages{.scaling = Stages::Scaling{}};
-    if (activation.kind() == fb::UnaryKind::Identity) return stages;
-    if (!is_relu(activation)) fail(KNAP_ERROR_INTERNAL, "in FP16 the NPU fuses only ReLU");
-    const float limit = activation.beta();
-    stages.relu = {std::isinf(limit) ? std::nullopt
-                                     : std::optional(std::bit_cast<uint32_t>(limit))};
+    if (is_relu(op.activation)) {
+      const float limit = op.activation.beta();
+      stages.relu = {std::isinf(limit) ? std::nullopt
+                                       : std::optional(std::bit_cast<uint32_t>(limit))};
+    } else if (op.activation.kind() == fb::UnaryKind::LeakyRelu) {
+      stages.leak = {op.activation.alpha()};
+    } else if (op.activation.kind() != fb::UnaryKind::Identity) {
+      HalfLut lut = half_table(ir::Curve::of(op));
+      code.lut = std::move(lut.entries);
+      stages.half_table = lut.stage;
+    } else if (!op.slopes.empty()) {
+      stages.leak = {.slopes = Address{fb::NpuBase::Data, 0, std::ssize(code.data)}};
+      std::vector<uint16_t> halves(packed_.kernels);
+      std::ranges::transform(op.slopes, halves.begin(), float_to_half);
+      const auto* bytes = reinterpret_cast<const uint8_t*>(halves.data());
+      code.data.insert(code.data.end(), bytes, bytes + 2 * halves.size());
+    }
+    if (has_residual()) stages.combination = {fb::BinaryKind::Add};
+    if (op.residual == fb::Residual::BeforeActivation)
+      stages.combination.value().relu = std::exchange(stages.relu, std::nullopt);
     return stages;
   }
 

@@ -1,5 +1,7 @@
 #include "targets/rockchip/layers/layer.h"
 
+#include <utility>
+
 namespace knap::rockchip {
 
 Address Layer::image_of_input(uint16_t input, int64_t image) const {
@@ -8,6 +10,12 @@ Address Layer::image_of_input(uint16_t input, int64_t image) const {
 
 Address Layer::image_of_output(int64_t image) const {
   return {fb::NpuBase::Output, 0, image * out.strides[0] * element_bytes(out.type)};
+}
+
+float Layer::share_of(float microseconds) const {
+  const int64_t height = out.shape[2];
+  return microseconds * static_cast<float>(rows.within(height).count()) /
+         static_cast<float>(height);
 }
 
 const ChipLayer* kind_for(const Chip& chip, const fb::OpUnion& op) {
@@ -42,10 +50,22 @@ Padding padding_of(const Layer& layer) {
   return kind.padding == nullptr ? Padding{} : kind.padding(layer);
 }
 
-fb::NpuCodeT encode(const Layer& layer) {
+fb::NpuCodeT encode(Layer layer, std::span<const Rows> shares) {
   fb::NpuCodeT code;
   code.microseconds = layer.chip.costs.layer;
-  kind_for(layer.chip, layer.op)->kind->schedule(layer, code);
+  const LayerKind& kind = *kind_for(layer.chip, layer.op)->kind;
+  kind.schedule(layer, code);
+  if (shares.empty() || code.tasks.empty()) return code;
+
+  const float on_one_core = std::exchange(code, {}).microseconds;
+  for (const Rows& rows : shares) {
+    const size_t earlier = code.tasks.size();
+    layer.rows = rows;
+    code.microseconds = layer.chip.costs.layer;
+    kind.schedule(layer, code);
+    code.shares.emplace_back(code.tasks.size() - earlier, code.microseconds);
+  }
+  code.microseconds = on_one_core;
   return code;
 }
 

@@ -22,12 +22,15 @@ struct Layer {
   const fb::OpUnion& op;
   std::vector<Operand> in;
   Operand out;
+  Rows rows;  // of the output; all, unless the offer said that it divides
 
   bool is_parameter(size_t input) const {
     return op.type == fb::Op::Conv && (input == 1 || input == 2);
   }
   Address image_of_input(uint16_t input, int64_t image) const;
   Address image_of_output(int64_t image) const;
+  // The part of a time for all rows that falls on these.
+  float share_of(float microseconds) const;
 };
 
 // A node that is not lowered yet. It has four axes, and is not empty.
@@ -76,6 +79,7 @@ Layer layer_of(const Chip& chip, const ir::Graph& graph, const ir::Node& node, T
 Operand operand_of(const fb::TensorT& tensor, const std::byte* data);
 
 Padding padding_of(const Layer& layer);
-fb::NpuCodeT encode(const Layer& layer);
+// With `shares`, each core gets the tasks for its rows.
+fb::NpuCodeT encode(Layer layer, std::span<const Rows> shares = {});
 
 }  // namespace knap::rockchip

@@ -10,19 +10,23 @@ struct Lookup {
   static bool takes(const fb::OpUnion& op) { return op.type == fb::Op::Lookup; }
 
   static Offer offer(const Question& question) {
-    return npu_offer(question.chip.costs.look_up(question.out.bytes()),
-                     element_task_count(question.chip, question.out));
+    Offer offer = npu_offer(question.chip.costs.look_up(question.out.bytes()),
+                            element_task_count(question.chip, question.out));
+    offer.divides = is_one_cube(question.chip, question.out);
+    return offer;
   }
 
   static void schedule(const Layer& layer, fb::NpuCodeT& code) {
     // Each byte lands exactly on every second entry, which holds 128 times its result.
+    code.lut.clear();
     for (const int count : lut_inputs()) {
       const int8_t result = layer.op.AsLookup()->bytes[std::clamp(count / 2, -128, 127) + 128];
       code.lut.push_back(static_cast<int16_t>(128 * result));
     }
-    add_element_tasks(layer.chip, layer.out, {fb::NpuBase::Input}, {fb::NpuBase::Output},
-                      {.table = {{64, 0}}, .output = {{16384, 21, 0}}}, code);
-    code.microseconds += layer.chip.costs.look_up(layer.out.bytes());
+    add_element_tasks(layer.chip, layer.out, layer.rows, {fb::NpuBase::Input},
+                      {fb::NpuBase::Output}, {.table = {{64, 0}}, .output = {{16384, 21, 0}}},
+                      code);
+    code.microseconds += layer.share_of(layer.chip.costs.look_up(layer.out.bytes()));
   }
 };
 

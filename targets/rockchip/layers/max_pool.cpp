@@ -13,7 +13,7 @@ class MaxPool {
     const int64_t window = std::ranges::max(op.kernel);
     if (op.kind != fb::PoolKind::Max) {
       return refusal(
-          "the NPU's average cannot rescale, and its rounding is known only for small windows");
+          "the NPU averages only as a convolution does, with one divisor for all windows");
     }
     if (window > chip.max_pool_window || std::ranges::max(op.dilations) > 1) {
       return refusal("the NPU pools windows up to ", chip.max_pool_window, "x",
@@ -26,7 +26,9 @@ class MaxPool {
         return refusal("a pooling stride above the window hangs the NPU");
     }
     Offer offer = npu_offer(time_of(question), std::ssize(tasks_of(question)));
-    if (const int64_t proven = chip.proven_shortcuts.pool_window; window > proven)
+    offer.divides = question.out.shape[0] == 1;
+    const int64_t proven = chip.proven_shortcuts.pool_window;
+    if (question.out.type == Type::I8 && window > proven)
       offer.unproven =
           join_text("INT8 pooling above ", proven, "x", proven, " is not proven on silicon");
     return offer;
@@ -34,7 +36,7 @@ class MaxPool {
 
   static void schedule(const Layer& layer, fb::NpuCodeT& code) {
     for (const PoolTask& task : tasks_of(layer)) layer.chip.encode_pool(task, code);
-    code.microseconds += time_of(layer);
+    code.microseconds += layer.share_of(time_of(layer));
   }
 
  private:
@@ -60,8 +62,10 @@ class MaxPool {
       for (const Span& columns :
            cut_axis(chip, x, chip.max_side, chip.max_pooled_width(y.kernel, y.stride))) {
         const bool single_rows = x.out - columns.out_count > chip.max_notch;
-        for (const Span& rows : cut_axis(chip, y, chip.max_side, single_rows ? 1 : chip.max_side))
-          tasks.push_back({y, x, rows, columns, first, std::min(surfaces - first, at_once)});
+        for (const Span& rows :
+             cut_axis(chip, y, chip.max_side, single_rows ? 1 : chip.max_side, layer.rows))
+          tasks.push_back(
+              {layer.out.type, y, x, rows, columns, first, std::min(surfaces - first, at_once)});
         if (tasks.size() > chip.npu.max_job_tasks) return tasks;
       }
     }
@@ -71,6 +75,6 @@ class MaxPool {
 
 }  // namespace
 
-extern const LayerKind kMaxPool = define_layer<MaxPool>(kInt8Only);
+extern const LayerKind kMaxPool = define_layer<MaxPool>(kInt8AndFp16);
 
 }  // namespace knap::rockchip

@@ -1,4 +1,6 @@
-// The product of two tensors of one shape.
+// The product of two tensors of one shape, or of one with a value for each of its channels.
+#include <bit>
+
 #include "targets/rockchip/arithmetic/multipliers.h"
 #include "targets/rockchip/layers/layer.h"
 #include "targets/rockchip/schedule/elements.h"
@@ -17,12 +19,26 @@ class Multiply {
   }
 
   static Offer offer(const Question& question) {
-    if (question.in[0].shape != question.in[1].shape)
-      return refusal("the NPU multiplies only tensors of one shape");
+    TensorType image = question.out;
+    image.shape[0] = 1;
+    if (question.in[0].shape != question.out.shape ||
+        (by_channel(question) &&
+         (question.in[1].shape != Shape{question.out.shape[0], image.shape[1], 1, 1} ||
+          !is_one_cube(question.chip, image))))
+      return refusal("the NPU multiplies only tensors of one shape, or by channel");
     const auto* product = question.op.AsQuantizedBinary();
     if (product != nullptr && !twin_of(*product))
       return refusal("its scales are outside the range of the NPU's multipliers");
-    return npu_offer(time_of(question), element_task_count(question.chip, question.out));
+    Offer offer = npu_offer(time_of(question),
+                            by_channel(question) ? question.out.shape[0]
+                                                 : element_task_count(question.chip, question.out));
+    offer.divides = is_one_cube(question.chip, question.out);
+    if (by_channel(question) && product != nullptr &&
+        (product->a.zero() != 0 || product->b.zero() != 0))
+      offer.unproven = "an INT8 product by channel is only proven without zero points";
+    if (by_channel(question) && image.shape.count(2, 4) > question.chip.max_side)
+      offer.unproven = "a product by channel is only proven on maps that fit one row";
+    return offer;
   }
 
   // In FP16 the node is its own twin: the product is exact until it is stored.
@@ -41,15 +57,25 @@ class Multiply {
       second.zero = int{op->zero_b};
       second.gain = op->gain_b;
     }
-    stages.combination = second;
-    add_element_tasks(layer.chip, layer.out, {fb::NpuBase::Input}, {fb::NpuBase::Output}, stages,
-                      code);
-    code.microseconds += time_of(layer);
+    if (const auto* op = layer.op.AsBinary(); op != nullptr && op->offset != 0)
+      stages.scaling = {.offset = std::bit_cast<int32_t>(op->offset)};
+    second.by_channel = by_channel(layer);
+    TensorType part = layer.out;
+    if (second.by_channel) part.shape[0] = 1;
+    for (int64_t n = 0; n < layer.out.shape[0]; n += part.shape[0]) {
+      second.tensor = layer.image_of_input(1, n);
+      stages.combination = second;
+      add_element_tasks(layer.chip, part, layer.rows, layer.image_of_input(0, n),
+                        layer.image_of_output(n), stages, code);
+    }
+    code.microseconds += layer.share_of(time_of(layer));
   }
 
  private:
+  static bool by_channel(const Layer& layer) { return layer.in[1].shape != layer.out.shape; }
+
   static float time_of(const Layer& layer) {
-    return layer.chip.costs.elementwise(3 * layer.out.bytes());
+    return layer.chip.costs.elementwise(2 * layer.out.bytes() + layer.in[1].bytes());
   }
 
   // It rounds only in the output converter.

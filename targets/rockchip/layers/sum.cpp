@@ -1,4 +1,7 @@
-// The sum of two tensors: inside the convolution that gives one of them, or as a layer of its own.
+// The sum, difference, maximum or minimum of two tensors. An INT8 sum may join the convolution that
+// gives one of them.
+#include <bit>
+
 #include "compiler/passes/match.h"
 #include "targets/rockchip/arithmetic/requant.h"
 #include "targets/rockchip/layers/layer.h"
@@ -10,33 +13,41 @@ namespace {
 class Sum {
  public:
   static bool takes(const fb::OpUnion& op) {
-    return (op.type == fb::Op::QuantizedBinary &&
-            op.AsQuantizedBinary()->kind == fb::BinaryKind::Add) ||
-           (op.type == fb::Op::NpuBinary && op.AsNpuBinary()->kind == fb::BinaryKind::Add);
+    const auto is_own = [](const auto* binary) {
+      using enum fb::BinaryKind;
+      return binary != nullptr && binary->kind <= Max && binary->kind != Mul && binary->kind != Div;
+    };
+    return is_own(op.AsBinary()) || is_own(op.AsQuantizedBinary()) || is_own(op.AsNpuBinary());
   }
 
   static Offer offer(const Question& question) {
     const ir::Graph& graph = question.graph;
     const ir::Node& node = question.node;
     if (question.in[0].shape != question.in[1].shape)
-      return refusal("the NPU adds only tensors of one shape");
+      return refusal("the NPU combines only tensors of one shape");
+    Offer offer = npu_offer(time_of(question), element_task_count(question.chip, question.out));
+    offer.divides = is_one_cube(question.chip, question.out);
+    const auto* sum = node.as<fb::QuantizedBinaryT>();
+    if (sum == nullptr) return offer;
     if (fusion(question.chip, graph, node)) {
       return {.arithmetic = ir::Device::kNpu,
               .unproven = "a sum inside a convolution is not proven on silicon",
-              .needs_step = false};
+              .needs_step = false,
+              .divides = true};
     }
     for (const ir::ValueId input : node.inputs) {
       const ir::Node* conv = passes::private_conv(graph, input);
-      if (conv != nullptr && conv->assignment.arithmetic == ir::Device::kCpu)
+      if (sum->kind == fb::BinaryKind::Add && conv != nullptr &&
+          conv->assignment.arithmetic == ir::Device::kCpu)
         return {.why_not = "it is part of a convolution on the CPU", .needs_step = false};
     }
-    if (!alone(*node.as<fb::QuantizedBinaryT>()))
-      return refusal("its scales are outside the range of the NPU's multipliers");
-    return npu_offer(time_of(question), element_task_count(question.chip, question.out));
+    return alone(*sum) ? offer
+                       : refusal("its scales are outside the range of the NPU's multipliers");
   }
 
   static std::optional<ir::ValueId> lower(const Chip& chip, ir::Graph& graph,
                                           const ir::Node& node) {
+    if (node.as<fb::QuantizedBinaryT>() == nullptr) return std::nullopt;  // its own twin
     if (std::optional<Fusion> fused = fusion(chip, graph, node))
       return add_lowered(graph, *fused->conv, std::move(fused->arithmetic), fused->residual);
     const fb::QuantizedBinaryT& sum = *node.as<fb::QuantizedBinaryT>();
@@ -47,14 +58,20 @@ class Sum {
   }
 
   static void schedule(const Layer& layer, fb::NpuCodeT& code) {
-    const fb::NpuBinaryT& op = *layer.op.AsNpuBinary();
-    add_element_tasks(
-        layer.chip, layer.out, {fb::NpuBase::Input}, {fb::NpuBase::Output},
-        {.scaling = {{-op.zero_a, kernels::kNpuSumGain}},
-         .combination = {{fb::BinaryKind::Add, {fb::NpuBase::Input, 1}, op.zero_b, op.gain_b}},
-         .output = op.output},
-        code);
-    code.microseconds += time_of(layer);
+    constexpr Address kSecond{fb::NpuBase::Input, 1};
+    Stages stages;
+    if (const auto* op = layer.op.AsNpuBinary()) {
+      stages = {.scaling = {{-op->zero_a, kernels::kNpuSumGain}},
+                .combination = {{op->kind, kSecond, op->zero_b, op->gain_b}},
+                .output = op->output};
+    } else {
+      const fb::BinaryT& halves = *layer.op.AsBinary();
+      if (halves.offset != 0) stages.scaling = {.offset = std::bit_cast<int32_t>(halves.offset)};
+      stages.combination = {halves.kind, kSecond};
+    }
+    add_element_tasks(layer.chip, layer.out, layer.rows, {fb::NpuBase::Input},
+                      {fb::NpuBase::Output}, stages, code);
+    code.microseconds += layer.share_of(time_of(layer));
   }
 
  private:
@@ -72,7 +89,8 @@ class Sum {
   static std::optional<Fusion> fusion(const Chip& chip, const ir::Graph& graph,
                                       const ir::Node& node) {
     const fb::QuantizedBinaryT& sum = *node.as<fb::QuantizedBinaryT>();
-    for (int side = 1; chip.shortcuts.fused_sums && side >= 0; --side) {
+    for (int side = 1; chip.shortcuts.fused_sums && sum.kind == fb::BinaryKind::Add && side >= 0;
+         --side) {
       const ir::Node* conv = passes::private_conv(graph, node.inputs[side]);
       if (conv == nullptr || conv->assignment.arithmetic != ir::Device::kNpu ||
           graph[node.inputs[1 - side]].is_constant())
@@ -93,17 +111,20 @@ class Sum {
   static std::optional<fb::NpuBinaryT> alone(const fb::QuantizedBinaryT& sum) {
     const auto [a, b] = is_in_order(sum) ? std::pair(sum.a, sum.b) : std::pair(sum.b, sum.a);
     const double count = static_cast<double>(a.scale()) / kernels::kNpuSumGain;
-    const auto output = output_scale(count, sum.to);
+    auto output = output_scale(count, sum.to);
     if (!output) return std::nullopt;
+    if (sum.kind == fb::BinaryKind::Sub && !is_in_order(sum))
+      output = {static_cast<int16_t>(-output->scale()), output->shift(), output->zero()};
     return fb::NpuBinaryT{.zero_a = static_cast<int8_t>(a.zero()),
                           .zero_b = static_cast<int8_t>(b.zero()),
                           .gain_b = multiplier(b.scale() / count, 0),
-                          .output = *output};
+                          .output = *output,
+                          .kind = sum.kind};
   }
 };
 
 }  // namespace
 
-extern const LayerKind kSum = define_layer<Sum>(kInt8Only);
+extern const LayerKind kSum = define_layer<Sum>(kInt8AndFp16);
 
 }  // namespace knap::rockchip

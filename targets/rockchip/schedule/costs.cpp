@@ -3,12 +3,13 @@
 namespace knap::rockchip {
 
 float LayerCosts::convolution(const ConvProblem& problem, bool with_lut) const {
-  const auto pixels = static_cast<float>(problem.y.out * problem.x.out);
-  // FP16 has half the multipliers and twice the bytes. No depthwise timings are published, so
-  // those layers are taken to use one row of the multipliers.
+  const auto pixels =
+      static_cast<float>(problem.rows.within(problem.y.out).count() * problem.x.out);
+  // FP16 has half the multipliers and twice the bytes.
   const int64_t size = element_bytes(problem.type);
-  const int64_t passes = (problem.depthwise ? 1 : ceil_div(problem.in_channels, array_side)) *
-                         ceil_div(problem.kernels * size, array_side);
+  const int64_t passes = problem.depthwise ? ceil_div(problem.kernels * size, depthwise_bytes)
+                                           : ceil_div(problem.in_channels, array_side) *
+                                                 ceil_div(problem.kernels * size, array_side);
   const float multiplying =
       pixels * static_cast<float>(problem.y.kernel * problem.x.kernel * passes);
   const float writing = pixels * static_cast<float>(problem.kernels * size) *

@@ -10,6 +10,7 @@ struct LayerCosts {
   float cycles_per_microsecond;
   float layer;         // that each takes on top of the figures below
   int64_t array_side;  // the multipliers: this many input channels by this many bytes of output
+  int64_t depthwise_bytes;  // of output, for each tap and cycle
   float cycles_per_output, cycles_per_lut_output;
   float elementwise_start, elementwise_per_byte;
   float pooling_per_atom;

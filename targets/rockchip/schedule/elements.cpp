@@ -1,5 +1,7 @@
 #include "targets/rockchip/schedule/elements.h"
 
+#include <utility>
+
 namespace knap::rockchip {
 namespace {
 
@@ -24,17 +26,26 @@ std::vector<Piece> pieces_of(const Chip& chip, const TensorType& tensor) {
 
 }  // namespace
 
+bool is_one_cube(const Chip& chip, const TensorType& tensor) {
+  return tensor.shape[0] == 1 && std::ranges::max(tensor.shape) <= chip.max_side;
+}
+
 int64_t element_task_count(const Chip& chip, const TensorType& tensor) {
   return std::ssize(pieces_of(chip, tensor));
 }
 
-void add_element_tasks(const Chip& chip, const TensorType& tensor, Address input, Address output,
-                       const Stages& stages, fb::NpuCodeT& code) {
+void add_element_tasks(const Chip& chip, const TensorType& tensor, Rows rows, Address input,
+                       Address output, const Stages& stages, fb::NpuCodeT& code) {
+  const bool by_channel = stages.combination && stages.combination->by_channel;
   for (const auto& [first_atom, width, height, channels] : pieces_of(chip, tensor)) {
-    const int64_t skipped = first_atom * chip.npu.atom_bytes;
-    ElementTask task{tensor.type,      width, height, channels, input + skipped,
-                     output + skipped, stages};
-    if (task.stages.combination) task.stages.combination->tensor.offset += skipped;
+    const Rows band = rows.within(height);
+    const int64_t skipped = (first_atom + band.first * width) * chip.npu.atom_bytes;
+    ElementTask task{tensor.type,      width,  band.count(),  channels, input + skipped,
+                     output + skipped, stages, width * height};
+    if (stages.combination && !by_channel) task.stages.combination->tensor.offset += skipped;
+    // Such tasks have run as one row.
+    if (by_channel && task.width * task.height <= chip.max_side)
+      task.width *= std::exchange(task.height, 1);
     chip.encode_elements(task, code);
   }
 }

@@ -18,6 +18,7 @@ struct Address {
 // What happens to each value on its way out, in this order.
 struct Stages {
   // (value + offset) * factor / 2^shift. A convolution takes both from its operands, by channel.
+  // In FP16 the offset is a float's bits.
   struct Scaling {
     int32_t offset = 0;
     std::optional<int16_t> factor;
@@ -30,16 +31,31 @@ struct Stages {
   struct Table {
     int gain, slope;
   };
+  // In FP16. The value is multiplied by `gain` on its way into the LUT, which rises by
+  // slope / 2^slope_shift above its end. Its result is divided by 2^exponent.
+  struct HalfTable {
+    float gain;
+    int slope, slope_shift, exponent;
+  };
+  // In FP16, what negative values are multiplied by: one number, or halves for each channel.
+  struct Leak {
+    float slope = 0;
+    std::optional<Address> slopes;
+  };
   // With an element e of a tensor like the output: in INT8, with (e - zero) * gain.
   struct Combination {
-    fb::BinaryKind kind;  // Add or Mul
+    fb::BinaryKind kind;  // Add, Sub, Mul, Min or Max
     Address tensor;
     int zero = 0, gain = 1;
+    bool by_channel = false;  // the tensor has one pixel; for Mul only
+    std::optional<Relu> relu;
   };
 
   std::optional<Scaling> scaling;
   std::optional<Relu> relu;
+  std::optional<Leak> leak;
   std::optional<Table> table;
+  std::optional<HalfTable> half_table;
   std::optional<Combination> combination;
   std::optional<fb::NpuScale> output;  // INT8 only
 };
@@ -47,7 +63,7 @@ struct Stages {
 // One image's convolution. Each of its tiles is a task.
 struct ConvPass {
   ConvProblem problem;
-  int8_t pad_value;
+  uint16_t pad_bits;  // one element
   int64_t real_kernels;
   Address input, weights, output;
   Address operands;  // from Chip::int8_operands(), or in FP16 the biases as floats
@@ -55,16 +71,18 @@ struct ConvPass {
   Stages stages;
 };
 
-// Takes dense surfaces through the stages.
+// Takes dense rows of each surface through the stages.
 struct ElementTask {
   Type type;
   int64_t width, height, channels;
   Address input, output;
   Stages stages;
+  int64_t surface_atoms = width * height;
 };
 
 // A part of a maximum over the first input.
 struct PoolTask {
+  Type type;
   Axis y, x;
   Span rows, columns;
   int64_t first_surface, surfaces;

@@ -46,6 +46,9 @@ class BufferShare {
 int64_t kernels_per_task(const Chip& chip, const ConvProblem& problem) {
   const int64_t group = chip.kernel_group(problem.type, problem.depthwise);
   int64_t kernels = std::min(problem.kernels, chip.buffer.max_kernels);
+  if (problem.depthwise && problem.type == Type::F16 &&
+      std::max(problem.y.kernel, problem.x.kernel) >= chip.buffer.wide_half_kernel)
+    kernels = std::min(kernels, chip.buffer.wide_half_channels);
   const int64_t rows = std::min(problem.y.in, kComfortableRows + problem.y.extent());
   while (problem.depthwise && kernels > group &&
          BufferShare(chip, problem, kernels).max_width(rows) < problem.x.in)
@@ -55,13 +58,15 @@ int64_t kernels_per_task(const Chip& chip, const ConvProblem& problem) {
 
 }  // namespace
 
-std::vector<Span> cut_axis(const Chip& chip, const Axis& axis, int64_t max_in, int64_t max_out) {
+std::vector<Span> cut_axis(const Chip& chip, const Axis& axis, int64_t max_in, int64_t max_out,
+                           Rows outputs) {
   std::vector<Span> spans;
-  for (int64_t first = 0; first < axis.out && spans.size() <= chip.npu.max_job_tasks;
+  outputs = outputs.within(axis.out);
+  for (int64_t first = outputs.first; first < outputs.end && spans.size() <= chip.npu.max_job_tasks;
        first += spans.back().out_count) {
     const int64_t start = first * axis.stride - axis.pad;
     const int64_t in_first = std::max<int64_t>(start, 0);
-    int64_t count = std::min(axis.out - first, max_out);
+    int64_t count = std::min(outputs.end - first, max_out);
     if (axis.in - in_first > max_in) {
       const int64_t room = in_first + max_in - start - axis.extent();
       if (room < 0) return {};
@@ -95,7 +100,7 @@ std::vector<ConvTile> tiles_of(const Chip& chip, const ConvProblem& problem) {
       const int64_t notch = problem.out_row_atoms - x.out_count;
       const bool single_rows = notch > chip.max_notch || (problem.has_residual && notch > 0);
       const std::vector<Span> bands =
-          cut_axis(chip, y, max_rows, single_rows ? 1 : chip.buffer.max_rows);
+          cut_axis(chip, y, max_rows, single_rows ? 1 : chip.buffer.max_rows, problem.rows);
       if (bands.empty()) return {};
       for (const Span& rows : bands) {
         if (tiles.size() > chip.npu.max_job_tasks) return tiles;

@@ -3,11 +3,12 @@
 
 #include <vector>
 
-#include "runtime/core/tensor.h"
+#include "compiler/ir/assignment.h"
 
 namespace knap::rockchip {
 
 struct Chip;
+using ir::Rows;
 
 struct Axis {
   int64_t in, out, kernel, stride, dilation, pad;
@@ -23,7 +24,8 @@ struct Span {
 
 // As few as have at most this many inputs and outputs each. None if a window is larger.
 // It stops once there are more than a job's tasks.
-std::vector<Span> cut_axis(const Chip& chip, const Axis& axis, int64_t max_in, int64_t max_out);
+std::vector<Span> cut_axis(const Chip& chip, const Axis& axis, int64_t max_in, int64_t max_out,
+                           Rows outputs = {});
 
 struct ConvProblem {
   Type type;
@@ -34,6 +36,9 @@ struct ConvProblem {
   Axis y, x;
   int64_t out_row_atoms;  // from one output row to the next
   bool has_residual;
+  Rows rows;
+  // Where the input is part of a larger tensor: from one of its rows, and surfaces, to the next.
+  int64_t in_row_atoms = x.in, in_surface_atoms = x.in * y.in;
 };
 
 struct ConvTile {

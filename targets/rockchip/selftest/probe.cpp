@@ -77,7 +77,7 @@ Probe::Tensor Probe::add_step(fb::OpUnion op, const std::vector<Tensor>& inputs,
   plan_.arena_bytes += round_up(
       type.bytes() + spare_surfaces * type.shape.count(2, 4) * chip_.npu.atom_bytes, kAlignment);
   layer.out = operand(step->outputs[0]);
-  if (on_npu) step->npu = std::make_unique<fb::NpuCodeT>(encode(layer));
+  if (on_npu) step->npu = std::make_unique<fb::NpuCodeT>(encode(layer, shares_));
   return plan_.steps.emplace_back(std::move(step))->outputs[0];
 }
 

@@ -26,6 +26,8 @@ class Probe {
     return add_step(std::move(op), inputs, true);
   }
 
+  // The layers added from now on give each core one range of rows.
+  void share(std::vector<Rows> rows) { shares_ = std::move(rows); }
   // Changes the last layer's words, to ask the chip what the encoder avoids asking.
   void patch(npu::Field field, int64_t value);
   fb::NpuCodeT& code() { return *plan_.steps.back()->npu; }
@@ -44,6 +46,7 @@ class Probe {
   fb::PlanT plan_;
   std::vector<std::byte> constants_;
   std::vector<io::Array> inputs_;
+  std::vector<Rows> shares_;
   std::minstd_rand random_;
 };
 

@@ -15,6 +15,8 @@ struct SimOptions {
   bool ties_always_away = false;
   // A task that rests on an unknown rounding or an unproven form is an error, not a warning.
   bool strict = false;
+  // The FP16 LUT's fault gives the chip's wrong values and a warning, not an error.
+  bool shows_lut_fault = false;
 };
 
 // Whether a chained task's words are fetched while the task before it runs.

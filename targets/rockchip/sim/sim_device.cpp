@@ -86,6 +86,18 @@ class SimDevice final : public npu::Device {
     return npu::Outcome::kDone;
   }
 
+  bool use_cores(int /*cores*/) override { return true; }
+
+  // Whole jobs, from each end in turn, so that one which counts on another goes wrong.
+  npu::Outcome run_together(std::span<const npu::Job> jobs) override {
+    backwards_ = !backwards_;
+    for (size_t i = 0; i < jobs.size(); ++i) {
+      const npu::Job& job = jobs[backwards_ ? jobs.size() - 1 - i : i];
+      if (!job.tasks.empty()) run(job);
+    }
+    return npu::Outcome::kDone;
+  }
+
  private:
   static void expect_same(size_t index, const npu::Task& listed, const npu::Task& ran) {
     if (listed.address == ran.address && round_up(listed.words, 2) == ran.words &&
@@ -121,6 +133,7 @@ class SimDevice final : public npu::Device {
   const Chip& chip_;
   SimOptions options_;
   LiveBuffers live_;
+  bool backwards_ = false;
 };
 
 }  // namespace

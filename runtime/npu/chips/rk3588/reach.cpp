@@ -13,6 +13,7 @@ constexpr int64_t kFp16Precision = 2;
 constexpr int64_t kDepthwiseMode = 3;
 constexpr int64_t kOutputToMemory = 2;
 constexpr int64_t kBiasesAlone = 1, kBiasBlocks = 7;  // BRDMA_DATA_USE
+constexpr int64_t kFactorsAlone = 4;                  // NRDMA_DATA_USE
 constexpr int64_t kAlternateSurfaces = 5;             // COMB_USE of a fused add
 
 struct Cube {
@@ -127,12 +128,16 @@ class TaskBounds {
 
   void add_operands(const Cube& out) {
     using namespace dpu_rdma;
-    task_.expect_zero({NRDMA_CFG::NRDMA_DATA_USE, DATA_CUBE_HEIGHT::EW_LINE_NOTCH_ADDR,
-                       SRC_DMA_CFG::UNPOOLING_EN, SRC_DMA_CFG::LINE_NOTCH_ADDR});
+    task_.expect_zero({DATA_CUBE_HEIGHT::EW_LINE_NOTCH_ADDR, SRC_DMA_CFG::UNPOOLING_EN,
+                       SRC_DMA_CFG::LINE_NOTCH_ADDR});
     expect_cube(out, DATA_CUBE_WIDTH::WIDTH, DATA_CUBE_HEIGHT::HEIGHT, DATA_CUBE_CHANNEL::CHANNEL);
+    const int64_t channels = surfaces(out) * kAtomBytes / element_bytes();
+    if (task_[NRDMA_CFG::NRDMA_DATA_USE] != 0) {
+      task_.expect(NRDMA_CFG::NRDMA_DATA_USE, kFactorsAlone);
+      touch(BN_BASE_ADDR::kOffset, channels * 2);
+    }
     if (const int64_t use = task_[BRDMA_CFG::BRDMA_DATA_USE]; use != 0) {
       if (use != kBiasesAlone) task_.expect(BRDMA_CFG::BRDMA_DATA_USE, kBiasBlocks);
-      const int64_t channels = surfaces(out) * kAtomBytes / element_bytes();
       touch(BS_BASE_ADDR::kOffset, channels * (use == kBiasesAlone ? 4 : 8));
     }
     const bool reads_main = task_[FEATURE_MODE_CFG::MRDMA_DISABLE] == 0;
@@ -148,8 +153,14 @@ class TaskBounds {
       touch(SRC_BASE_ADDR::kOffset, (count - 1) * (tile + task_.value(SURF_NOTCH::kOffset)) + tile);
     if (!reads_second) return;
     task_.expect_zero({ERDMA_CFG::ERDMA_NONALIGN, ERDMA_CFG::ERDMA_SURF_MODE});
-    task_.expect(ERDMA_CFG::ERDMA_DATA_MODE, 1);
     task_.expect(ERDMA_CFG::ERDMA_DATA_SIZE, element_bytes());
+    if (task_[ERDMA_CFG::ERDMA_DATA_MODE] == 0 && !convolves()) {
+      // One value for each channel.
+      task_.expect(EW_SURF_STRIDE::EW_SURF_STRIDE, 1);
+      task_.expect(EW_SURF_NOTCH::EW_SURF_NOTCH, 0);
+      return touch(EW_BASE_ADDR::kOffset, count * kAtomBytes);
+    }
+    task_.expect(ERDMA_CFG::ERDMA_DATA_MODE, 1);
     const int64_t pitch = std::max<int64_t>(task_.value(EW_SURF_STRIDE::kOffset),
                                             tile + task_.value(EW_SURF_NOTCH::kOffset));
     touch(EW_BASE_ADDR::kOffset, (count - 1) * pitch + tile);

@@ -34,8 +34,13 @@ int64_t longest_side(const ConvShape& c) {
 bool is_int8(const ConvShape& c) { return c.in.type == Type::I8; }
 
 constexpr ConvLimit kConvLimits[] = {
-    {"the NPU has no grouped convolution other than depthwise with one filter for each channel",
-     [](const ConvShape& c) { return c.op.groups == 1 || c.depthwise(); }},
+    {"the NPU takes only groups that start on its blocks of channels",
+     [](const ConvShape& c) {
+       const int64_t lanes = lanes_of(c.in.type);
+       return c.op.groups == 1 || c.depthwise() ||
+              (c.weights.shape[1] % lanes == 0 &&
+               c.weights.shape[0] % (2 * lanes * c.op.groups) == 0);
+     }},
     {"the NPU takes strides up to 7",
      [](const ConvShape& c) { return largest(c.op.strides) <= 7; }},
     {"the NPU takes kernels up to 31x31", [](const ConvShape& c) { return longest_side(c) <= 31; }},
@@ -47,10 +52,12 @@ constexpr ConvLimit kConvLimits[] = {
        return largest(pads) <= 15 && std::max(pads[0], pads[2]) < c.extent(0) &&
               std::max(pads[1], pads[3]) < c.extent(1);
      }},
-    {"the NPU takes up to 4096 input channels",
-     [](const ConvShape& c) { return c.weights.shape[1] <= 4096; }},
+    {"the NPU takes up to 15360 input channels",
+     [](const ConvShape& c) { return c.weights.shape[1] <= 15360; }},
     {"FP16 kernels of 7x7 and more hang the NPU above 64 input channels",
-     [](const ConvShape& c) { return is_int8(c) || longest_side(c) < 7 || c.in.shape[1] <= 64; }},
+     [](const ConvShape& c) {
+       return is_int8(c) || longest_side(c) < 7 || c.weights.shape[1] <= 64;
+     }},
 };
 
 constexpr ConvLimit kProvenConvolutions[] = {
@@ -62,6 +69,17 @@ constexpr ConvLimit kProvenConvolutions[] = {
      [](const ConvShape& c) { return !is_int8(c) || largest(c.op.dilations) == 1; }},
     {"a depthwise FP16 layer with a bias is not proven on silicon",
      [](const ConvShape& c) { return is_int8(c) || !c.depthwise(); }},
+    {"groups that share a tensor are not proven on silicon",
+     [](const ConvShape& c) { return c.op.groups == 1 || c.depthwise(); }},
+    {"a slope for each channel is not proven on silicon",
+     [](const ConvShape& c) { return c.op.slopes.empty(); }},
+    {"FP16 values held with an offset are not proven on silicon",
+     [](const ConvShape& c) { return is_int8(c) || c.op.result_offset == 0; }},
+    {"a ReLU behind an FP16 sum is not proven on silicon",
+     [](const ConvShape& c) {
+       return c.op.residual != fb::Residual::BeforeActivation ||
+              c.op.activation.kind() == fb::UnaryKind::Identity;
+     }},
 };
 
 std::unique_ptr<rockchip::SimCore> simulate(const SimMemory& memory, SimOptions options) {
@@ -79,7 +97,9 @@ constexpr rockchip::Chip kChip = {
                .min_streaming_banks = 3,
                .max_width = 2047,
                .max_rows = 1022,
-               .max_kernels = 2048},
+               .max_kernels = 2048,
+               .wide_half_kernel = 7,
+               .wide_half_channels = 64},
     .direct_group = 2,
     .depthwise_group = 4,
     .conv_limits = kConvLimits,
@@ -91,17 +111,18 @@ constexpr rockchip::Chip kChip = {
     .costs = {.cycles_per_microsecond = 1000,
               .layer = 30,
               .array_side = 32,
+              .depthwise_bytes = 64,
               .cycles_per_output = 0.23F,
               .cycles_per_lut_output = 0.55F,
               .elementwise_start = 8,
               .elementwise_per_byte = 144e-6F,
               // The one published figure: 13 microseconds for a 5x5 window on 20x20x128.
               .pooling_per_atom = 13.F / (25 * 20 * 20 * 8)},
-    .frame_costs = {.cpu_macs_per_microsecond = 50e3F,
-                    .cpu_bytes_per_microsecond = 2e3F,
+    .frame_costs = {.core = partition::kCortexA76,
+                    .bytes_per_microsecond = 17e3F,
                     .job = 54,
-                    .float_bytes = 4,
-                    .conversion_bytes = 5},
+                    .prefetched_layer = 6,
+                    .weight_bytes_per_microsecond = 16e3F},
     .encode_convolution = encode_convolution,
     .encode_elements = encode_elements,
     .encode_pool = encode_pool,

@@ -26,7 +26,8 @@ void set_window(TaskWriter& task, const ConvPass& pass, const ConvTile& tile) {
   task.set(PAD_CON0::PAD_LEFT, tile.x.pad_before);
   task.set(PAD_CON0::PAD_TOP, tile.y.pad_before);
   // Depthwise layers take some channels' padding from the second byte.
-  task.set(PAD_CON1::PAD_VALUE, int64_t{static_cast<uint8_t>(pass.pad_value)} * 0x01010101);
+  task.set(PAD_CON1::PAD_VALUE,
+           int64_t{pass.pad_bits} * (pass.problem.type == Type::I8 ? 0x01010101 : 0x00010001));
   task.set(DATA_SIZE2::DATAOUT_WIDTH, tile.x.out_count);
   task.set(DATA_SIZE3::DATAOUT_ATOMICS, tile.x.out_count * tile.y.out_count);
   task.set(core::DATAOUT_SIZE_0::DATAOUT_WIDTH, tile.x.out_count - 1);
@@ -37,8 +38,8 @@ void set_window(TaskWriter& task, const ConvPass& pass, const ConvTile& tile) {
 void set_input(TaskWriter& task, const ConvPass& pass, const ConvTile& tile) {
   using namespace cna;
   const ConvProblem& problem = pass.problem;
-  const int64_t width = problem.x.in;
-  const int64_t surface = width * problem.y.in;
+  const int64_t width = problem.in_row_atoms;
+  const int64_t surface = problem.in_surface_atoms;
   const int64_t first_surface = problem.depthwise ? tile.first_kernel / lanes_of(problem.type) : 0;
   task.point(FEATURE_DATA_ADDR::FEATURE_BASE_ADDR,
              pass.input + kAtomBytes * (first_surface * surface + tile.y.in_first * width +
@@ -138,7 +139,9 @@ void encode_convolution(const ConvPass& pass, const ConvTile& tile, fb::NpuCodeT
   set_input(task, pass, tile);
   set_weights(task, pass, tile);
   set_precision(task, pass, tile);
-  set_stages(task, problem.type, pass.stages);
+  rockchip::Stages stages = pass.stages;
+  if (stages.leak && stages.leak->slopes) stages.leak->slopes->offset += 2 * tile.first_kernel;
+  set_stages(task, problem.type, stages);
   if (pass.stages.combination)
     set_residual(task, pass, tile, pass.stages.combination->tensor + skipped);
   task.append_to(code);

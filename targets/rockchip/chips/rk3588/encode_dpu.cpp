@@ -2,6 +2,7 @@
 
 #include <bit>
 
+#include "runtime/core/half.h"
 #include "targets/rockchip/chips/rk3588/chip.h"
 
 namespace knap::rk3588 {
@@ -30,20 +31,48 @@ void enable_bs(TaskWriter& task, const Stages::Scaling& scaling) {
           scaling.shift);
 }
 
+int algorithm_of(fb::BinaryKind kind) {
+  constexpr int kMax = 0, kMin = 1, kSubtract = 4;
+  if (kind == fb::BinaryKind::Add) return kAdd;
+  if (kind == fb::BinaryKind::Sub) return kSubtract;
+  return kind == fb::BinaryKind::Max ? kMax : kMin;
+}
+
 void enable_ew(TaskWriter& task, Type type, const Stages::Combination& combination) {
   using namespace dpu;
   set_all(task, {EW_CFG::EW_BYPASS, EW_CFG::EW_OP_BYPASS, dpu_rdma::ERDMA_CFG::ERDMA_DISABLE}, 0);
-  // An operand for each element, from memory.
-  set_all(task, {EW_CFG::EW_OP_SRC, EW_CFG::EW_DATA_MODE, dpu_rdma::ERDMA_CFG::ERDMA_DATA_MODE}, 1);
+  // An operand from memory.
+  set_all(task, {EW_CFG::EW_OP_SRC, EW_CFG::EW_DATA_MODE}, 1);
+  task.set(dpu_rdma::ERDMA_CFG::ERDMA_DATA_MODE, combination.by_channel ? 0 : 1);
   set_all(task, {EW_CFG::EDATA_SIZE, dpu_rdma::ERDMA_CFG::ERDMA_DATA_SIZE}, element_bytes(type));
   const bool multiplies = combination.kind == fb::BinaryKind::Mul;
-  multiplies ? task.set(EW_CFG::EW_OP_TYPE, 1) : task.set(EW_CFG::EW_ALU_ALGO, kAdd);
+  multiplies ? task.set(EW_CFG::EW_OP_TYPE, 1)
+             : task.set(EW_CFG::EW_ALU_ALGO, algorithm_of(combination.kind));
   // Erratum H12: with its converter, an FP16 multiply hangs.
   task.set(EW_CFG::EW_OP_CVT_BYPASS, type == Type::F16 && multiplies ? 1 : 0);
+  if (combination.relu) {
+    task.set(EW_CFG::EW_RELU_BYPASS, 0);
+    task.set(EW_CFG::EW_RELUX_EN, combination.relu->limit_bits ? 1 : 0);
+    task.set(EW_RELUX_CMP_VALUE::EW_RELUX_CMP_DAT, combination.relu->limit_bits.value_or(0));
+  }
   if (type == Type::F16) return;
+  // As the integer maximum and minimum have been run.
+  task.set(EW_CFG::EW_EQUAL_EN, combination.kind >= fb::BinaryKind::Min ? 1 : 0);
   task.set(EW_CFG::EW_CVT_TYPE, 1);  // offset before it is scaled
   task.set_signed(EW_CVT_OFFSET_VALUE::EW_OP_CVT_OFFSET, -combination.zero);
   task.set_signed(EW_CVT_SCALE_VALUE::EW_OP_CVT_SCALE, combination.gain);
+}
+
+void enable_leak(TaskWriter& task, const Stages::Leak& leak) {
+  using namespace dpu;
+  constexpr int kFactorsAlone = 4;
+  set_all(task, {BN_CFG::BN_BYPASS, BN_CFG::BN_MUL_BYPASS}, 0);
+  task.set(BN_CFG::BN_MUL_PRELU, 1);
+  task.set(BN_MUL_CFG::BN_MUL_OPERAND, float_to_half(leak.slope));
+  if (!leak.slopes) return;
+  task.set(BN_MUL_CFG::BN_MUL_SRC, 1);
+  task.set(dpu_rdma::NRDMA_CFG::NRDMA_DATA_USE, kFactorsAlone);
+  task.point(dpu_rdma::BN_BASE_ADDR::BN_BASE_ADDR, *leak.slopes);
 }
 
 void enable_relu(TaskWriter& task, std::optional<uint32_t> limit_bits) {
@@ -53,24 +82,36 @@ void enable_relu(TaskWriter& task, std::optional<uint32_t> limit_bits) {
   task.set(BN_RELUX_CMP_VALUE::BN_RELUX_CMP_DAT, limit_bits.value_or(0));
 }
 
-void enable_lut(TaskWriter& task, int gain, int slope) {
+// BN multiplies by `factor` on the way in.
+void enable_lut(TaskWriter& task, int64_t factor, int64_t slope, int slope_shift) {
   using namespace dpu;
-  // The product is exact and lands on a table entry, so no unknown rounding comes into play.
   set_all(task,
           {BN_CFG::BN_BYPASS, BN_CFG::BN_ALU_BYPASS, BN_CFG::BN_MUL_BYPASS, EW_CFG::EW_BYPASS,
            EW_CFG::EW_LUT_BYPASS},
           0);
   task.set(BN_CFG::BN_ALU_ALGO, kAdd);
-  task.set(BN_MUL_CFG::BN_MUL_OPERAND, kUnit);
-  set_all(task, {BN_MUL_CFG::BN_MUL_SHIFT_VALUE, DATA_FORMAT::BN_MUL_SHIFT_VALUE_NEG},
-          kUnitShift - std::countr_zero(static_cast<unsigned>(gain)));
+  task.set(BN_MUL_CFG::BN_MUL_OPERAND, factor);
   task.set(LUT_CFG::LUT_LO_LE_MUX, 2);
   set_all(task, {LUT_CFG::LUT_OFLOW_PRIORITY, LUT_CFG::LUT_HYBRID_PRIORITY}, 1);
   set_all(task, {LUT_INFO::LUT_LE_INDEX_SELECT, LUT_INFO::LUT_LO_INDEX_SELECT}, 5);
   task.set_signed(LUT_LE_START::LUT_LE_START, -kUnit);
   task.set(LUT_LO_END::LUT_LO_END, kUnit);
-  task.set_signed(LUT_LO_SLOPE_SCALE::LUT_LO_SLOPE_OFLOW_SCALE, int64_t{slope} * kUnit / 2);
-  task.set(LUT_LO_SLOPE_SHIFT::LUT_LO_SLOPE_OFLOW_SHIFT, slope == 0 ? 0 : kUnitShift - 1);
+  task.set_signed(LUT_LO_SLOPE_SCALE::LUT_LO_SLOPE_OFLOW_SCALE, slope);
+  task.set(LUT_LO_SLOPE_SHIFT::LUT_LO_SLOPE_OFLOW_SHIFT, slope == 0 ? 0 : slope_shift);
+}
+
+// The product is exact and lands on a table entry, so no unknown rounding comes into play.
+void enable_table(TaskWriter& task, const Stages::Table& table) {
+  enable_lut(task, kUnit, int64_t{table.slope} * kUnit / 2, kUnitShift - 1);
+  set_all(task, {dpu::BN_MUL_CFG::BN_MUL_SHIFT_VALUE, dpu::DATA_FORMAT::BN_MUL_SHIFT_VALUE_NEG},
+          kUnitShift - std::countr_zero(static_cast<unsigned>(table.gain)));
+}
+
+void enable_table(TaskWriter& task, const Stages::HalfTable& table) {
+  enable_lut(task, float_to_half(table.gain), table.slope, table.slope_shift);
+  task.set(dpu::BN_ALU_CFG::BN_ALU_OPERAND, std::bit_cast<uint32_t>(-0.F));
+  task.set(dpu::OUT_CVT_SHIFT::MINUS_EXP, table.exponent);
+  task.set(dpu::OUT_CVT_SHIFT::CVT_TYPE, 1);
 }
 
 void convert_output(TaskWriter& task, const fb::NpuScale& scale) {
@@ -131,7 +172,9 @@ TaskWriter pass_through(npu::Blocks blocks, const Cube& cube, const Destination&
 void set_stages(TaskWriter& task, Type type, const Stages& stages) {
   if (stages.scaling) enable_bs(task, *stages.scaling);
   if (stages.relu) enable_relu(task, stages.relu->limit_bits);
-  if (stages.table) enable_lut(task, stages.table->gain, stages.table->slope);
+  if (stages.leak) enable_leak(task, *stages.leak);
+  if (stages.table) enable_table(task, *stages.table);
+  if (stages.half_table) enable_table(task, *stages.half_table);
   if (stages.combination) enable_ew(task, type, *stages.combination);
   if (stages.output) convert_output(task, *stages.output);
 }
@@ -151,18 +194,22 @@ void set_fp16(TaskWriter& task) {
 }
 
 void encode_elements(const rockchip::ElementTask& elements, fb::NpuCodeT& code) {
-  const int64_t surface_atoms = elements.width * elements.height;
+  const int64_t surface_atoms = elements.surface_atoms;
+  const int64_t skipped = surface_atoms - elements.width * elements.height;
   TaskWriter task = pass_through(
       npu::kDpuBlocks, {elements.width, elements.height, elements.channels, elements.channels},
       {elements.output, elements.width, surface_atoms, 1});
   task.point(dpu_rdma::SRC_BASE_ADDR::SRC_BASE_ADDR, elements.input);
+  task.set(dpu_rdma::SURF_NOTCH::SURF_NOTCH_ADDR, skipped);
   if (elements.type == Type::F16) {
     set_fp16(task);
     task.set(dpu_rdma::FEATURE_MODE_CFG::MRDMA_FP16TOFP32_EN, 1);
   }
   set_stages(task, elements.type, elements.stages);
-  if (elements.stages.combination)
-    point_at_operand(task, elements.stages.combination->tensor, surface_atoms);
+  if (const auto& second = elements.stages.combination) {
+    point_at_operand(task, second->tensor, second->by_channel ? 1 : surface_atoms);
+    task.set(dpu_rdma::EW_SURF_NOTCH::EW_SURF_NOTCH, second->by_channel ? 0 : skipped);
+  }
   task.append_to(code);
 }
 

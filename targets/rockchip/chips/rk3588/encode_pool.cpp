@@ -1,11 +1,12 @@
 #include "targets/rockchip/chips/rk3588/chip.h"
-#include "targets/rockchip/chips/rk3588/task_writer.h"
+#include "targets/rockchip/chips/rk3588/encode_dpu.h"
 
 namespace knap::rk3588 {
 
 void encode_pool(const rockchip::PoolTask& pool, fb::NpuCodeT& code) {
-  const auto& [y, x, rows, columns, first_surface, surfaces] = pool;
+  const auto& [type, y, x, rows, columns, first_surface, surfaces] = pool;
   using namespace ppu;
+  constexpr int kLowestByte = 0x7ff80, kLowestHalf = 0xfc00;  // the byte in 19 bits
   TaskWriter task(npu::kPoolingBlocks);
   for (const Field& field :
        {DATA_CUBE_IN_WIDTH::CUBE_IN_WIDTH, ppu_rdma::CUBE_IN_WIDTH::CUBE_IN_WIDTH})
@@ -16,7 +17,7 @@ void encode_pool(const rockchip::PoolTask& pool, fb::NpuCodeT& code) {
   for (const Field& field :
        {DATA_CUBE_IN_CHANNEL::CUBE_IN_CHANNEL, DATA_CUBE_OUT_CHANNEL::CUBE_OUT_CHANNEL,
         ppu_rdma::CUBE_IN_CHANNEL::CUBE_IN_CHANNEL}) {
-    task.set(field, surfaces * kLanes - 1);
+    task.set(field, surfaces * lanes_of(type) - 1);
   }
   task.set(DATA_CUBE_OUT_WIDTH::CUBE_OUT_WIDTH, columns.out_count - 1);
   task.set(DATA_CUBE_OUT_HEIGHT::CUBE_OUT_HEIGHT, rows.out_count - 1);
@@ -31,7 +32,8 @@ void encode_pool(const rockchip::PoolTask& pool, fb::NpuCodeT& code) {
   task.set(POOLING_PADDING_CFG::PAD_RIGHT, columns.pad_after);
   task.set(POOLING_PADDING_CFG::PAD_TOP, rows.pad_before);
   task.set(POOLING_PADDING_CFG::PAD_BOTTOM, rows.pad_after);
-  task.set(PADDING_VALUE_1_CFG::PAD_VALUE_0, 0x7ff80);  // -128 in 19 bits
+  task.set(PADDING_VALUE_1_CFG::PAD_VALUE_0, type == Type::I8 ? kLowestByte : kLowestHalf);
+  task.set(DATA_FORMAT::PROC_PRECISION, type == Type::I8 ? 0 : kFp16Code);
   task.point(DST_BASE_ADDR::DST_BASE_ADDR,
              {fb::NpuBase::Output, 0,
               kAtomBytes * ((first_surface * y.out + rows.out_first) * x.out + columns.out_first)});
@@ -43,7 +45,7 @@ void encode_pool(const rockchip::PoolTask& pool, fb::NpuCodeT& code) {
               kAtomBytes * ((first_surface * y.in + rows.in_first) * x.in + columns.in_first)});
   task.set(ppu_rdma::SRC_LINE_STRIDE::SRC_LINE_STRIDE, x.in);
   task.set(ppu_rdma::SRC_SURF_STRIDE::SRC_SURF_STRIDE, y.in * x.in);
-  task.set(ppu_rdma::DATA_FORMAT::IN_PRECISION, 1);  // bytes
+  task.set(ppu_rdma::DATA_FORMAT::IN_PRECISION, element_bytes(type));
   task.append_to(code);
 }
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "runtime/npu/chips/rk3588/registers.h"
+#include "targets/rockchip/arithmetic/half_table.h"
 #include "targets/rockchip/arithmetic/lut.h"
 #include "targets/rockchip/chips/rk3588/chip.h"
 #include "targets/rockchip/selftest/probe.h"
@@ -10,12 +11,13 @@ namespace knap::rk3588 {
 namespace {
 
 using namespace dpu;
+using enum fb::BinaryKind;
 using rockchip::lut_inputs;
 using rockchip::Probe;
 using rockchip::Trial;
 using Tensor = Probe::Tensor;
 
-enum class Tail { kNone, kRelu, kSilu, kSum };
+enum class Tail { kNone, kRelu, kSilu, kSum, kSumAndRelu, kLeak, kSlopes };
 
 struct Conv {
   Shape in;
@@ -26,6 +28,7 @@ struct Conv {
   bool depthwise = false;
   int64_t dilation = 1;
   Type type = Type::I8;
+  int64_t groups = 1;
 };
 
 std::unique_ptr<fb::NpuRequantT> requant_for(const Conv& conv, int64_t taps) {
@@ -52,22 +55,31 @@ std::unique_ptr<fb::NpuRequantT> requant_for(const Conv& conv, int64_t taps) {
 }
 
 Tensor convolve(Probe& probe, const Conv& conv, Tensor x) {
-  const Shape weights{conv.kernels, conv.depthwise ? 1 : conv.in[1], conv.size, conv.size};
+  const Shape weights{conv.kernels, conv.depthwise ? 1 : conv.in[1] / conv.groups, conv.size,
+                      conv.size};
   const int64_t pad = conv.size / 2 * conv.dilation;
   fb::ConvT op;
   op.strides.assign(2, conv.stride);
   op.dilations.assign(2, conv.dilation);
   op.pads.assign(4, pad);
-  op.groups = conv.depthwise ? conv.kernels : 1;
+  op.groups = conv.depthwise ? conv.kernels : conv.groups;
   const bool int8 = conv.type == Type::I8;
   std::vector<Tensor> inputs{x, probe.noise(conv.type, weights),
                              probe.noise(int8 ? Type::I32 : Type::F32, {conv.kernels})};
-  if (conv.tail == Tail::kRelu) op.activation = {fb::UnaryKind::Clip, 0, 6};
+  if (conv.tail == Tail::kRelu || conv.tail == Tail::kSumAndRelu)
+    op.activation = {fb::UnaryKind::Clip, 0, 6};
+  if (conv.tail == Tail::kLeak) op.activation = {fb::UnaryKind::LeakyRelu, 0.125F, 0};
+  for (int64_t c = 0; conv.tail == Tail::kSlopes && c < conv.kernels; ++c)
+    op.slopes.push_back(static_cast<float>(c - 9) / 16);
+  if (!int8 && conv.tail == Tail::kSilu) {
+    op.activation = {fb::UnaryKind::Silu, 0, 0};
+    op.result_offset = op.pad_half = rockchip::half_table_offset({op.activation}).value();
+  }
   if (int8) {
     op.pad_value = -7;
     op.npu_requant = requant_for(conv, weights.count(1, 4));
   }
-  if (conv.tail == Tail::kSum) {
+  if (conv.tail == Tail::kSum || conv.tail == Tail::kSumAndRelu) {
     op.residual = fb::Residual::BeforeActivation;
     inputs.push_back(x);
   }
@@ -78,9 +90,38 @@ void convolve(Probe& probe, const Conv& conv) {
   convolve(probe, conv, probe.input(conv.type, conv.in));
 }
 
-void combine(Probe& probe, const fb::NpuBinaryT& op) {
-  const Shape shape{1, 16, 4, 4};
-  probe.add(op, {probe.input(Type::I8, shape), probe.input(Type::I8, shape)});
+template <Tail Kind>
+void in_halves(Probe& probe) {
+  convolve(probe, {.in = {1, 32, 9, 9}, .kernels = 32, .size = 3, .tail = Kind, .type = Type::F16});
+}
+
+void combine(Probe& probe, const fb::NpuBinaryT& op, int64_t second_side = 4) {
+  probe.add(op, {probe.input(Type::I8, {1, 40, 4, 4}),
+                 probe.input(Type::I8, {1, 40, second_side, second_side})});
+}
+
+template <fb::BinaryKind Kind>
+void combine_bytes(Probe& probe) {
+  combine(probe,
+          {.zero_a = 3, .zero_b = -20, .gain_b = 9001, .output = {20011, 29, 4}, .kind = Kind});
+}
+
+template <int SecondSide>
+void multiply_bytes(Probe& probe) {
+  combine(probe,
+          {.zero_a = 3,
+           .zero_b = -20,
+           .gain_b = 1,
+           .output = {20011, 22, 4},
+           .kind = fb::BinaryKind::Mul},
+          SecondSide);
+}
+
+template <fb::BinaryKind Kind, int SecondSide = 4, int Offset = 0>
+void combine_halves(Probe& probe) {
+  probe.add(fb::BinaryT{.kind = Kind, .offset = Offset},
+            {probe.input(Type::F16, {1, 20, 4, 4}),
+             probe.input(Type::F16, {1, 20, SecondSide, SecondSide})});
 }
 
 void look_up(Probe& probe) {
@@ -89,21 +130,44 @@ void look_up(Probe& probe) {
   probe.add(op, {probe.input(Type::I8, {1, 16, 4, 4})});
 }
 
-void maximum(Probe& probe, int64_t size, int64_t width) {
+void maximum(Probe& probe, int64_t size, int64_t width, Type type = Type::I8) {
   const int64_t pad = size / 2;
   probe.add(fb::PoolT{.kernel = {size, size},
                       .strides = {1, 1},
                       .dilations = {1, 1},
                       .pads = {pad, pad, pad, pad},
                       .output = {10, width}},
-            {probe.input(Type::I8, {1, 32, 10, width})});
+            {probe.input(type, {1, 32, 10, width})});
 }
 
-void upsample(Probe& probe, int axis) {
+void upsample(Probe& probe, int axis, Type type = Type::I8) {
   fb::RemapT op;
   for (int i = 0; i < 4; ++i) op.axes.push_back(std::make_unique<fb::AxisMapT>());
   for (int32_t i = 0; i < 20; ++i) op.axes[axis]->source.push_back(i / 2);
-  probe.add(std::move(op), {probe.input(Type::I8, {1, 64, 10, 10})});
+  probe.add(std::move(op), {probe.input(type, {1, 64, 10, 10})});
+}
+
+template <Type Kind, int Axis>
+void interpolate(Probe& probe) {
+  fb::InterpolateT op{.axis = Axis, .taps = 2};
+  for (int32_t i = 0; i < 20; ++i) {
+    op.sources.insert(op.sources.end(), {std::max(i - 1, 0) / 2, std::min(i + 1, 19) / 2});
+    op.weights.insert(op.weights.end(), {i % 2 == 0 ? 0.25F : 0.75F, i % 2 == 0 ? 0.75F : 0.25F});
+  }
+  probe.add(std::move(op), {probe.input(Kind, {1, 40, 10, 10})});
+}
+
+void two_tables(Probe& probe) {
+  fb::LookupT op;
+  for (int byte = 0; byte < 256; ++byte) op.bytes.push_back(static_cast<int8_t>(byte * 11));
+  const Conv conv{{1, 32, 8, 8}, 32, 1, 1, Tail::kSilu};
+  convolve(probe, conv, probe.add(op, {convolve(probe, conv, probe.input(Type::I8, conv.in))}));
+}
+
+void three_cores(Probe& probe) {
+  const Conv conv{{1, 32, 12, 12}, 32, 3};
+  probe.share({{0, 4}, {4, 8}, {8, 12}});
+  convolve(probe, conv, convolve(probe, conv, probe.input(Type::I8, conv.in)));
 }
 
 void small_chain(Probe& probe) {
@@ -137,24 +201,14 @@ constexpr Trial kFeatures[] = {
      [](Probe& p) {
        convolve(p, {{1, 144, 9, 9}, 144, 3, 1, Tail::kNone, true});
      }},
-    {"sum", "silicon",
-     [](Probe& p) {
-       combine(p, {.zero_a = 3, .zero_b = -20, .gain_b = 9001, .output = {20011, 29, 4}});
-     }},
-    {"INT8 product", "silicon",
-     [](Probe& p) {
-       combine(p, {.zero_a = 3,
-                   .zero_b = -20,
-                   .gain_b = 1,
-                   .output = {20011, 22, 4},
-                   .kind = fb::BinaryKind::Mul});
-     }},
-    {"FP16 product", "silicon",
-     [](Probe& p) {
-       const Shape shape{1, 20, 4, 4};
-       p.add(fb::BinaryT{.kind = fb::BinaryKind::Mul},
-             {p.input(Type::F16, shape), p.input(Type::F16, shape)});
-     }},
+    {"sum", "silicon", combine_bytes<Add>},
+    {"INT8 product", "silicon", multiply_bytes<4>},
+    {"FP16 sum", "silicon", combine_halves<Add>},
+    {"FP16 difference", "silicon", combine_halves<Sub>},
+    {"FP16 maximum of two", "silicon", combine_halves<Max>},
+    {"FP16 minimum of two", "silicon", combine_halves<Min>},
+    {"FP16 product", "silicon", combine_halves<Mul>},
+    {"FP16 product by channel", "silicon", combine_halves<Mul, 1>},
     {"copy", "silicon",
      [](Probe& p) {
        p.add(fb::ConcatT{.axis = 1},
@@ -171,7 +225,27 @@ constexpr Trial kFeatures[] = {
     {"LUT as its own task", "silicon", look_up},
     {"3x3 maximum", "silicon", [](Probe& p) { maximum(p, 3, 20); }},
     {"3x3 maximum, column tiles", "silicon", [](Probe& p) { maximum(p, 3, 40); }},
+    {"FP16 3x3 maximum", "silicon", [](Probe& p) { maximum(p, 3, 20, Type::F16); }},
+    {"FP16 sum fused into a convolution", "silicon", in_halves<Tail::kSum>},
+    {"FP16 LeakyReLU", "silicon", in_halves<Tail::kLeak>},
+    {"weights that the CPU packs", "silicon",
+     [](Probe& p) {
+       p.add(fb::PackedProductT{.kernels = 20},
+             {p.input(Type::F16, {2, 40, 9, 1}), p.input(Type::F16, {2, 8, 160, 1})});
+     }},
     {"a chain of tiny layers", "partly", small_chain},
+    {"a range of channels", "partly",
+     [](Probe& p) {
+       p.add(fb::SliceT{.starts = {0, 16, 0, 0}, .steps = {1, 1, 1, 1}, .shape = {1, 24, 5, 7}},
+             {p.input(Type::I8, {1, 48, 5, 7})});
+     }},
+    {"INT8 difference", "partly", combine_bytes<Sub>},
+    {"INT8 maximum of two", "partly", combine_bytes<Max>},
+    {"INT8 minimum of two", "partly", combine_bytes<Min>},
+    {"INT8 product by channel", "partly", multiply_bytes<1>},
+    {"FP16 product with an offset", "partly", combine_halves<Mul, 4, -1>},
+    {"several tables in one job", "partly", two_tables},
+    {"one frame on three cores", "partly", three_cores},
     {"sum fused into a convolution", "partly",
      [](Probe& p) {
        convolve(p, {{1, 64, 80, 80}, 64, 1, 1, Tail::kSum});
@@ -198,6 +272,26 @@ constexpr Trial kFeatures[] = {
      }},
     {"upsampling by rows", "inferred", [](Probe& p) { upsample(p, 2); }},
     {"upsampling by columns", "inferred", [](Probe& p) { upsample(p, 3); }},
+    {"FP16 upsampling", "inferred", [](Probe& p) { upsample(p, 3, Type::F16); }},
+    {"INT8 bilinear, rows", "inferred", interpolate<Type::I8, 2>},
+    {"INT8 bilinear, columns", "inferred", interpolate<Type::I8, 3>},
+    {"FP16 bilinear", "inferred", interpolate<Type::F16, 3>},
+    {"channels into pixels", "inferred",
+     [](Probe& p) {
+       p.add(fb::DepthToSpaceT{.rows = 1, .columns = 2, .channels = 24},
+             {p.input(Type::I8, {1, 64, 5, 7})});
+     }},
+    {"groups", "inferred",
+     [](Probe& p) {
+       convolve(p, {.in = {1, 32, 9, 9}, .kernels = 64, .size = 3, .groups = 2});
+     }},
+    {"FP16 SiLU, held with an offset", "inferred", in_halves<Tail::kSilu>},
+    {"FP16 slope for each channel", "inferred", in_halves<Tail::kSlopes>},
+    {"FP16 ReLU behind a sum", "inferred", in_halves<Tail::kSumAndRelu>},
+    {"an average as a depthwise layer", "inferred",
+     [](Probe& p) {
+       convolve(p, {{1, 40, 14, 14}, 40, 7, 7, Tail::kNone, true});
+     }},
     {"INT8 dilation", "inferred",
      [](Probe& p) {
        convolve(p, {{1, 32, 12, 12}, 32, 3, 1, Tail::kNone, false, 3});

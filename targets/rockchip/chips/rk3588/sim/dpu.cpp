@@ -12,10 +12,10 @@ void decode_types(Task& task, Dpu& unit, const Convolution* conv) {
   unit.output_precision = task[dpu::DATA_FORMAT::OUT_PRECISION];
   task.expect_value(dpu::DATA_FORMAT::IN_PRECISION, unit.precision);
   task.expect_value(dpu::DATA_FORMAT::PROC_PRECISION, unit.precision);
-  const bool widens = conv != nullptr && (unit.output_precision == kFp32 ||
-                                          (unit.precision == kInt8 &&
-                                           (unit.output_precision <= kFp16 ||
-                                            unit.output_precision == kInt32)));
+  const bool widens =
+      conv != nullptr && (unit.output_precision == kFp32 ||
+                          (unit.precision == kInt8 &&
+                           (unit.output_precision <= kFp16 || unit.output_precision == kInt32)));
   expect_modelled((unit.precision == kInt8 || unit.precision == kFp16) &&
                       (unit.output_precision == unit.precision || widens),
                   "this pair of DPU input and output types");
@@ -132,8 +132,9 @@ Layout operand_layout(Task& task, Dpu& unit, const Convolution* conv) {
          "EW only multiplies by one value for each channel; its sums come out wrong");
   expect_modelled(conv == nullptr, "an EW operand for each channel behind a convolution");
   // The values are packed, whatever EW_SURF_STRIDE says.
-  return {evenly_spaced(task[dpu_rdma::EW_BASE_ADDR::EW_BASE_ADDR], kAtomBytes, surface_count(unit)),
-          1, kAtomBytes, kAtomBytes};
+  return {
+      evenly_spaced(task[dpu_rdma::EW_BASE_ADDR::EW_BASE_ADDR], kAtomBytes, surface_count(unit)), 1,
+      kAtomBytes, kAtomBytes};
 }
 
 Layout output_layout(Task& task, const Dpu& unit, const Convolution* conv) {

@@ -58,6 +58,7 @@ void look_up(Task& task, const Dpu& unit, Row& row) {
     return slope.scale == 0 ? end : end + std::ldexp(distance * slope.scale, -slope.shift);
   };
   const double unit_value = std::ldexp(1.0, -unit.out.minus_exponent);
+  const int exponent = unit.out.minus_exponent;
   bool negative = false;
   bool zero = false;
   bool below_zero = false;
@@ -75,13 +76,20 @@ void look_up(Task& task, const Dpu& unit, Row& row) {
     }
     negative |= result < 0;
     result += static_cast<double>(unit.out.offset);
-    zero |= std::abs(result) < 1;
     below_zero |= result < 0;
+    if (std::abs(result) < 1 && exponent != 0) {
+      zero = true;
+      result = 0x1p17;
+    }
     value = static_cast<float>(result * unit_value);
   });
-  const int exponent = unit.out.minus_exponent;
-  expect(!zero || exponent == 0, "the fp16 LUT fault: a result of 0 with MINUS_EXP ", exponent,
-         " comes out as 2^", 17 - exponent, "; keep the table plus OUT_CVT_OFFSET at 1 or more");
+  if (zero) {
+    const std::string fault =
+        join_text("the fp16 LUT fault: a result of 0 with MINUS_EXP ", exponent, " comes out as 2^",
+                  17 - exponent, "; keep the table plus OUT_CVT_OFFSET at 1 or more");
+    expect(task.options().shows_lut_fault, fault);
+    task.doubt(fault);
+  }
   if (below_zero && exponent != 0)
     task.doubt("an fp16 LUT with MINUS_EXP is only proven with results above 0");
   if (negative) check_negative_look_up(task, unit);

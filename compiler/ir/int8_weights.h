@@ -2,7 +2,7 @@
 
 #include "compiler/ir/graph.h"
 
-namespace knap::quantize {
+namespace knap::ir {
 
 struct QuantizedWeights {
   std::vector<int8_t> weights;
@@ -13,7 +13,6 @@ struct QuantizedWeights {
 // Symmetric, with a scale for each output channel. The input's scales are folded into the weights
 // first, so they may differ by channel.
 QuantizedWeights quantize_weights(const Shape& shape, std::span<const float> weights,
-                                  std::span<const float> bias, int64_t groups,
-                                  const ir::Quant& input);
+                                  std::span<const float> bias, int64_t groups, const Quant& input);
 
-}  // namespace knap::quantize
+}  // namespace knap::ir

@@ -1,8 +1,8 @@
-#include "quantize/rewrite/weights.h"
+#include "compiler/ir/int8_weights.h"
 
 #include <cmath>
 
-namespace knap::quantize {
+namespace knap::ir {
 
 namespace {
 
@@ -40,8 +40,7 @@ float tuned_step(std::span<const float> filter, float finest) {
 }  // namespace
 
 QuantizedWeights quantize_weights(const Shape& shape, std::span<const float> weights,
-                                  std::span<const float> bias, int64_t groups,
-                                  const ir::Quant& input) {
+                                  std::span<const float> bias, int64_t groups, const Quant& input) {
   // Leaves half of the accumulator's range to the products.
   constexpr float kMaxBiasCounts = 0x1p30F;
   require(std::ssize(weights) == shape.count() && std::ssize(bias) == shape[0],
@@ -79,4 +78,4 @@ QuantizedWeights quantize_weights(const Shape& shape, std::span<const float> wei
   return result;
 }
 
-}  // namespace knap::quantize
+}  // namespace knap::ir
