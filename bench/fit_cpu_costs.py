@@ -54,9 +54,8 @@ CASES: dict[str, tuple[list[int], str, list[int]]] = {
 def write_case(name: str, folder: Path, int8: bool) -> Path:
     shape, nodes, weights = CASES[name]
     unknown = ",".join("?" * len(shape))
-    model = onnx.parser.parse_model(
-        f'<ir_version: 9, opset_import: ["" : 20]> g (float{shape} x) => (float[{unknown}] y) {{ {nodes} }}'
-    )
+    graph = f"g (float{shape} x) => (float[{unknown}] y) {{ {nodes} }}"
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["" : 20]> {graph}')
     rng = np.random.default_rng(0)
     values = rng.standard_normal(weights).astype(np.float32)
     model.graph.initializer.append(onnx.numpy_helper.from_array(values, "w"))

@@ -57,7 +57,7 @@ class Model:
         rng = np.random.default_rng(0)
         if self.takes_pictures:
             ((_, _, height, width),) = self.shapes.values()
-            pixels = cv2.resize(cv2.imread(str(picture))[..., ::-1], (width, height))[None]
+            pixels = cv2.resize(np.array(cv2.imread(str(picture)))[..., ::-1], (width, height))[None]
             mean, std = (np.array(text.split(","), np.float32) for text in (self.mean, self.std))
             return [pixels], [((pixels - mean) / std).transpose(0, 3, 1, 2)]
         first, *others = self.shapes.values()
@@ -84,7 +84,7 @@ def command(program: str, *words: object) -> str:
     line = [str(word) for word in (knap.BUILD / "bin" / program, *words)]
     result = subprocess.run(line, capture_output=True, text=True)
     if result.returncode != 0:
-        sys.exit(f"{' '.join(line)} ended with {result.returncode}: {result.stderr}")
+        raise RuntimeError(result.stderr)
     return result.stdout
 
 
@@ -178,7 +178,13 @@ def main() -> int:
             for kind in ("INT8", "FP16") if model.takes_pictures else ("FP16",):
                 flags = int8 if kind == "INT8" else []
                 blob = (options.keep or Path(scratch)) / f"{name}.{kind.lower()}.knap"
-                command("knapper", "compile", model.path, "-o", blob, *model.flags(), *flags)
+                try:
+                    command("knapper", "compile", model.path, "-o", blob, *model.flags(), *flags)
+                except RuntimeError as error:
+                    print(error, file=sys.stderr)
+                    print_row([name, kind, "refused"])
+                    passed = False
+                    continue
                 cells = [name, kind, *figures(blob)]
                 if options.check:
                     check = check_int8 if kind == "INT8" else check_fp16
