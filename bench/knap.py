@@ -1,8 +1,13 @@
 """Knapper's compiler and C API for the benchmarks, which run it in one process with its peers."""
 
 import ctypes
+import json
 import subprocess
+import tempfile
+import time
+from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,9 +31,9 @@ class Buffer(ctypes.Structure):
     _fields_ = (("data", ctypes.c_void_p), ("bytes", ctypes.c_size_t))
 
 
-def compile_model(model: Path, blob: Path, *flags: object) -> Path:
+def compile_model(model: Path, blob: Path, *flags: object, quiet: bool = False) -> Path:
     command = [BUILD / "bin" / "knapper", "compile", model, "-o", blob, *flags]
-    subprocess.run([str(word) for word in command], check=True, stdout=subprocess.DEVNULL)
+    subprocess.run([str(word) for word in command], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL if quiet else None)
     return blob
 
 
@@ -73,3 +78,27 @@ class Runner:
             )
         )
         return self.outputs
+
+
+class Cost(NamedTuple):
+    seconds: float  # to compile
+    frame_ms: float  # estimated, as is the next
+    pure_ms: float
+
+    def __str__(self) -> str:
+        ratio = self.frame_ms / self.pure_ms
+        return f"{self.frame_ms:.2f} ms, {ratio:.2f} of pure INT8; compiled in {self.seconds:.0f} s"
+
+
+def frame_ms(blob: Path) -> float:
+    report = subprocess.check_output([BUILD / "bin" / "knapper", "inspect", "--json", blob])
+    return float(json.loads(report)["estimate"]["frame_ms"])
+
+
+def compile_with_cost(model: Path, own: Sequence[object], flags: list[str]) -> tuple[Runner, Cost]:
+    """`own` are the flags that the model needs, and `flags` those under test."""
+    with tempfile.TemporaryDirectory() as folder:
+        pure = compile_model(model, Path(folder) / "pure.knap", *own, "--quick", "--pure-int8", quiet=True)
+        start = time.perf_counter()
+        blob = compile_model(model, Path(folder) / "m.knap", *own, *flags)
+        return Runner(blob), Cost(time.perf_counter() - start, frame_ms(blob), frame_ms(pure))

@@ -1,8 +1,9 @@
-"""What INT8 costs YOLOv5n: mAP by pycocotools, and objectness error, against ONNX Runtime's float.
+"""What INT8 costs a detector: mAP by pycocotools, and objectness error, against ONNX Runtime's float.
 
-    python bench/yolo_accuracy.py DATA [compile flags]
+    python bench/yolo_accuracy.py DATA yolov5n|yolox-nano [SUBSETS] [compile flags]
 
-DATA holds models/yolov5n.onnx, images/calibration, images/eval/images and images/eval/labels.
+DATA holds the model in models/, images/calibration, images/eval/images and images/eval/labels. It
+calibrates on each of 3 subsets, which leave out every fourth picture from another start.
 """
 
 import contextlib
@@ -60,29 +61,39 @@ def found_boxes(rows: np.ndarray, image: int, place: np.ndarray) -> list[dict]:
     return boxes
 
 
-def main(data: Path, flags: list[str]) -> None:
-    model = data / "models" / "yolov5n.onnx"
-    with tempfile.TemporaryDirectory() as folder:
-        calibration = ("--calibration", data / "images" / "calibration")
-        blob = knap.compile_model(model, Path(folder) / "m.knap", *calibration, *yolo.FLAGS, *flags)
-        quantized = knap.Runner(blob)
+def main(data: Path, name: str, subsets: int, flags: list[str]) -> None:
+    model, form = data / "models" / f"{name}.onnx", yolo.FORMS[name]
     reference = onnxruntime.InferenceSession(model)
-    pictures = sorted((data / "images" / "eval" / "images").glob("*.jpg"))
-    truth, by_float, by_int8, errors = [], [], [], []
-    for image, path in enumerate(pictures):
-        pixels, place = yolo.letterbox(path)
-        exact = reference.run(None, {"images": yolo.normalized(pixels)})[0][0]
-        rounded = quantized(pixels)[0][0]
+    paths = sorted((data / "images" / "eval" / "images").glob("*.jpg"))
+    pictures = [form.prepare(path) for path in paths]
+    truth, by_float, objectness = [], [], []
+    for image, (path, (pixels, place)) in enumerate(zip(paths, pictures, strict=True)):
+        exact = reference.run(None, {reference.get_inputs()[0].name: form.normalized(pixels)})[0][0]
         truth += true_boxes(path.parents[1] / "labels" / f"{path.stem}.txt", image, place)
-        by_float += found_boxes(exact, image, place)
-        by_int8 += found_boxes(rounded, image, place)
-        errors.append(np.abs(exact[:, 4] - rounded[:, 4])[exact[:, 4] > 0.1])
-    before, after = (mean_average_precision(truth, b, len(pictures)) for b in (by_float, by_int8))
-    print(f"mAP 0.5:0.95 on {len(pictures)} pictures: float {before:.2f}, INT8 {after:.2f}")
-    print(f"lost {before - after:.2f}; objectness error {np.concatenate(errors).mean():.4f}")
+        by_float += found_boxes(form.decoded(exact), image, place)
+        objectness.append(exact[:, 4].copy())
+    before = mean_average_precision(truth, by_float, len(paths))
+    print(f"mAP 0.5:0.95 in float on {len(paths)} pictures: {before:.2f}")
+    results = []
+    for subset in range(subsets):
+        files = sorted((data / "images" / "calibration").resolve().glob("*.jpg"))
+        del files[subset::4]
+        with tempfile.NamedTemporaryFile("w", suffix=".txt") as listing:
+            print(*files, sep="\n", file=listing, flush=True)
+            runner, cost = knap.compile_with_cost(model, ["--calibration", listing.name, *form.flags], flags)
+        found, errors = [], []
+        for image, ((pixels, place), wanted) in enumerate(zip(pictures, objectness, strict=True)):
+            rounded = runner(pixels)[0][0]
+            found += found_boxes(form.decoded(rounded), image, place)
+            errors.append(np.abs(wanted - rounded[:, 4])[wanted > 0.1])
+        results.append((before - mean_average_precision(truth, found, len(paths)), np.concatenate(errors).mean()))
+        print("lost {:.2f}; objectness error {:.4f};".format(*results[-1]), cost, flush=True)
+    print("on average: lost {:.2f}; objectness error {:.4f}".format(*np.mean(results, axis=0)))
 
 
 if __name__ == "__main__":
-    if len(sys.argv) < 2:
+    if len(sys.argv) < 3:
         sys.exit(__doc__)
-    main(Path(sys.argv[1]), sys.argv[2:])
+    rest = sys.argv[3:]
+    count = int(rest.pop(0)) if rest and rest[0].isdigit() else 3
+    main(Path(sys.argv[1]), sys.argv[2], count, rest)

@@ -5,7 +5,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
 find_package(nanobind CONFIG REQUIRED)
 
 nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN knapper native.cpp)
-target_link_libraries(_native PRIVATE Knapper::runtime_static knapper_support)
+target_link_libraries(_native PRIVATE knapper_devices)
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 # Our warning flags are not nanobind's.
 target_compile_options(nanobind-static PRIVATE -w)

@@ -7,9 +7,11 @@
 #include <cstring>
 
 #include "knapper/knapper.hpp"
+#include "runtime/c_handles.h"
 #include "support/file_error.h"
 #include "support/file_guard.h"
 #include "support/write_file.h"
+#include "tools/run/devices.h"
 
 namespace nb = nanobind;
 
@@ -85,6 +87,16 @@ knapper::Instance instantiate(const knapper::Model& model, uint32_t threads, uin
   return knapper::Instance(model, options);
 }
 
+knapper::Instance simulate(const knapper::Model& model, uint32_t threads) {
+  knap_options options = KNAP_OPTIONS_INIT;
+  options.threads = threads;
+  const nb::gil_scoped_release unlocked;
+  const auto policy = [](const std::string& target) { return knap::tools::device_policy("sim", target, false); };
+  knap_instance* instance = nullptr;
+  knapper::detail::check(knap::create_instance(model.get(), &options, policy, &instance));
+  return knapper::Instance(instance);
+}
+
 // Gives the outputs' real shapes.
 std::vector<std::vector<int64_t>> run(knapper::Instance& instance, const std::vector<Input>& inputs,
                                       const std::vector<Output>& outputs) {
@@ -130,7 +142,7 @@ NB_MODULE(_native, module) {
       .def("outputs", describe<&Model::output_count, &Model::output>)
       .def("metadata",
            [](const Model& model, const char* key) { return text(model.metadata(key)); })
-      .def("instantiate", instantiate);
+      .def("instantiate", instantiate).def("simulate", simulate);
   nb::class_<Instance>(module, "Instance")
       .def("run", run, nb::arg("inputs").noconvert(), nb::arg("outputs").noconvert())
       .def("device", [](const Instance& instance) { return knap_instance_device(instance.get()); })

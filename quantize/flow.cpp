@@ -6,110 +6,102 @@
 #include "quantize/samples/sample_order.h"
 #include "quantize/samples/screening.h"
 #include "quantize/scheme/ranges_file.h"
-#include "quantize/search/mixed.h"
+#include "quantize/search/repair.h"
 
 namespace knap::quantize {
 namespace {
 
-Calibration data_for(const ir::Graph& graph, const Options& options, Log& log) {
-  return {ordered_samples(options.calibration, graph, options.image, log), options.image};
-}
-
-void report(const std::vector<OutputError>& errors, const Trial& trial,
-            std::optional<double> max_error, Log& log) {
-  for (const OutputError& output : errors) {
+void report(const Verdict& verdict, const Trial& trial, const FlowOptions& options, Log& log) {
+  for (const OutputError& output : verdict.errors) {
     log.note(join_text(output.part, ": ", rounded_text(output.error),
                        " from float (relative RMS on the worst of ", trial.sample_count(),
                        " sample(s); ", rounded_text(output.average), " on average)"));
   }
-  if (errors.empty() || max_error) return;
-  const OutputError worst = std::ranges::max(errors, {}, &OutputError::average);
-  if (worst.average <= kFarError) return;
-  log.warn(join_text("THE INT8 MODEL IS NOT CLOSE TO FLOAT: ", worst.part, " is off by ",
-                     rounded_text(100 * worst.average), "%, most with ", worst.sample,
-                     ". Check --mean, --std, --color and the samples. Then add --max-error 0.1 to "
-                     "move the layers at fault out of INT8, or find them with `knapper analyze`"));
+  for (const Loss& loss : verdict.losses) {
+    if (loss.unit != kPlainUnit) log.note(loss.text());
+  }
+  if (trial.held_back_count() > 0)
+    log.note(join_text(trial.held_back_count(), " of those samples were held back from the tuning"));
+  constexpr double kFar = 2.5;
+  if (options.max_error || verdict.share_of(&Limits::tolerable) <= kFar) return;
+  const Loss worst = std::ranges::max(verdict.losses, {}, [](const Loss& loss) { return loss.figure / loss.limits.tolerable; });
+  const bool repairs = !options.pure && options.load_ranges.empty();
+  log.warn(join_text("THE INT8 MODEL IS NOT CLOSE TO FLOAT: ", worst.text(), ", most with ", verdict.worst_error().sample,
+                     ". Check --mean, --std, --color and the samples. Then ",
+                     options.pure ? "leave out --pure-int8" : (repairs ? "leave out --layer-precision" : "add --max-error 0.1"),
+                     " to move the layers at fault out of INT8, or find them with `knapper analyze`"));
 }
 
-void report_moves(const ir::Graph& graph, const LayerPrecisions& before,
-                  const LayerPrecisions& after, Log& log) {
+// The flags that would do the same.
+void report_moves(const ir::Graph& graph, const LayerPrecisions& before, const LayerPrecisions& after, const char* who, Log& log) {
   std::vector<std::string> flags;
   for (const std::string& name : layer_names(graph)) {
     if (before.at(name) != after.at(name))
-      flags.push_back(" --layer-precision " +
-                      shell_word(name + "=" + precision_name(after.at(name))));
+      flags.push_back(" --layer-precision " + shell_word(name + "=" + precision_name(after.at(name))));
   }
-  log.note(join_text("--max-error moved ", flags.size(), " of ", after.size(),
-                     " layer(s) out of INT8", flags.empty() ? "" : ":", joined(flags, "")));
+  log.note(join_text(who, " moved ", flags.size(), " of ", after.size(), " layer(s) out of INT8", flags.empty() ? "" : ":", joined(flags, "")));
 }
 
-// Settles what depends on samples: overflow, and the layers that --max-error moves.
-void try_out(const ir::Graph& graph, Scheme& scheme, LayerPrecisions& layers,
-             const BackEnd& back_end, const Calibration& data, const Trial& trial,
-             const FlowOptions& options, Log& log) {
-  std::optional<LayerNames> found;
-  const auto overflowing = [&]() -> const LayerNames& {
-    if (!found) found = overflowing_layers(graph, data, log);
-    return *found;
-  };
-  if (!layers_in(layers, Precision::kFp16).empty()) avoid_overflow(layers, overflowing(), log);
-  std::vector<OutputError> errors = errors_with(graph, scheme, layers, back_end, trial);
+// Settles what depends on samples: overflow, and the layers that have to leave INT8.
+void try_out(const ir::Graph& graph, Choices& choices, const Calibration& data, const Bench& bench,
+             Search* search, const FlowOptions& options, Log& log) {
+  auto& [layers, scheme, peaks, repaired] = choices;
+  if (!layers_in(layers, Precision::kFp16).empty())
+    avoid_overflow(layers, overflowing_layers(graph, data, log), log);
+  Verdict verdict = bench.judge(graph, scheme, layers);
   const LayerPrecisions before = layers;
-  if (options.max_error && worst_of(errors).error > *options.max_error) {
-    LayerPrecisions outside;
-    for (const std::string& name : layers_in(layers, Precision::kInt8)) {
-      if (options.layer_precisions.contains(name)) continue;
-      outside[name] = back_end.target.traits().has_fp16 && !overflowing().contains(name)
-                          ? Precision::kFp16
-                          : Precision::kFp32;
+  if (options.max_error || (!options.pure && search != nullptr))
+    layers = repair({graph, scheme, bench, data, layers, options.layer_precisions, options.max_error}, verdict, log);
+  if (layers != before) {
+    repaired.pure_microseconds = bench.frame_time(graph, scheme, before);
+    for (const auto& [name, precision] : layers) {
+      if (precision != before.at(name)) repaired.layers.insert(name);
     }
-    layers = meet_error(graph, scheme, layers, outside, back_end, trial, *options.max_error, log);
-    // So that a layer which had to skip FP16 gets its note.
-    for (auto& [name, precision] : layers) {
-      if (back_end.target.traits().has_fp16 && precision != before.at(name))
-        precision = Precision::kFp16;
+    for (const Loss& loss : verdict.losses) {
+      if (!options.max_error && loss.figure > loss.limits.wanted) log.note("before the repair, " + loss.text());
     }
-    avoid_overflow(layers, found.value_or(LayerNames{}), log);
-    errors = errors_with(graph, scheme, layers, back_end, trial);
+    verdict = bench.judge(graph, scheme, layers);
   }
-  if (options.max_error) report_moves(graph, before, layers, log);
-  report(errors, trial, options.max_error, log);
+  if (Scheme unfinished = scheme; search != nullptr && search->finish(scheme, layers)) {
+    const Verdict finished = bench.judge(graph, scheme, layers);
+    const bool misses = options.max_error && finished.worst_error().error > *options.max_error;
+    misses ? void(scheme = std::move(unfinished)) : void(verdict = finished);
+  }
+  if (options.max_error || layers != before) report_moves(graph, before, layers, options.max_error ? "--max-error" : "the repair", log);
+  report(verdict, bench.trial, options, log);
+  if (options.after_trial) options.after_trial(graph, choices, data, bench.back_end);
 }
 
 }  // namespace
 
-Choices choose_int8(ir::Graph& graph, const BackEnd& back_end, const FlowOptions& options,
-                    Log& log) {
-  LayerPrecisions layers =
-      choose_precisions(graph, back_end.target, Precision::kInt8, options.layer_precisions);
+Choices choose_int8(ir::Graph& graph, const BackEnd& back_end, const FlowOptions& options, Log& log) {
+  Choices choices{choose_precisions(graph, back_end.target, Precision::kInt8, options.layer_precisions)};
   std::optional<RangesFile> file;
   if (!options.load_ranges.empty() || !options.save_ranges.empty())
     file.emplace(*options.source, graph, options.in_npu_form);
   Calibration data;
-  std::optional<Trial> trial;
-  if (!options.calibration.calibration.empty()) {
-    const Options& given = options.calibration;
+  std::optional<Bench> bench;
+  if (const Options& given = options.calibration; !given.calibration.empty()) {
     data = screened_samples(given.calibration, graph, given.image, given.all_samples, log);
-    trial.emplace(graph, data, quick_trial_size(graph));
+    if (!given.quick && options.load_ranges.empty()) hold_back(data);
+    bench.emplace(graph, data, back_end, quick_trial_size(graph));
   }
 
-  Scheme scheme;
+  std::optional<Search> search;
   if (options.load_ranges.empty()) {
-    check_weights(graph, float_layers_of(graph, layers));
-    check_samples(graph, data, trial.value(), log);
-    Statistics statistics;
-    scheme = make_scheme(graph, data, back_end, options.calibration, log, &statistics);
-    check_statistics(graph, statistics, log);
+    check_weights(graph, float_layers_of(graph, choices.layers));
+    check_samples(graph, data, bench.value().trial, log);
+    choices.scheme = search.emplace(graph, data, bench.value(), options.calibration, log).make_scheme(choices.layers);
   } else {
     LayerPrecisions asked = options.layer_precisions;
-    scheme = file->read(options.load_ranges, graph, asked, data, log);
-    layers = choose_precisions(graph, back_end.target, Precision::kInt8, asked);
+    choices.scheme = file.value().read(options.load_ranges, graph, asked, data, log);
+    choices.layers = choose_precisions(graph, back_end.target, Precision::kInt8, asked);
   }
-  if (trial) try_out(graph, scheme, layers, back_end, data, *trial, options, log);
+  if (bench) try_out(graph, choices, data, *bench, search ? &*search : nullptr, options, log);
 
-  scheme.float_layers = float_layers_of(graph, layers);
-  if (!options.save_ranges.empty()) file->write(options.save_ranges, graph, scheme, layers);
-  return {std::move(layers), std::move(scheme)};
+  choices.scheme.float_layers = float_layers_of(graph, choices.layers);
+  if (file && !options.save_ranges.empty()) file->write(options.save_ranges, graph, choices.scheme, choices.layers);
+  return choices;
 }
 
 Choices choose_floats(const ir::Graph& graph, const Target& target, Precision usual,
@@ -119,7 +111,7 @@ Choices choose_floats(const ir::Graph& graph, const Target& target, Precision us
   if (layers_in(choices.layers, Precision::kFp16).empty()) {
     log.note("--calibration is not used, as every layer is FP32");
   } else {
-    choices.peaks = measure_peaks(graph, data_for(graph, options.calibration, log), log);
+    choices.peaks = measure_peaks(graph, ordered_samples(options.calibration.calibration, graph, options.calibration.image, log), log);
   }
   return choices;
 }

@@ -6,7 +6,7 @@
 #include <cstring>
 #include <system_error>
 
-#include "knapper/knapper.h"
+#include "runtime/c_handles.h"
 #include "runtime/executor.h"
 #include "runtime/npu/drivers/drivers.h"
 
@@ -175,6 +175,12 @@ knap_status knap_instance_create(const knap_model* model, const knap_options* op
     const knap_options chosen = read_options(options);
     *instance = new knap_instance{
         {given(model, "model")->program, static_cast<int>(chosen.threads), npu_policy(chosen)}};
+  });
+}
+
+knap_status knap::create_instance(const knap_model* model, const knap_options* options, PolicyFor policy, knap_instance** instance) {
+  return guarded([&] {
+    *instance = new knap_instance{{model->program, static_cast<int>(read_options(options).threads), policy(model->program->model().target())}};
   });
 }
 

@@ -11,7 +11,7 @@ target_link_libraries(knapper-run PRIVATE knapper_devices CLI11::CLI11)
 file(GLOB vendor_sources CONFIGURE_DEPENDS vendor/*.cpp)
 if(KNAPPER_COMPILER)
   add_library(knapper_pipeline STATIC pipeline.cpp)
-  target_link_libraries(knapper_pipeline PUBLIC knapper_quantize knapper_targets)
+  target_link_libraries(knapper_pipeline PUBLIC knapper_quantize knapper_targets knapper_console)
 
   file(GLOB commands CONFIGURE_DEPENDS
     analyze/*.cpp compile/*.cpp inspect/*.cpp operators/*.cpp replay/*.cpp simplify/*.cpp)

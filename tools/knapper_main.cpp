@@ -82,8 +82,10 @@ void add_precision_flags(CLI::App& app, CompileOptions& options) {
   };
   app.add_option_function<std::string>(
          "--max-error", set_max_error,
-         "Move layers out of INT8 until every output is this close to float")
+         "Repair until every output is this close to float, in place of the usual limits")
       ->type_name("0.05");
+  app.add_flag("--pure-int8", options.pure_int8, "No repair: every layer that can be INT8 is, whatever the loss")
+      ->excludes("--max-error");
   app.add_option("--save-ranges", options.save_ranges,
                  "Write the ranges and precisions, for editing")
       ->type_name("FILE.yaml");
@@ -168,14 +170,14 @@ int run(int argc, char** argv) {
 
   CLI::App& analyze = *app.add_subcommand("analyze", "Show which layers lose accuracy");
   add_compile_flags(analyze, options);
-  int samples = 4;
+  AnalyzeOptions analysis{.words = {argv + std::min(argc, 2), argv + argc}};
   analyze
-      .add_option("--samples", samples, "How many calibration samples to measure on (default 4)")
+      .add_option("--samples", analysis.samples, "How many calibration samples to measure on (default 4)")
       ->type_name("N")
       ->check(CLI::Range(1, 1'000'000).description(""));
-  analyze.add_flag("--json", json, "Print JSON");
-  analyze.add_option("--html", output, "Also write a page with charts")->type_name("FILE");
-  analyze.callback([&] { analyze_command(options, flags_of(analyze), samples, json, output); });
+  analyze.add_flag("--json", analysis.json, "Print JSON");
+  analyze.add_option("--html", analysis.html, "Also write a page with charts")->type_name("FILE");
+  analyze.callback([&] { analyze_command(options, flags_of(analyze), analysis); });
 
   CLI::App& simplify =
       *app.add_subcommand("simplify", "Write an ONNX file with static shapes and folded constants");

@@ -14,7 +14,9 @@
 #include "quantize/scheme/ranges_file.h"
 #include "targets/cpu/cpu_target.h"
 #include "targets/cpu/requant.h"
+#include "runtime/model.h"
 #include "targets/rockchip/rockchip_target.h"
+#include "tools/common/estimate.h"
 
 namespace knap::tools {
 namespace {
@@ -35,6 +37,8 @@ Precision choose_precision(const CompileOptions& options, bool has_scales, Log& 
       has_scales
           ? "the model is quantised already; leave them out"
           : "the precision is not int8; add --calibration and drop --precision, or leave them out");
+  require(!options.pure_int8 || precision == Precision::kInt8,
+          "--pure-int8 is for INT8; add --calibration and drop --precision, or leave it out");
   require(!options.max_error || !options.calibration.empty(),
           "--max-error needs samples to measure the error on; add --calibration");
   require(options.layer_precisions.empty() || !has_scales || precision != Precision::kInt8,
@@ -75,6 +79,7 @@ struct Build {
   std::unique_ptr<const Target> own_target;
   const Target* target = nullptr;
   quantize::Scheme int8;
+  quantize::Repair repair;
   partition::Fp16Wishes fp16;
   partition::HalfScalings halves;
 
@@ -144,23 +149,30 @@ void unfuse_for_target(Build& b) {
   });
 }
 
+double frame_time(ir::Graph& graph, const Target& target) {
+  const Buffer blob = plan::write_blob(assemble(graph, target), target.traits().name);
+  return estimate_frame(Model(open_container(blob.bytes()), nullptr).programs().front()).frame();
+}
+
 void calibrate(Build& b) {
   const CompileOptions& o = b.options;
   const quantize::FlowOptions flow{{o.calibration, o.image, o.ranges, o.quick, o.all_samples},
                                    o.layer_precisions,
-                                   o.max_error,
+                                   o.max_error, o.pure_int8,
                                    o.load_ranges,
                                    o.save_ranges,
                                    b.source.get(),
-                                   b.in_npu_form};
+                                   b.in_npu_form, o.after_trial};
   // The CPU's own arithmetic runs much quicker than the twins.
   const cpu::CpuTarget cpu(false, for_npu(b) || optimizing(b));
   const quantize::BackEnd back_end{
       *b.target, [&](ir::Graph& graph, const LayerNames& fp16) { lower(graph, *b.target, fp16); },
-      [&](ir::Graph& graph) { lower(graph, cpu); }};
+      [&](ir::Graph& graph) { lower(graph, cpu); },
+      [&](ir::Graph& graph) { return frame_time(graph, *b.target); }};
   quantize::Choices choices;
   if (calibrating(b)) choices = quantize::choose_int8(b.graph, back_end, flow, b.log);
   if (!in_int8(b)) choices = quantize::choose_floats(b.graph, *b.target, b.precision, flow, b.log);
+  b.repair = choices.repair;
   b.int8 = std::move(choices.scheme);
   b.fp16 = {quantize::layers_in(choices.layers, Precision::kFp16), std::move(choices.peaks)};
   b.graph.mark_as_reference();
@@ -268,7 +280,7 @@ Compiled compile(const CompileOptions& options, Log& log) {
     if (options.after_stage) options.after_stage(stage.name, build.graph);
   }
   plan::Assembly assembly = assemble(build.graph, *build.target);
-  Compiled compiled{.peak_live_bytes = assembly.peak_live_bytes};
+  Compiled compiled{.peak_live_bytes = assembly.peak_live_bytes, .repair = build.repair};
   for (const ir::NodeId node : assembly.nodes)
     compiled.step_results.push_back(build.graph[node].outputs[0]);
   build.graph = {};

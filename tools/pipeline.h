@@ -9,7 +9,7 @@
 #include "compiler/import/image_inputs.h"
 #include "compiler/import/importer.h"
 #include "compiler/target.h"
-#include "quantize/statistics/ranges.h"
+#include "quantize/flow.h"
 #include "targets/registry.h"
 
 namespace knap::tools {
@@ -34,16 +34,19 @@ struct CompileOptions {
   bool all_samples = false;
   std::map<std::string, Precision> layer_precisions;
   std::optional<double> max_error;
+  bool pure_int8 = false;
   std::string load_ranges, save_ranges;
   import::Options import;
   import::ImageOptions image;
   // Sees the graph after each stage.
   std::function<void(std::string_view stage, const ir::Graph& graph)> after_stage;
+  quantize::AfterTrial after_trial;
 };
 
 struct Compiled {
   Buffer blob;
   int64_t peak_live_bytes = 0;
+  quantize::Repair repair = {};
   std::vector<ir::ValueId> step_results;  // in the graph after the last stage
 };
 

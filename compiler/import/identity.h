@@ -24,11 +24,16 @@ class Identity {
   std::string fingerprint() const { return sum_.text(); }
   // Of all tensors and nodes, in subgraphs and inlined functions too.
   const std::set<std::string>& names() const { return names_; }
+  // The place in the main graph of the node that makes this tensor.
+  std::optional<uint32_t> maker_of(const std::string& tensor) const {
+    return makers_.contains(tensor) ? std::optional(makers_.at(tensor)) : std::nullopt;
+  }
 
  private:
   ImageOptions image_;
   Checksum sum_;
   std::set<std::string> names_;
+  std::map<std::string, uint32_t> makers_;
 };
 
 }  // namespace knap::import

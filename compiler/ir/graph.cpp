@@ -83,6 +83,12 @@ void Graph::add_output(Port port) {
   set_output(outputs_.size() - 1, outputs_.back().value);
 }
 
+std::vector<Port> Graph::take_outputs() {
+  for (const Port& port : outputs_) edit(port.value).output_uses = 0;
+  output_numbers_.clear();
+  return std::exchange(outputs_, {});
+}
+
 void Graph::set_output(size_t number, ValueId value) {
   outputs_[number].value = value;
   output_numbers_[value].push_back(number);

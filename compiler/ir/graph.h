@@ -117,6 +117,8 @@ class Graph {
   // The port's own `value` is ignored.
   ValueId add_input(Port port, const TensorType& type);
   void add_output(Port port);
+  // What only they needed stays until prune().
+  std::vector<Port> take_outputs();
   ValueId add_constant(const TensorType& type, Data data);
   // Infers the outputs. If the inputs are constants, so are the outputs, and no node is added.
   std::vector<ValueId> add_node(fb::OpUnion op, std::vector<ValueId> inputs);

@@ -1,10 +1,11 @@
-"""`knapper compile` as a function."""
+"""`knapper compile` and `knapper analyze` as functions."""
 
+import json
 import os
 import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -15,6 +16,7 @@ from ._errors import print_message
 from ._tensors import Array, Color, Resize
 
 Precision = Literal["int8", "fp16", "fp32"]
+Calibration = StrPath | Iterable[Array | Sequence[Array]]
 
 
 def compile(
@@ -23,7 +25,8 @@ def compile(
     *,
     target: str | None = None,
     precision: Precision | None = None,
-    calibration: StrPath | Iterable[Array | Sequence[Array]] | None = None,
+    calibration: Calibration | None = None,
+    layer_precisions: Mapping[str, Precision] | None = None,
     mean: ArrayLike | None = None,
     std: ArrayLike | None = None,
     color: Color | None = None,
@@ -43,10 +46,60 @@ def compile(
     _commands.program("knapper")
     if os.path.isdir(output):
         raise ValueError(f"{path_text(output)} is a folder; give the file to write")
+    summary = _run(
+        ["compile", path_word(model), "-o", path_word(output)],
+        target=target, precision=precision, calibration=calibration, layer_precisions=layer_precisions,
+        mean=mean, std=std, color=color, resize=resize, input_shapes=input_shapes,
+        input_values=input_values, outputs=outputs, flags=flags, verbose=verbose,
+    )
+    if verbose:
+        print_message(summary.rstrip())
+    return Path(output)
+
+
+def analyze(
+    model: StrPath,
+    *,
+    calibration: Calibration | None = None,
+    samples: int | None = None,
+    html: StrPath | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """Compiles as `compile` would with these options, and gives what `knapper analyze --json` does.
+
+    It measures on `samples` of the calibration data, and writes a page with charts to `html`.
+    """
+    _commands.program("knapper")
+    words = ["analyze", path_word(model), "--json"]
+    if samples is not None:
+        words += flag("samples", str(samples))
+    if html is not None:
+        words += flag("html", path_word(html))
+    report: dict[str, Any] = json.loads(_run(words, calibration=calibration, **options))
+    return report
+
+
+def _run(
+    words: list[str],
+    /,
+    *,
+    calibration: Calibration | None,
+    target: str | None = None,
+    precision: Precision | None = None,
+    layer_precisions: Mapping[str, Precision] | None = None,
+    mean: ArrayLike | None = None,
+    std: ArrayLike | None = None,
+    color: Color | None = None,
+    resize: Resize | None = None,
+    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    input_values: Mapping[str, ArrayLike] | None = None,
+    outputs: Sequence[str] = (),
+    flags: Sequence[str] = (),
+    verbose: bool = False,
+) -> str:
     for name, value in {"outputs": outputs, "flags": flags}.items():
         if isinstance(value, str):
             raise TypeError(f"{name} must be a list of strings, as in [{value!r}]")
-    words = ["compile", path_word(model), "-o", path_word(output)]
     choices = {"target": target, "precision": precision, "color": color, "resize": resize}
     for name, choice in choices.items():
         if choice is not None:
@@ -56,6 +109,8 @@ def compile(
             words += flag(name, ",".join(map(str, np.asarray(numbers, float).ravel().tolist())))
     for name, shape in (input_shapes or {}).items():
         words += flag("input-shape", f"{name}={'x'.join(map(str, shape)) or 'scalar'}")
+    for name, wanted in (layer_precisions or {}).items():
+        words += flag("layer-precision", f"{name}={wanted}")
     for name in outputs:
         words += flag("output", name)
 
@@ -66,12 +121,9 @@ def compile(
             words += flag("calibration", path_word(calibration))
         elif calibration is not None:
             words += flag("calibration", path_word(_save_samples(calibration, Path(folder))))
-        summary = _commands.run(
+        return _commands.run(
             "knapper", [*words, *flags], show, lambda text: text.replace(f"{folder}/", "")
-        )
-    if show is not None:
-        show(summary.text.rstrip())
-    return Path(output)
+        ).text
 
 
 def flag(name: str, value: str) -> list[str]:

@@ -15,10 +15,10 @@ from ._commands import StrPath
 from ._errors import warn
 from ._tensors import Array, TensorInfo, as_input, check_output, tensor_info
 
-Device = Literal["auto", "npu", "cpu"]
+Device = Literal["auto", "npu", "cpu", "sim"]
 
-# In the order of knap_device.
-_DEVICES = ("auto", "npu", "cpu")
+# The first are in the order of knap_device.
+_DEVICES = ("auto", "npu", "cpu", "sim")
 _MAX_THREADS = 256
 
 
@@ -55,7 +55,7 @@ class Model:
 
     @property
     def device(self) -> str:
-        """The kernel driver, "rocket" or "rknpu", while any layer runs on the NPU; else "cpu"."""
+        """Its name: "rocket", "rknpu" or "simulator" while any layer runs on the NPU; else "cpu"."""
         return next((each.device for each in self._instances if each.device != "cpu"), "cpu")
 
     def metadata(self, key: str) -> str | None:
@@ -127,9 +127,10 @@ def load(
 ) -> Model:
     """Loads a compiled model from its path or its bytes.
 
-    `device` "auto" takes the NPU where it works, and else warns; "npu" fails instead. `instances`
-    is how many calls of `run` can work at once; further ones wait. Each has its own working memory
-    and `threads` CPU threads, by default its share of the cores.
+    `device` "auto" takes the NPU where it works, and else warns; "npu" fails instead; "sim" runs the
+    NPU's commands on the simulator. `instances` is how many calls of `run` can work at once;
+    further ones wait. Each has its own working memory and `threads` CPU threads, by default its
+    share of the cores.
     """
     if device not in _DEVICES:
         raise ValueError(f"device must be one of {_DEVICES}, not {device!r}")
@@ -148,7 +149,7 @@ def load(
     else:
         native = _native.Model.from_file(path)
     options = (threads, _DEVICES.index(device), bool(skip_npu_check))
-    made = [_Instance(native.instantiate(*options)) for _ in range(instances)]
+    made = [_Instance(native.simulate(threads) if device == "sim" else native.instantiate(*options)) for _ in range(instances)]
     for message in dict.fromkeys(text for each in made for text in each.new_warnings()):
         warn(message)
     return Model(native, made)

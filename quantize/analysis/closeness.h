@@ -10,9 +10,6 @@
 
 namespace knap::quantize {
 
-// Past this error a result is not close.
-inline constexpr double kFarError = 0.25;
-
 struct PartError {
   std::string channels;        // as in "0-3, 7"; empty if the part is the whole tensor
   std::vector<double> errors;  // by sample: RMS of the difference over RMS of the original

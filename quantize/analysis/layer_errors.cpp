@@ -94,9 +94,7 @@ class Comparison {
 
   void add_sample(const Calibration& one) {
     run_reference(one);
-    std::vector<io::Array> inputs;
-    for (size_t i = 0; i < plan_.inputs.size(); ++i)
-      inputs.push_back(read_sample(one.samples[0][i], *plan_.inputs[i], one.image));
+    const std::vector<io::Array> inputs = read_inputs(one, one.samples[0], plan_.inputs);
     sizes_.push_back(size_of(inputs));
     run_lowered(inputs, false);
     run_lowered(inputs, true);

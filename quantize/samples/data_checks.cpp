@@ -22,8 +22,10 @@ std::optional<Histogram> histogram_of(const Trial& trial, size_t input) {
 }  // namespace
 
 void check_samples(const ir::Graph& graph, const Calibration& data, const Trial& trial, Log& log) {
-  if (data.samples.size() < kFewSamples) {
-    log.warn(join_text("only ", data.samples.size(),
+  size_t count = 0;
+  for (const auto& files : data.samples) count += files.size() / std::max<size_t>(graph.inputs().size(), 1);
+  if (count < kFewSamples) {
+    log.warn(join_text("only ", count,
                        " calibration sample(s): real inputs may go past the ranges that they give; "
                        "use 20 or more"));
   }

@@ -50,21 +50,16 @@ int size_of(std::span<const io::Array> inputs) {
   return size_of(extents);
 }
 
-std::vector<Sample> survey_samples(const std::string& path, const ir::Graph& graph,
-                                   const import::ImageOptions& options, Log& log) {
+std::vector<Sample> survey_samples(const std::string& path, const ir::Graph& graph, const Calibration& data, Log& log) {
   const SampleList listed = list_samples(path, graph.inputs().size());
+  const auto ports = input_ports(graph);
   std::multimap<std::vector<uint32_t>, Sample> by_content;
   for (const std::vector<std::string>& files : listed) {
     log.progress("reading samples", by_content.size(), listed.size());
     std::vector<uint32_t> checksums;
     Sample sample{files, {}};
-    for (const ir::Port& input : graph.inputs()) {
-      const fb::PortT port{.name = input.name,
-                           .type = graph[input.value].type,
-                           .shape = graph[input.value].shape.vector(),
-                           .color = input.color};
+    for (const io::Array& array : read_inputs(data, files, ports)) {
       const std::string& file = files[checksums.size()];
-      const io::Array array = read_sample(file, port, options);
       checksums.push_back(crc32(array.data.bytes()));
       sample.extents.push_back(extent_of(array));
       require(!sample.extents.back().has_nan, file,
@@ -78,12 +73,23 @@ std::vector<Sample> survey_samples(const std::string& path, const ir::Graph& gra
   return samples;
 }
 
-SampleList ordered_samples(const std::string& path, const ir::Graph& graph,
-                           const import::ImageOptions& options, Log& log) {
-  SampleList files;
-  for (const Sample& sample : survey_samples(path, graph, options, log))
-    files.push_back(sample.files);
-  return files;
+Calibration ordered_samples(const std::string& path, const ir::Graph& graph, const import::ImageOptions& options, Log& log) {
+  Calibration data{{}, options};
+  for (const Sample& sample : survey_samples(path, graph, data, log)) data.samples.push_back(sample.files);
+  fill_batches(data, graph);
+  return data;
+}
+
+void fill_batches(Calibration& data, const ir::Graph& graph) {
+  size_t batch = SIZE_MAX;
+  for (const auto& port : input_ports(graph)) batch = std::min<size_t>(batch, picture_axis(*port) ? port->shape[0] : 1);
+  const auto has_array = [](const auto& files) { return std::ranges::any_of(files, &is_npy); };
+  if (batch == 1 || batch == SIZE_MAX || std::ranges::any_of(data.samples, has_array)) return;
+  SampleList batches((data.samples.size() + batch - 1) / batch);
+  for (size_t i = 0; i < data.samples.size(); ++i)
+    std::ranges::copy(data.samples[i], std::back_inserter(batches[i % batches.size()]));
+  data.samples = std::move(batches);
+  data.measured.clear();
 }
 
 }  // namespace knap::quantize

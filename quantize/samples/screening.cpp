@@ -195,7 +195,8 @@ SampleList measured_among(const std::vector<Sample>& samples, const Verdicts& ve
 
 Calibration screened_samples(const std::string& path, const ir::Graph& graph,
                              const import::ImageOptions& options, bool keep_all, Log& log) {
-  const std::vector<Sample> samples = survey_samples(path, graph, options, log);
+  Calibration data{{}, options};
+  const std::vector<Sample> samples = survey_samples(path, graph, data, log);
   Verdicts verdicts;
   for (size_t i = 0; i < graph.inputs().size() && !keep_all; ++i) {
     const ir::Port& port = graph.inputs()[i];
@@ -209,13 +210,25 @@ Calibration screened_samples(const std::string& path, const ir::Graph& graph,
     std::erase_if(kept, [&](const Entry& entry) { return verdicts.aside.contains(entry.sample); });
     find_faint(kept, verdicts.faint);
   }
-  Calibration data{{}, options, measured_among(samples, verdicts)};
+  data.measured = measured_among(samples, verdicts);
   for (size_t i = 0; i < samples.size(); ++i) {
     if (!verdicts.aside.contains(i)) data.samples.push_back(samples[i].files);
   }
   require(!data.samples.empty(), "--calibration ", path,
           ": every sample is far from the rest in some input; mend them, or add --all-samples");
+  fill_batches(data, graph);
   return data;
+}
+
+void hold_back(Calibration& data) {
+  constexpr size_t kFewest = 8, kShare = 4, kMost = 16;
+  // A list may name a sample twice.
+  SampleList all;
+  for (const auto& files : data.measured.empty() ? data.samples : data.measured) {
+    if (all.empty() || files != all.back()) all.push_back(files);
+  }
+  const size_t count = all.size() < kFewest ? 0 : std::min(all.size() / kShare, kMost);
+  for (size_t i = 0; i < count; ++i) data.held_back.push_back(all[(2 * i + 1) * all.size() / (2 * count)]);
 }
 
 SampleList samples_to_measure(const Calibration& data, size_t count) {

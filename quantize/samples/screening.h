@@ -10,6 +10,9 @@ namespace knap::quantize {
 Calibration screened_samples(const std::string& path, const ir::Graph& graph,
                              const import::ImageOptions& options, bool keep_all, Log& log);
 
+// Chooses a quarter of those to measure on, and at most 16, unless they are very few.
+void hold_back(Calibration& data);
+
 // At most `count` of those to measure on, evenly spread.
 SampleList samples_to_measure(const Calibration& data, size_t count);
 

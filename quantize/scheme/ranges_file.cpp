@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "quantize/scheme/hybrid_sections.h"
 #include "quantize/scheme/missing_ranges.h"
 #include "quantize/scheme/version_1.h"
 #include "quantize/scheme/yaml_text.h"
@@ -42,6 +43,7 @@ class RangesReader {
     check_header();
     labels_ = version_1_ ? version_1_->labels(tensors_) : tensor_labels(graph_, tensors_);
     // Merging keeps the entries that are there.
+    layers.merge(read_hybrid_sections(root_, source_, graph_));
     layers.merge(read_layers());
     read_ranges();
     read_gains();
@@ -61,7 +63,7 @@ class RangesReader {
             "', but this Knapper reads up to version ", kVersion,
             "; write it again with --save-ranges");
     const Labels sections{"knapper_ranges", "model",  "form", "weights",
-                          "layers",         "ranges", "gains"};
+                          "layers",         "ranges", "gains", kTensorsSection, kStretchesSection};
     for_entries(root_, "section", [&](const std::string& name, const YAML::Node&) {
       if (std::ranges::count(sections, name) == 0)
         fail(KNAP_ERROR_MODEL, "there is no such section", did_you_mean(name, sections));

@@ -59,54 +59,26 @@ void scale_constant(ir::Graph& graph, ValueId id, FunctionRef<float(int64_t inde
   graph.replace(id, ir::constant(graph, graph[id].shape, values));
 }
 
-struct Extremes {
-  std::vector<float> lowest, highest;
-};
-
 // `share` is how much of the way to the full range a channel goes, as a power.
-std::vector<float> gains_for(const Extremes& seen, float share) {
-  const float lowest = std::ranges::min(seen.lowest);
-  const float highest = std::ranges::max(seen.highest);
+std::vector<float> gains_for(const std::vector<Range>& channels, float share) {
+  const float lowest = std::ranges::min(channels, {}, &Range::low).low;
+  const float highest = std::ranges::max(channels, {}, &Range::high).high;
   std::vector<float> gains;
-  for (size_t c = 0; c < seen.lowest.size(); ++c) {
+  for (const auto& [low, high] : channels) {
     float room = kMaxGain * kHeadroom;
-    if (seen.lowest[c] < 0) room = std::min(room, lowest / seen.lowest[c]);
-    if (seen.highest[c] > 0) room = std::min(room, highest / seen.highest[c]);
-    const bool silent = seen.lowest[c] == seen.highest[c];
-    gains.push_back(
-        silent || !std::isfinite(room) ? 1 : std::pow(std::max(room / kHeadroom, 1.F), share));
+    if (low < 0) room = std::min(room, lowest / low);
+    if (high > 0) room = std::min(room, highest / high);
+    gains.push_back(low == high || !std::isfinite(room) ? 1 : std::pow(std::max(room / kHeadroom, 1.F), share));
   }
   return gains;
 }
 
 }  // namespace
 
-Gains choose_gains(const ir::Graph& graph, const Calibration& data, Log& log) {
-  std::vector<ValueId> watched;
-  std::map<ValueId, Extremes> extremes;
-  for (const ir::NodeId id : graph.order()) {
-    const ValueId output = graph[id].outputs[0];
-    if (scalable_readers(graph, output).empty()) continue;
-    watched.push_back(output);
-    extremes[output] = {std::vector<float>(graph[output].shape[1]),
-                        std::vector<float>(graph[output].shape[1])};
-  }
-  if (watched.empty()) return {};
-  observe(graph, watched, data, log, "equalising", [&](ValueId value, const View& view, size_t) {
-    Extremes& seen = extremes[value];
-    for_surfaces(view, [&](const Surface& surface) {
-      float* lowest = &seen.lowest[surface.first_channel];
-      float* highest = &seen.highest[surface.first_channel];
-      for (int64_t pixel = 0; pixel < surface.pixels; ++pixel) {
-        for (int64_t lane = 0; lane < surface.lanes; ++lane) {
-          lowest[lane] = std::min(lowest[lane], surface.data[pixel * surface.step + lane]);
-          highest[lane] = std::max(highest[lane], surface.data[pixel * surface.step + lane]);
-        }
-      }
-    });
-  });
+Gains choose_gains(const ir::Graph& graph, const Extremes& extremes) {
   Gains gains;
   for (const auto& [value, seen] : extremes) {
+    if (seen.empty() || !can_equalize(graph, value)) continue;
     // A depthwise filter has a scale of its own, so it loses nothing. In a dense one the channel's
     // weights get coarser, so the two share the burden.
     const bool depthwise = std::ranges::all_of(

@@ -3,14 +3,14 @@
 #pragma once
 
 #include "quantize/scheme/scheme.h"
-#include "quantize/statistics/observe.h"
+#include "quantize/statistics/extremes.h"
 
 namespace knap::quantize {
 
 using Gains = decltype(Scheme::gains);
 
 // Only where the result stays the same: between convolutions, through ReLU and its kin.
-Gains choose_gains(const ir::Graph& graph, const Calibration& data, Log& log);
+Gains choose_gains(const ir::Graph& graph, const Extremes& extremes);
 
 bool can_equalize(const ir::Graph& graph, ir::ValueId value);
 

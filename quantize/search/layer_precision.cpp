@@ -136,11 +136,22 @@ LayerNames overflowing_layers(const ir::Graph& graph, const Calibration& data, L
   return overflowing;
 }
 
+LayerPrecisions wide_precisions(const ir::Graph& graph, const Target& target, const Calibration& data, Log& log) {
+  if (!target.traits().has_fp16) return choose_precisions(graph, target, Precision::kFp32, {});
+  LayerPrecisions layers = choose_precisions(graph, target, Precision::kFp16, {});
+  for (const std::string& name : overflowing_layers(graph, data, log)) layers[name] = Precision::kFp32;
+  return layers;
+}
+
+void note_overflow(const std::string& layer, Log& log) {
+  log.note(join_text("layer '", layer, "' stays in FP32, as its values could leave FP16's range"));
+}
+
 void avoid_overflow(LayerPrecisions& layers, const LayerNames& overflowing, Log& log) {
   for (const std::string& name : overflowing) {
     if (layers.at(name) != Precision::kFp16) continue;
     layers[name] = Precision::kFp32;
-    log.note(join_text("layer '", name, "' stays in FP32, as its values could leave FP16's range"));
+    note_overflow(name, log);
   }
 }
 

@@ -115,14 +115,14 @@ class Drift {
 
 }  // namespace
 
-void correct_score_biases(const ir::Graph& graph, const Calibration& data, const BackEnd& back_end,
+bool correct_score_biases(const ir::Graph& graph, const Calibration& data, const BackEnd& back_end,
                           Scheme& scheme, Log& log) {
   std::vector<ValueId> results = last_results(graph);
   std::erase_if(results, [&](ValueId result) {
-    return !scheme.weights.contains(result) ||
+    return !scheme.weights.contains(result) || scheme.float_layers.contains(result) ||
            function_behind(graph, result).kind() == fb::UnaryKind::Identity;
   });
-  if (results.empty() || data.samples.size() < 2) return;
+  if (results.empty() || data.samples.size() < 2) return false;
   ir::Graph exact = graph;
   std::vector<Drift> drifts;
   for (const ValueId result : results) {
@@ -139,9 +139,7 @@ void correct_score_biases(const ir::Graph& graph, const Calibration& data, const
   const std::vector<io::Array> actual = io::arrays_for(executor.program().plan().outputs);
   for (size_t sample = 0; sample < data.samples.size(); ++sample) {
     log.progress("correcting biases", sample, data.samples.size());
-    std::vector<io::Array> inputs;
-    for (size_t i = 0; i < ports.inputs.size(); ++i)
-      inputs.push_back(read_sample(data.samples[sample][i], *ports.inputs[i], data.image));
+    const std::vector<io::Array> inputs = read_inputs(data, data.samples[sample], ports.inputs);
     io::run(reference, inputs, wanted);
     io::run(executor, inputs, actual);
     for (size_t i = 0, port = graph.outputs().size(); i < drifts.size(); ++i, ++port)
@@ -153,6 +151,7 @@ void correct_score_biases(const ir::Graph& graph, const Calibration& data, const
     for (size_t channel = 0; channel < bias.size(); ++channel)
       bias[channel] += drifts[i].correction(channel);
   }
+  return true;
 }
 
 }  // namespace knap::quantize

@@ -27,11 +27,8 @@ void observe(const ir::Graph& graph, const std::vector<ir::ValueId>& watched,
       if (const auto source = sources.find(value); source != sources.end())
         watcher(source->second, view, sample);
     };
-    std::vector<io::Array> inputs;
-    for (size_t i = 0; i < plan.inputs.size(); ++i) {
-      inputs.push_back(read_sample(data.samples[sample][i], *plan.inputs[i], data.image));
-      show(lowered.inputs()[i].value, inputs[i].view());
-    }
+    const std::vector<io::Array> inputs = read_inputs(data, data.samples[sample], plan.inputs);
+    for (size_t i = 0; i < inputs.size(); ++i) show(lowered.inputs()[i].value, inputs[i].view());
     io::run(executor, inputs, outputs, [&](size_t step, const Call& call) {
       for (size_t i = 0; i < call.out.size(); ++i)
         show(values[plan.steps[step]->outputs[i]], call.out[i]);

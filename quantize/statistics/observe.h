@@ -1,18 +1,11 @@
 // Runs a float graph over the calibration data, one sample at a time.
 #pragma once
 
-#include "compiler/import/image_inputs.h"
 #include "compiler/ir/graph.h"
 #include "compiler/log.h"
-#include "quantize/samples/sample_list.h"
+#include "quantize/samples/calibration.h"
 
 namespace knap::quantize {
-
-struct Calibration {
-  SampleList samples;
-  import::ImageOptions image;
-  SampleList measured = {};  // those that are neither blank nor faint; if empty, all
-};
 
 // Sees a value of the source graph: dense FP32, plain or blocked.
 using Watcher = FunctionRef<void(ir::ValueId value, const View& elements, size_t sample)>;

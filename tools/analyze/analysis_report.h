@@ -6,6 +6,8 @@
 namespace knap::tools {
 
 std::string error_text(double error);
+std::string harm_text(std::optional<double> harm);
+std::string remedy_text(const AnalyzedLayer& layer);
 
 std::string analysis_table(const Analysis& analysis);
 std::string analysis_json(const Analysis& analysis);

@@ -6,8 +6,13 @@
 
 namespace knap::tools {
 
-// `html` is the page to write, if any.
-void analyze_command(const CompileOptions& flags, const FlagGiven& given, size_t samples, bool json,
-                     const std::string& html);
+struct AnalyzeOptions {
+  int samples = 4;
+  bool json = false;
+  std::string html;                // the page to write, if any
+  std::vector<std::string> words;  // all that follow `analyze`
+};
+
+void analyze_command(const CompileOptions& flags, const FlagGiven& given, const AnalyzeOptions& options);
 
 }  // namespace knap::tools

@@ -1,5 +1,6 @@
 #include "tools/compile/compile.h"
 
+#include <fmt/core.h>
 #include <malloc.h>
 
 #include <filesystem>
@@ -9,6 +10,7 @@
 #include "support/write_file.h"
 #include "tools/common/console.h"
 #include "tools/common/console_log.h"
+#include "tools/common/estimate.h"
 #include "tools/common/outputs.h"
 #include "tools/common/report.h"
 
@@ -21,6 +23,12 @@ std::string file_to_write(const std::string& output, const std::string& name) {
   std::error_code ignored;
   if (name.empty() || !std::filesystem::is_directory(output, ignored)) return output;
   return output / std::filesystem::path(name + ".knap").filename();
+}
+
+std::string repair_text(const quantize::Repair& repair, const Program& program) {
+  if (repair.layers.empty()) return "";
+  return fmt::format("  repair   {} layer(s) widened from INT8, for {:+.2f} ms a frame by the estimate; --pure-int8 takes {:.2f}\n",
+                     repair.layers.size(), (estimate_frame(program).frame() - repair.pure_microseconds) / 1000, repair.pure_microseconds / 1000);
 }
 
 }  // namespace
@@ -49,7 +57,7 @@ void compile_command(CompileOptions flags, const FlagGiven& given, std::string o
   // For the Python package, which moves the result into place later.
   print_files_read(inputs);
   print_result(join_text(printable(output), ": ", size_text(compiled.blob.size()), "\n",
-                         summary(model.programs().front()), "  plan     at most ",
+                         summary(model.programs().front()), repair_text(compiled.repair, model.programs().front()), "  plan     at most ",
                          size_text(compiled.peak_live_bytes),
                          " of an instance's memory is in use at once\n"));
 }

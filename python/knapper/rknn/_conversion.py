@@ -27,6 +27,12 @@ def inspect(path: StrPath) -> dict[str, Any]:
     return report
 
 
+def naming_weights(ranges: bytes, name: str) -> bytes:
+    """A ranges file, with another name for its tuned weights."""
+    line = rb"^(weights:\s*\{?[^}]*?\bfile:\s*)(\"(?:[^\"\\]|\\.)*\"|[^,}\r\n]*)"
+    return re.sub(line, lambda found: found[1] + as_json(name), ranges, count=1, flags=re.MULTILINE)
+
+
 class Source:
     """An ONNX file, and the part of it to compile."""
 
@@ -96,15 +102,56 @@ class Conversion:
         self._source, self._configs, self._show = source, dict(configs), show
         self._subgraphs: dict[str, object] = dict(source.subgraphs)
         self._settings = self._folder / "settings.yml"
-        self._ranges = self._folder / "ranges.yaml"
+        self.ranges = self._folder / "ranges.yaml"
         self._flags = input_value_flags(source.values, self._folder)
+        self._known_as = ""
         self.file = self._folder / "model.rknn"
         self.files_read: list[str] = []
+
+    def recipe(self) -> dict[str, Any]:
+        """What makes the same conversion in another process."""
+        values = {name: [value.dtype.name, value] for name, value in self._source.values.items()}
+        return {"onnx": self._source.path, **self._subgraphs, "names": self._source.names, "values": values, "configs": self._configs}
+
+    @classmethod
+    def from_recipe(cls, recipe: Mapping[str, Any], show: Callable[[str], object]) -> "Conversion":
+        given = {name: np.array(value, kind) for name, (kind, value) in recipe["values"].items()}
+        values = [given.get(name) for name in recipe["names"]]
+        source = Source(recipe["onnx"], recipe["inputs"], recipe["input_size_list"], values, recipe["outputs"])
+        return cls(source, recipe["configs"], show)
+
+    def build_with_ranges(self, path: StrPath, weights: StrPath) -> None:
+        """`weights` stands for the file that the ranges file names."""
+        self._write_settings(None)
+        self._known_as = path_text(path)
+        edited = self._folder / "edited.yaml"
+        edited.write_bytes(naming_weights(Path(path).read_bytes(), "tuned"))
+        (self._folder / "tuned").symlink_to(Path(weights).resolve(strict=True))
+        self._compile(flag("load-ranges", str(edited)) + flag("save-ranges", str(self.ranges)))
 
     def build(self, dataset: StrPath | None, batch_size: int | None, auto_hybrid: bool) -> None:
         """Without a dataset the model is not quantised."""
         self._choose_shapes(batch_size)
         cosine = self._configs.pop("auto_hybrid_cos_thresh", None) or _DEFAULT_COSINE
+        self._write_settings(dataset)
+        words = []
+        is_int8 = re.fullmatch(
+            r"w8a8|.*-u?8", str(self._configs.get("quantized_dtype") or "w8a8").lower()
+        )
+        if dataset is not None and is_int8 and not self._source.is_quantized:
+            words += flag("save-ranges", str(self.ranges))
+            if auto_hybrid:
+                words += flag("max-error", str(math.sqrt(1 - min(cosine, 1) ** 2)))
+        elif auto_hybrid:
+            warn("auto_hybrid is not honoured, as the model is not being quantised")
+        self._compile(words)
+
+    def _compile(self, words: list[str]) -> None:
+        result = self._knapper("compile", ["-o", str(self.file), *words])
+        self._show(result.text.rstrip())
+        self.files_read = result.files_read
+
+    def _write_settings(self, dataset: StrPath | None) -> None:
         models = {
             "model_file_path": self._source.path,
             "dataset": None if dataset is None else os.path.abspath(dataset),
@@ -112,21 +159,7 @@ class Conversion:
             "configs": self._configs,
         }
         # JSON is YAML too.
-        text = json.dumps({"models": models}, ensure_ascii=False, default=_plain)
-        self._settings.write_bytes(os.fsencode(text))
-        words = ["-o", str(self.file)]
-        is_int8 = re.fullmatch(
-            r"w8a8|.*-u?8", str(self._configs.get("quantized_dtype") or "w8a8").lower()
-        )
-        if dataset is not None and is_int8 and not self._source.is_quantized:
-            words += flag("save-ranges", str(self._ranges))
-            if auto_hybrid:
-                words += flag("max-error", str(math.sqrt(1 - min(cosine, 1) ** 2)))
-        elif auto_hybrid:
-            warn("auto_hybrid is not honoured, as the model is not being quantised")
-        result = self._knapper("compile", words)
-        self._show(result.text.rstrip())
-        self.files_read = result.files_read
+        self._settings.write_bytes(as_json({"models": models}))
 
     def analyze(self, inputs: Sequence[StrPath], page: Path) -> str:
         """The table of `knapper analyze` for the built model, on one sample."""
@@ -136,8 +169,8 @@ class Conversion:
                 Path(folder, name).symlink_to(Path(path).resolve(strict=True))
             Path(folder, "inputs").write_text(" ".join(names))
             words = flag("calibration", f"{folder}/inputs") + flag("html", path_word(page))
-            if self._ranges.exists():
-                words += flag("load-ranges", str(self._ranges))
+            if self.ranges.exists():
+                words += flag("load-ranges", str(self.ranges))
             elif not self._source.is_quantized:
                 precisions = {layer["precision"] for layer in inspect(self.file)["layers"]}
                 words += flag("precision", "fp16" if "float16" in precisions else "fp32")
@@ -158,12 +191,17 @@ class Conversion:
 
     def _knapper(self, command: str, words: list[str]) -> _commands.Result:
         def reword(text: str) -> str:
+            text = text.replace(f"--load-ranges {self._folder}/edited.yaml", self._known_as)
             for prefix in (f"{self._settings}: ", "line 1, ", "line 1: ", f"{self._folder}/"):
                 text = text.replace(prefix, "")
             return text
 
         words = [command, str(self._settings), *self._flags, *words]
         return _commands.run("knapper", words, self._show, reword)
+
+
+def as_json(value: object) -> bytes:
+    return os.fsencode(json.dumps(value, ensure_ascii=False, default=_plain))
 
 
 def _plain(value: object) -> object:

@@ -1,5 +1,6 @@
 """The class that converts models."""
 
+import json
 import math
 import os
 from collections.abc import Callable, Sequence
@@ -9,9 +10,9 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from .. import _commands, _native
-from .._commands import StrPath
+from .._commands import StrPath, path_text
 from .._errors import Error, warn
-from ._conversion import Conversion, Source, inspect
+from ._conversion import Conversion, Source, as_json, inspect, naming_weights
 from ._runtime import CHIPS, Runtime, is_target, warn_of_unknown, with_status
 
 _TIMED_RUNS = 10
@@ -29,7 +30,13 @@ def _only_onnx(name: str, how: str) -> Callable[..., int]:
     return _refused(name, f"it reads only ONNX, so convert the model{how} and call load_onnx")
 
 
-_MIXED = "use build(auto_hybrid=True), or `knapper compile` with --layer-precision or --max-error"
+_HYBRID_SECTIONS = b"""# Tensors whose layers leave INT8, a line each, as in `conv3_out: float16`
+custom_quantize_layers:
+
+# Pairs of a first and a last tensor, between which all layers are FP16
+custom_hybrid: %s
+
+"""
 
 
 class RKNN(Runtime):
@@ -84,19 +91,57 @@ class RKNN(Runtime):
         auto_hybrid: bool = False,
         **options: object,
     ) -> None:
-        self._forget()
         warn_of_unknown("build", options)
-        if self._source is None:
-            raise Error("there is no model; load_onnx must succeed first")
-        if do_quantization and dataset is None and not self._source.is_quantized:
-            raise Error("give a dataset that lists calibration files, or do_quantization=False")
-        conversion = Conversion(self._source, self._configs, self.rknn_log.logger.info)
+        self._built(do_quantization, dataset, rknn_batch_size, auto_hybrid)
+
+    @with_status
+    def hybrid_quantization_step1(
+        self,
+        dataset: StrPath | None = None,
+        rknn_batch_size: int | None = None,
+        proposal: bool = False,
+        proposal_dataset_size: int = 1,
+        custom_hybrid: Sequence[Sequence[str]] | None = None,
+    ) -> None:
+        """Writes NAME.model, NAME.data and NAME.quantization.cfg into the working folder.
+
+        The last is a ranges file. Its layers have the repair's precisions, with or without `proposal`.
+        """
+        if self._source is not None and self._source.is_quantized:
+            raise Error("the model is quantised already; load the float model")
+        conversion = self._built(True, dataset, rknn_batch_size, False)
+        if not conversion.ranges.exists():
+            raise Error("it is for INT8; leave quantized_dtype out of config")
+        recipe = conversion.recipe()
+        name = Path(recipe["onnx"]).stem
+        weights = Path(f"{conversion.ranges}.weights")
+        files = {
+            f"{name}.model": as_json({"knapper_hybrid": 1, **recipe}),
+            f"{name}.data": weights.read_bytes() if weights.exists() else b"",
+            f"{name}.quantization.cfg": _HYBRID_SECTIONS % as_json(custom_hybrid or [])
+            + naming_weights(conversion.ranges.read_bytes(), f"{name}.data"),
+        }
+        self._check_outputs(list(files), "the working folder's files")
+        for path, content in files.items():
+            _native.write_file(os.fsencode(path), content)
+
+    @with_status
+    def hybrid_quantization_step2(
+        self, model_input: StrPath, data_input: StrPath, model_quantization_cfg: StrPath
+    ) -> None:
+        """Builds from the first step's files. The ONNX file must still be where it was."""
+        self._forget()
         try:
-            conversion.build(dataset if do_quantization else None, rknn_batch_size, auto_hybrid)
-        except BaseException:
-            conversion.remove()
-            raise
-        self._conversion, self._file = conversion, conversion.file
+            recipe = json.loads(os.fsdecode(Path(model_input).read_bytes()))
+            if recipe["knapper_hybrid"] != 1:
+                raise ValueError
+        except (ValueError, KeyError, TypeError):
+            raise Error(
+                f"{path_text(model_input)}: it is not from Knapper's hybrid_quantization_step1; run that step again"
+            ) from None
+        conversion = Conversion.from_recipe(recipe, self.rknn_log.logger.info)
+        self._keep(conversion, lambda: conversion.build_with_ranges(model_quantization_cfg, data_input))
+        conversion.files_read += map(os.path.abspath, (model_input, data_input, model_quantization_cfg))
 
     @with_status
     def export_rknn(self, export_path: StrPath, **options: object) -> None:
@@ -195,6 +240,26 @@ class RKNN(Runtime):
         self._source = None
         super().release()
 
+    def _built(
+        self, quantize: bool, dataset: StrPath | None, batch_size: int | None, auto_hybrid: bool
+    ) -> Conversion:
+        self._forget()
+        if self._source is None:
+            raise Error("there is no model; load_onnx must succeed first")
+        if quantize and dataset is None and not self._source.is_quantized:
+            raise Error("give a dataset that lists calibration files, or do_quantization=False")
+        conversion = Conversion(self._source, self._configs, self.rknn_log.logger.info)
+        self._keep(conversion, lambda: conversion.build(dataset if quantize else None, batch_size, auto_hybrid))
+        return conversion
+
+    def _keep(self, conversion: Conversion, build: Callable[[], None]) -> None:
+        try:
+            build()
+        except BaseException:
+            conversion.remove()
+            raise
+        self._conversion, self._file = conversion, conversion.file
+
     def _check_outputs(
         self, outputs: Sequence[StrPath], argument: str, inputs: Sequence[StrPath] = ()
     ) -> None:
@@ -217,8 +282,6 @@ class RKNN(Runtime):
     load_tflite = _only_onnx("load_tflite", " with tf2onnx")
     load_caffe = _only_onnx("load_caffe", "")
     load_darknet = _only_onnx("load_darknet", "")
-    hybrid_quantization_step1 = _refused("hybrid_quantization_step1", _MIXED)
-    hybrid_quantization_step2 = _refused("hybrid_quantization_step2", _MIXED)
     export_encrypted_rknn_model = _refused(
         "export_encrypted_rknn_model", "encrypt the file yourself, and give knapper.load its bytes"
     )

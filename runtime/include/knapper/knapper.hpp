@@ -68,6 +68,8 @@ class Instance {
     detail::check(knap_instance_create(model.get(), &options, &instance));
     handle_.reset(instance);
   }
+  // Takes it over.
+  explicit Instance(knap_instance* instance) { handle_.reset(instance); }
 
   void run(const std::vector<knap_input>& inputs, const std::vector<knap_output>& outputs) {
     detail::check(knap_run(get(), inputs.data(), inputs.size(), outputs.data(), outputs.size()));
