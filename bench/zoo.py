@@ -167,7 +167,7 @@ def main() -> int:
     parser.add_argument("--keep", type=Path)
     options = parser.parse_intermixed_args()
     zoo = read_zoo(options.zoo)
-    int8 = ["--calibration", options.calibration, "--quick"]
+    int8 = ["--calibration", options.calibration, "--quick", "--pure-int8"]
     columns = COLUMNS + (["Simulated"] if options.check else [])
     print_row(columns)
     print_row(["---"] * 2 + ["---:"] * (len(columns) - 2))

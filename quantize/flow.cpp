@@ -51,7 +51,7 @@ void try_out(const ir::Graph& graph, Choices& choices, const Calibration& data, 
   Verdict verdict = bench.judge(graph, scheme, layers);
   const LayerPrecisions before = layers;
   if (options.max_error || (!options.pure && search != nullptr))
-    layers = repair({graph, scheme, bench, data, layers, options.layer_precisions, options.max_error}, verdict, log);
+    layers = repair({graph, scheme, bench, data, layers, options.layer_precisions, search != nullptr ? search->quickest_time() : 0, options.max_error}, verdict, log);
   if (layers != before) {
     repaired.pure_microseconds = bench.frame_time(graph, scheme, before);
     for (const auto& [name, precision] : layers) {
@@ -76,9 +76,6 @@ void try_out(const ir::Graph& graph, Choices& choices, const Calibration& data, 
 
 Choices choose_int8(ir::Graph& graph, const BackEnd& back_end, const FlowOptions& options, Log& log) {
   Choices choices{choose_precisions(graph, back_end.target, Precision::kInt8, options.layer_precisions)};
-  std::optional<RangesFile> file;
-  if (!options.load_ranges.empty() || !options.save_ranges.empty())
-    file.emplace(*options.source, graph, options.in_npu_form);
   Calibration data;
   std::optional<Bench> bench;
   if (const Options& given = options.calibration; !given.calibration.empty()) {
@@ -88,10 +85,15 @@ Choices choose_int8(ir::Graph& graph, const BackEnd& back_end, const FlowOptions
   }
 
   std::optional<Search> search;
+  std::optional<RangesFile> file;
+  if (!options.load_ranges.empty() || !options.save_ranges.empty())
+    file.emplace(*options.source, graph, options.in_npu_form);
   if (options.load_ranges.empty()) {
     check_weights(graph, float_layers_of(graph, choices.layers));
     check_samples(graph, data, bench.value().trial, log);
-    choices.scheme = search.emplace(graph, data, bench.value(), options.calibration, log).make_scheme(choices.layers);
+    const Bands bands = search.emplace(graph, data, bench.value(), options.calibration, log).split_layers(choices.layers);
+    if (file) file->note_bands(graph, bands);
+    choices.scheme = search->make_scheme();
   } else {
     LayerPrecisions asked = options.layer_precisions;
     choices.scheme = file.value().read(options.load_ranges, graph, asked, data, log);

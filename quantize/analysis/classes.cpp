@@ -10,7 +10,7 @@ namespace knap::quantize {
 namespace {
 
 constexpr int64_t kRivals = 10, kFewestLogits = 10, kLongestSequence = 1024;
-constexpr Limits kPictureLimits{0.03, 0.06}, kPixelLimits{0.02, 0.05}, kLineLimits{0.02, 0.04};
+constexpr Limits kPictureLimits{0.02, 0.06}, kPixelLimits{0.02, 0.05}, kLineLimits{0.02, 0.04};
 
 bool sums_to_one(const Rows& rows, const std::vector<Values>& samples) {
   for (const Values values : samples) {
@@ -90,6 +90,33 @@ struct Logits {
   }
 };
 
+// For each line of CTC steps: the least margin to a class that would change what it reads.
+std::vector<double> line_margins(const Logits& logits, int64_t steps, int64_t blank, const std::vector<Values>& samples) {
+  std::vector<double> margins;
+  for (const Values exact : samples) {
+    for (int64_t first = 0; first < logits.rows.count; first += steps) {
+      std::vector<std::vector<int64_t>> best;
+      for (int64_t step = 0; step < steps; ++step) best.push_back(logits.rivals(exact, first + step));
+      const auto top = [&](int64_t step) { return step < 0 || step >= steps || best[step].empty() ? blank : best[step][0]; };
+      const auto reading = [&](int64_t step, int64_t middle) {
+        std::vector<int64_t> classes{top(step - 1), middle, top(step + 1)};
+        classes.erase(std::unique(classes.begin(), classes.end()), classes.end());
+        std::erase(classes, blank);
+        return classes;
+      };
+      double least = HUGE_VAL;
+      for (int64_t step = 0; step < steps; ++step) {
+        for (const int64_t rival : best[step]) {
+          if (reading(step, rival) != reading(step, top(step)))
+            least = std::min(least, logits.at(exact, first + step, top(step)) - logits.at(exact, first + step, rival));
+        }
+      }
+      if (std::isfinite(least)) margins.push_back(least);
+    }
+  }
+  return margins;
+}
+
 std::optional<Logits> find_logits(const ir::Graph& graph, ir::ValueId output, const std::vector<Values>& samples) {
   const Shape& shape = graph[output].shape;
   const bool is_map = shape.rank() == 4;
@@ -123,22 +150,23 @@ std::optional<Measure> class_measure(const ir::Graph& graph, ir::ValueId output,
       ++wins[best[0]];
     }
   }
+  Measure measure{"of the top classes change", kPictureLimits, *logits};
+  if (is_map) measure = {"of the pixels change their class", kPixelLimits, *logits};
+  if (shape.rank() == 3 && rows.count > shape[0] && !wins.empty()) {
+    measure.unit = "of the steps change their class";
+    // Mostly the first or last class, the blank: a line of text, which one wrong step spoils.
+    const auto [usual, count] = *std::ranges::max_element(wins, {}, [](const auto& entry) { return entry.second; });
+    if (3 * count > margins.size() && (usual == 0 || usual == rows.size - 1)) {
+      measure = {"of the lines change", kLineLimits, *logits};
+      margins = line_margins(*logits, rows.count / (shape[1] == 1 ? 1 : shape[0]), usual, samples);
+    }
+  }
   const auto count = static_cast<double>(margins.size());
   const double close = std::reduce(margins.begin(), margins.end()) / count / 2;
   if (!std::isnormal(close)) return std::nullopt;
   const auto close_calls = static_cast<double>(std::ranges::count_if(margins, [&](double margin) { return margin < close; }));
   // A normal difference of deviation sqrt(2) * s passes margins of this density s / sqrt(pi) times.
-  double changes = (close_calls + 1) / (count + 1) / close / std::sqrt(std::numbers::pi);
-  Measure measure{"of the top classes change", kPictureLimits, *logits};
-  if (is_map) measure = {"of the pixels change their class", kPixelLimits, *logits};
-  if (shape.rank() == 3 && rows.count > shape[0]) {
-    measure.unit = "of the steps change their class";
-    // Mostly one class, the blank: a line of text, which one wrong step spoils.
-    if (std::ranges::any_of(wins, [&](const auto& entry) { return 3 * entry.second > margins.size(); })) {
-      measure = {"of the lines change", kLineLimits, *logits};
-      changes *= static_cast<double>(rows.count) / static_cast<double>(shape[1] == 1 ? 1 : shape[0]);
-    }
-  }
+  const double changes = (close_calls + 1) / (count + 1) / close / std::sqrt(std::numbers::pi);
   measure.figure = [changes](double variance) { return changes * std::sqrt(variance); };
   return measure;
 }

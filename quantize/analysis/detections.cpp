@@ -9,7 +9,7 @@ namespace {
 
 constexpr float kFound = 0.1F;
 constexpr int64_t kFewestRows = 64, kFewestFinds = 16, kBoxSize = 4;
-constexpr Limits kScoreLimits{0.07, 0.09}, kMaskLimits{0.03, 0.05}, kBoxLimits{0.05, 0.08};
+constexpr Limits kScoreLimits{0.07, 0.12}, kMaskLimits{0.03, 0.05}, kBoxLimits{0.05, 0.08};
 
 void add_overlap(Tally& tally, float actual, float exact) {
   if (actual <= kFound && exact <= kFound) return;

@@ -32,7 +32,7 @@ Executor executor_for(ir::Graph& lowered) {
   return Executor(plan::program_of(plan::assemble(lowered)), 0);
 }
 
-std::string Loss::text() const { return join_text(part, ": ", rounded_text(100 * figure), "% ", unit); }
+std::string Loss::text() const { return join_text(part, ": ", rounded_text(100 * (unit == kPlainUnit ? figure : std::min(figure, 1.0))), "% ", unit); }
 
 OutputError Verdict::worst_error() const {
   return errors.empty() ? OutputError{} : std::ranges::max(errors, {}, &OutputError::error);
@@ -138,6 +138,17 @@ double work_of(const ir::Graph& graph) {
     const ir::Node& node = graph[id];
     const int64_t depth = node.as<fb::ConvT>() != nullptr ? graph[node.inputs[1]].shape.count(1, 4) : 0;
     work += static_cast<double>(graph[node.outputs[0]].shape.count()) * (kValueCost + static_cast<double>(depth));
+  }
+  return work;
+}
+
+double trial_work(const ir::Graph& graph, size_t samples) {
+  // Preparing a weight, and a node, takes about as long as this many multiplies.
+  constexpr double kWeightCost = 1000, kNodeCost = 1e7;
+  double work = static_cast<double>(samples) * work_of(graph);
+  for (const ir::NodeId id : graph.order()) {
+    work += kNodeCost;
+    if (graph[id].as<fb::ConvT>() != nullptr) work += kWeightCost * static_cast<double>(graph[graph[id].inputs[1]].shape.count());
   }
   return work;
 }

@@ -66,6 +66,8 @@ class Trial {
 
 // What one run takes, counted in multiplies.
 double work_of(const ir::Graph& graph);
+// With the preparation of the weights.
+double trial_work(const ir::Graph& graph, size_t samples);
 // How many samples a trial of this graph can run in about a second: from 4 to 32.
 size_t quick_trial_size(const ir::Graph& graph);
 

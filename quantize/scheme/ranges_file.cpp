@@ -63,7 +63,7 @@ class RangesReader {
             "', but this Knapper reads up to version ", kVersion,
             "; write it again with --save-ranges");
     const Labels sections{"knapper_ranges", "model",  "form", "weights",
-                          "layers",         "ranges", "gains", kTensorsSection, kStretchesSection};
+                          "layers",         "bands", "ranges", "gains", kTensorsSection, kStretchesSection};
     for_entries(root_, "section", [&](const std::string& name, const YAML::Node&) {
       if (std::ranges::count(sections, name) == 0)
         fail(KNAP_ERROR_MODEL, "there is no such section", did_you_mean(name, sections));
@@ -218,6 +218,38 @@ bool is_for_npu_form(const std::string& ranges_path) {
                     });
 }
 
+RangesFile::RangesFile(const import::Identity& source, const ir::Graph& graph, bool in_npu_form)
+    : source_(source), in_npu_form_(in_npu_form) {
+  for (const auto& [label, layer] : labelled_layers(graph)) whole_layers_[label] = layer->outputs[0];
+}
+
+void RangesFile::note_bands(const ir::Graph& graph, const Bands& bands) {
+  checksums_ = layer_checksums(graph);
+  for (const auto& [label, layer] : whole_layers_) {
+    if (bands.contains(layer)) band_lines_ += entry_line(label, list_text(bands.at(layer)));
+  }
+}
+
+void RangesFile::read_bands(const std::string& path, ir::Graph& graph, Log& log) {
+  const YAML::Node root = parse(path);
+  Bands bands;
+  bool fit = true;
+  // The reader refuses a file for another model.
+  if (root.IsMap() && root["model"] && text_of(root["model"]) == source_.fingerprint()) {
+    for_entries(root["bands"], "layer", [&](const std::string& label, const YAML::Node& value) {
+      const std::vector<float> gains = numbers_in(value);
+      require(std::ranges::all_of(gains, [](float gain) { return gain >= 1 && gain <= 1024; }), "a band's gain is from 1 to 1024");
+      fit &= whole_layers_.contains(label);
+      if (fit) bands[whole_layers_.at(label)] = gains;
+    });
+  }
+  if (!fit || !split_into_bands(graph, bands)) {
+    bands.clear();
+    log.warn("--load-ranges: this build cannot split the layers into the file's bands, so the model is less exact; calibrate again with --save-ranges");
+  }
+  note_bands(graph, bands);
+}
+
 void RangesFile::write(const std::string& path, const ir::Graph& graph, const Scheme& scheme,
                        const LayerPrecisions& layers) const {
   std::string body = "\n# int8, fp16 or fp32\nlayers:\n";
@@ -252,14 +284,15 @@ void RangesFile::write(const std::string& path, const ir::Graph& graph, const Sc
                       write_weights(beside, graph, checksums_, gains, scheme), "\"}\n");
   }
   text += body + gain_lines;
+  if (!band_lines_.empty()) text += "\n# Each channel's gain after the activation. Those of one gain are one task.\nbands:\n" + band_lines_;
   io::write_file(path, {std::as_bytes(std::span(text))});
 }
 
 Scheme RangesFile::read(const std::string& path, ir::Graph& graph, LayerPrecisions& layers,
-                        const Calibration& data, Log& log) const {
+                        const Calibration& data, Log& log) {
   return in_context(
       [&] { return "--load-ranges " + path; },
-      [&] { return RangesReader(path, source_, checksums_, graph, log).run(layers, data); });
+      [&] { read_bands(path, graph, log); return RangesReader(path, source_, checksums_, graph, log).run(layers, data); });
 }
 
 }  // namespace knap::quantize

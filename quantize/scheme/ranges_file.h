@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/import/identity.h"
+#include "quantize/bands/bands.h"
 #include "quantize/scheme/weights_file.h"
 #include "quantize/search/layer_precision.h"
 
@@ -9,20 +10,25 @@ namespace knap::quantize {
 
 class RangesFile {
  public:
-  // For a graph that is prepared, and not yet equalised.
-  RangesFile(const import::Identity& source, const ir::Graph& graph, bool in_npu_form)
-      : source_(source), checksums_(layer_checksums(graph)), in_npu_form_(in_npu_form) {}
+  // For a graph that is prepared, and not yet split or equalised.
+  RangesFile(const import::Identity& source, const ir::Graph& graph, bool in_npu_form);
 
+  // The graph has been split so, and is not yet equalised.
+  void note_bands(const ir::Graph& graph, const Bands& bands);
   void write(const std::string& path, const ir::Graph& graph, const Scheme& scheme,
              const LayerPrecisions& layers) const;
-  // In place of make_scheme(): equalises the graph, and gives its scheme. Adds the file's
+  // In place of make_scheme(): splits and equalises the graph, and gives its scheme. Adds the file's
   // precisions to `layers`, whose own entries win. Ranges that the file lacks are measured on
   // `data`, if any.
   Scheme read(const std::string& path, ir::Graph& graph, LayerPrecisions& layers,
-              const Calibration& data, Log& log) const;
+              const Calibration& data, Log& log);
 
  private:
+  void read_bands(const std::string& path, ir::Graph& graph, Log& log);
+
   const import::Identity& source_;
+  std::map<std::string, ir::ValueId> whole_layers_;  // by label
+  std::string band_lines_;
   LayerChecksums checksums_;
   bool in_npu_form_;
 };

@@ -16,11 +16,11 @@ struct TunedWeights {
 // By value of the float graph. A layer goes by its output.
 struct Scheme {
   // What equalisation multiplies each channel by. The rest holds for the equalised graph.
-  std::map<ir::ValueId, std::vector<float>> gains;
+  std::map<ir::ValueId, std::vector<float>> gains = {};
   // For every value that could be INT8.
   std::map<ir::ValueId, Range> ranges;
   // Layers without an entry are rounded to nearest.
-  std::map<ir::ValueId, TunedWeights> weights;
+  std::map<ir::ValueId, TunedWeights> weights = {};
   // Convolutions that stay out of INT8.
   std::set<ir::ValueId> float_layers;
 };

@@ -6,13 +6,8 @@ namespace {
 constexpr size_t kSamples = 4;
 
 size_t affordable_runs(const ir::Graph& graph) {
-  // Preparing a weight takes about as long as this many multiplies.
-  constexpr double kWork = 1e12, kWeightCost = 1000;
-  double each = kSamples * work_of(graph);
-  for (const ir::NodeId id : graph.order()) {
-    if (graph[id].as<fb::ConvT>() != nullptr) each += kWeightCost * static_cast<double>(graph[graph[id].inputs[1]].shape.count());
-  }
-  return static_cast<size_t>(std::clamp(kWork / each, 8.0, 40.0));
+  constexpr double kWork = 1e12;
+  return static_cast<size_t>(std::clamp(kWork / trial_work(graph, kSamples), 8.0, 40.0));
 }
 
 struct Stretch {

@@ -7,7 +7,9 @@
 #include "quantize/rewrite/region.h"
 #include "quantize/rewrite/rewrite.h"
 #include "quantize/samples/data_checks.h"
+#include "quantize/search/band_search.h"
 #include "quantize/search/equalize.h"
+#include "quantize/search/refine.h"
 #include "quantize/search/score_biases.h"
 #include "quantize/search/tune.h"
 
@@ -66,42 +68,67 @@ double Search::harm_of(const ir::Graph& graph, Scheme& scheme) const {
   return data_.held_back.empty() ? 0 : bench_.judge_quickly(graph, scheme, layers_).harm();
 }
 
-bool Search::keep_if_no_worse(Scheme& scheme, Scheme tried, const char* step) {
+bool Search::keep_if_no_worse(Scheme& scheme, Scheme tried) {
   const double harm = harm_of(graph_, tried);
-  if (getenv("DBG")) fprintf(stderr, "STEP %s %.3f -> %.3f  t=%ld\n", step, std::sqrt(harm_), std::sqrt(harm), time(nullptr)%1000);
   if (harm > harm_) return false;
   harm_ = harm;
   scheme = std::move(tried);
   return true;
 }
 
-Scheme Search::make_scheme(const LayerPrecisions& layers) {
+Bands Search::split_layers(const LayerPrecisions& layers) {
+  // Below this share of the limits, nothing is worth any time.
+  constexpr double kNegligible = 0.5;
   layers_ = layers;
+  if (options_.quick) return {};
+  extremes_ = measure_extremes(graph_, ranged(graph_), data_, log_);
+  Scheme scheme{.ranges = whole_ranges(graph_, extremes_)};
+  quickest_time_ = bench_.frame_time(graph_, scheme, layers_);
+  const Verdict verdict = bench_.judge_quickly(graph_, scheme, layers_);
+  harm_ = data_.held_back.empty() ? 0 : verdict.harm();
+  if (verdict.share_of(&Limits::wanted) < kNegligible) return {};
+  std::vector<std::string> names = layer_names(graph_);
+  std::erase_if(names, [&](const std::string& name) { return layers.at(name) != Precision::kInt8; });
+  harms_ = measure_harms(graph_, scheme, names, bench_, 1, log_);
+  Bands bands = choose_bands(graph_, extremes_, layers_, harms_, quickest_time_, bench_.back_end.target);
+  if (bands.empty()) return {};
+  const ir::Graph whole = graph_;
+  split_into_bands(graph_, bands);
+  Extremes extremes = measure_extremes(graph_, ranged(graph_), data_, log_);
+  if (keep_if_no_worse(scheme, {.ranges = whole_ranges(graph_, extremes)})) {
+    extremes_ = std::move(extremes);
+    return bands;
+  }
+  graph_ = whole;
+  return {};
+}
+
+Scheme Search::make_scheme() {
   Scheme scheme;
   if (options_.quick) {
     const Statistics seen = measure(graph_);
     check_statistics(graph_, seen, log_);
     scheme.ranges = ranges_by(graph_, seen, RangeMethod::kMinMax);
+    quickest_time_ = bench_.frame_time(graph_, scheme, layers_);
     return scheme;
   }
-  const Extremes extremes = measure_extremes(graph_, ranged(graph_), data_, log_);
+  const Extremes extremes = std::move(extremes_);
   scheme.ranges = whole_ranges(graph_, extremes);
-  harm_ = harm_of(graph_, scheme);
 
   Scheme tried{choose_gains(graph_, extremes)};
   const ir::Graph plain = graph_;
   equalize(graph_, tried.gains);
   tried.ranges = whole_ranges(graph_, extremes, tried.gains);
-  if (!tried.gains.empty() && !keep_if_no_worse(scheme, std::move(tried), "gains")) graph_ = plain;
+  if (!tried.gains.empty() && !keep_if_no_worse(scheme, std::move(tried))) graph_ = plain;
 
   const Statistics seen = measure(graph_);
   check_statistics(graph_, seen, log_);
   tried = scheme;
   tried.ranges = ranges_by(graph_, seen, options_.ranges);
   if (options_.ranges == RangeMethod::kMse) {
-    keep_if_no_worse(scheme, tried, "mse");
+    keep_if_no_worse(scheme, tried);
     tried.ranges = ranges_by(graph_, seen, RangeMethod::kMse, kClippingWeight * 8);
-    if (!data_.held_back.empty()) keep_if_no_worse(scheme, tried, "loose");
+    if (!data_.held_back.empty()) keep_if_no_worse(scheme, tried);
   } else {
     scheme = tried;
     harm_ = harm_of(graph_, scheme);
@@ -110,16 +137,27 @@ Scheme Search::make_scheme(const LayerPrecisions& layers) {
   tried = scheme;
   tried.float_layers.clear();
   tried.weights = tune_weights(graph_, tried, data_.without_held_back(), log_);
-  keep_if_no_worse(scheme, std::move(tried), "weights");
+  if (!keep_if_no_worse(scheme, tried)) refused_weights_ = std::move(tried.weights);
+
+  tried = scheme;
+  if (options_.ranges == RangeMethod::kMse && refine_ranges(graph_, tried, layers_, harms_, data_.without_held_back(), bench_.back_end, log_))
+    keep_if_no_worse(scheme, std::move(tried));
   return scheme;
 }
 
 bool Search::finish(Scheme& scheme, const LayerPrecisions& layers) {
+  bool changed = false;
+  if (std::exchange(layers_, layers) != layers) {
+    harm_ = harm_of(graph_, scheme);
+    // The layers that have been widened may have drowned what these gain.
+    Scheme tried = scheme;
+    tried.weights = std::move(refused_weights_);
+    changed = !tried.weights.empty() && keep_if_no_worse(scheme, std::move(tried));
+  }
   Scheme tried = scheme;
   tried.float_layers = float_layers_of(graph_, layers);
-  if (!correct_score_biases(graph_, data_.without_held_back(), bench_.back_end, tried, log_)) return false;
-  if (std::exchange(layers_, layers) != layers) harm_ = harm_of(graph_, scheme);
-  return keep_if_no_worse(scheme, std::move(tried), "biases");
+  return (correct_score_biases(graph_, data_.without_held_back(), bench_.back_end, tried, log_) &&
+          keep_if_no_worse(scheme, std::move(tried))) || changed;
 }
 
 }  // namespace knap::quantize

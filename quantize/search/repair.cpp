@@ -10,8 +10,10 @@ namespace {
 
 // What a wanted limit is worth: this share of the frame, or else this many microseconds.
 constexpr double kCheapShare = 0.25, kCheapTime = 500;
-// Short of that limit, the time has to buy at least this share of the loss.
+// And the time has to buy at least this share of the loss.
 constexpr double kLeastGain = 0.2;
+// FP32 leaves the NPU, so FP16 has to miss the tolerable limit by this factor.
+constexpr double kFarInFp16 = 2;
 constexpr size_t kMostReturnsTried = 8;
 
 class Repairer {
@@ -30,7 +32,7 @@ class Repairer {
     if (request_.max_error && !meets(all, &Limits::wanted)) refuse(verdict_of(all).worst_error());
     if (all.empty()) return request_.layers;
     // No choice does better than that, as where rows change places inside a model.
-    floor_ = request_.max_error ? 1 : std::max(1.0, 2 * verdict_of(all).share_of(&Limits::tolerable));
+    floor_ = request_.max_error ? 1 : std::max(1.0, 1.5 * verdict_of(all).share_of(&Limits::tolerable));
     const Target& target = request_.bench.back_end.target;
     const std::vector<LayerHarm> harms = measure_harms(request_.graph, request_.scheme, movable_, request_.bench, 1, log_);
     ways_ = ways_to_widen(request_.graph, harms, wide_, target);
@@ -69,7 +71,7 @@ class Repairer {
   void choose_wide_precisions(const LayerNames& all) {
     const bool has_fp16 = request_.bench.back_end.target.traits().has_fp16;
     if (!all.empty()) wide_ = safe_ = wide_precisions(request_.graph, request_.bench.back_end.target, request_.data, log_);
-    if (!has_fp16 || all.empty() || meets(all, &Limits::tolerable)) return;
+    if (!has_fp16 || all.empty() || (request_.max_error ? meets(all, &Limits::wanted) : verdict_of(all).share_of(&Limits::tolerable) < kFarInFp16)) return;
     const Verdict in_halves = std::move(verdicts_.extract(all).mapped());
     for (auto& entry : wide_) entry.second = Precision::kFp32;
     if (meets(all, &Limits::tolerable) || request_.max_error) return;
@@ -92,21 +94,22 @@ class Repairer {
   }
 
   LayerNames choose() {
-    const auto meeting = [&](double Limits::*limit) {
-      return [this, limit](const LayerNames& way) { return meets(way, limit); };
-    };
-    const size_t needed = first_way(0, ways_.size() - 1, meeting(&Limits::tolerable));
-    if (request_.max_error) return trimmed(ways_[needed], &Limits::wanted);
-    const double budget = time_of({}) + std::max(kCheapShare * time_of({}), kCheapTime);
+    const auto tolerable = [&](const LayerNames& way) { return meets(way, &Limits::tolerable); };
+    const size_t needed = first_way(0, ways_.size() - 1, tolerable);
+    if (request_.max_error) return trimmed(ways_[needed], tolerable);
+    const double budget = request_.quickest_time + std::max(kCheapShare * request_.quickest_time, kCheapTime);
     const size_t too_dear = first_way(needed, ways_.size(), [&](const LayerNames& way) { return time_of(way) > budget; });
-    const size_t wanted = first_way(needed, too_dear, meeting(&Limits::wanted));
-    if (wanted < too_dear) return trimmed(ways_[wanted], &Limits::wanted);
-    const auto loss = [&](size_t way) { return verdict_of(ways_[way]).share_of(&Limits::wanted); };
-    return too_dear > needed && loss(too_dear - 1) < (1 - kLeastGain) * loss(needed) ? ways_[too_dear - 1] : trimmed(ways_[needed], &Limits::tolerable);
+    if (too_dear == needed) return trimmed(ways_[needed], tolerable);
+    const auto loss = [&](const LayerNames& way) { return verdict_of(way).share_of(&Limits::wanted); };
+    const double worth_it = (1 - kLeastGain) * loss(ways_[needed]);
+    const auto is_wanted = [&](const LayerNames& way) { return meets(way, &Limits::wanted) && loss(way) <= (1 - kLeastGain) * loss({}); };
+    const size_t wanted = first_way(needed, too_dear, is_wanted);
+    if (wanted < too_dear) return trimmed(ways_[wanted], is_wanted);
+    return loss(ways_[too_dear - 1]) < worth_it ? ways_[too_dear - 1] : trimmed(ways_[needed], tolerable);
   }
 
   // The ways are coarse, so a stretch may do with half of its layers, or with none.
-  LayerNames trimmed(LayerNames names, double Limits::*limit) {
+  LayerNames trimmed(LayerNames names, FunctionRef<bool(const LayerNames&)> is_enough) {
     std::vector<std::span<const std::string>> parts;
     const auto is_moved = [&](const std::string& name) { return names.contains(name); };
     for (auto end = movable_.begin(); end != movable_.end();) {
@@ -120,7 +123,7 @@ class Repairer {
       LayerNames fewer = names;
       for (const std::string& name : part) fewer.erase(name);
       tried += fewer.empty() ? 0 : 1;
-      if (!fewer.empty() && (request_.max_error || time_of(fewer) < time_of(names)) && meets(fewer, limit)) {
+      if (!fewer.empty() && (request_.max_error || time_of(fewer) < time_of(names)) && is_enough(fewer)) {
         names = fewer;
       } else if (part.size() > 1) {
         parts.push_back(part.subspan(part.size() / 2));

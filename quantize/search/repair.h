@@ -12,6 +12,7 @@ struct RepairRequest {
   const Calibration& data;
   LayerPrecisions layers;
   LayerPrecisions fixed;            // by the user
+  double quickest_time;             // of a frame, before anything was spent on accuracy
   std::optional<double> max_error;  // in place of the limits of each output's kind
 };
 

@@ -13,6 +13,20 @@ using Energy = std::vector<double>;
 
 constexpr double kResolution = 4096;
 
+// Whether the node hands errors on channel by channel.
+bool passes_channels(const ir::Graph& graph, const Node& node) {
+  const Shape& shape = graph[node.outputs[0]].shape;
+  if (const auto* concat = node.as<fb::ConcatT>()) return concat->axis == 1;
+  if (const auto* remap = node.as<fb::RemapT>())
+    return shape.rank() == 4 && remap->axes[1]->source.empty();
+  const auto same_shape = [&](ValueId input) { return graph[input].shape == shape; };
+  return node.as<fb::PoolT>() != nullptr || passes::is_unary(&node, fb::UnaryKind::Clip) ||
+         (passes::is_binary(&node, fb::BinaryKind::Add) &&
+          std::ranges::all_of(node.inputs, same_shape));
+}
+
+}  // namespace
+
 Energy weight_energy(const ir::Graph& graph, const Node& conv, const Energy& filters) {
   const ir::Value& weights = graph[conv.inputs[1]];
   const Shape& shape = weights.shape;
@@ -27,20 +41,6 @@ Energy weight_energy(const ir::Graph& graph, const Node& conv, const Energy& fil
   }
   return energy;
 }
-
-// Whether the node hands errors on channel by channel.
-bool passes_channels(const ir::Graph& graph, const Node& node) {
-  const Shape& shape = graph[node.outputs[0]].shape;
-  if (const auto* concat = node.as<fb::ConcatT>()) return concat->axis == 1;
-  if (const auto* remap = node.as<fb::RemapT>())
-    return shape.rank() == 4 && remap->axes[1]->source.empty();
-  const auto same_shape = [&](ValueId input) { return graph[input].shape == shape; };
-  return node.as<fb::PoolT>() != nullptr || passes::is_unary(&node, fb::UnaryKind::Clip) ||
-         (passes::is_binary(&node, fb::BinaryKind::Add) &&
-          std::ranges::all_of(node.inputs, same_shape));
-}
-
-}  // namespace
 
 Importance channel_importance(const ir::Graph& graph) {
   std::map<ValueId, Energy> energies;
