@@ -50,7 +50,7 @@ def test_random_graph(work, seed):
     assert_near(simulated, expected, FP16)
     assert_near(work.run(inputs, "--device", "cpu", *threads), simulated, FP16)
 
-    calibration = (*work.calibration([inputs]), *(["--quick"] if seed % 3 else []))
+    calibration = (*work.calibration([inputs]), "--pure-int8", *(["--quick"] if seed % 3 else []))
     work.compile(model, *npu_flags, *calibration, target="rk3588")
     simulated = simulate(work, inputs)
     assert_near(simulated, expected, INT8)

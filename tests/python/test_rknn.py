@@ -276,7 +276,7 @@ def test_failures_give_minus_one_and_the_way_out(vendor, knapper, capsys):
     fails(rknn.load_onnx("vendor.rknn"), "from knapper.rknn import RKNN")
     fails(rknn.load_onnx("missing.onnx"), "No such file")
     fails(rknn.load_pytorch(model="m.pt", input_size_list=[[1]]), "torch.onnx.export")
-    fails(rknn.hybrid_quantization_step1(dataset="d.txt"), "--max-error")
+    fails(rknn.hybrid_quantization_step1(dataset="d.txt"), "load_onnx")
     with pytest.raises(knapper.Error, match="init_runtime"):
         rknn.inference([pixels()])
     assert rknn.load_onnx("four.onnx") == 0

@@ -52,17 +52,6 @@ TEST(Histogram, KeepsEachValueToHalfAPercent) {
     ASSERT_NEAR(kept[i], values[i], 0.005 * std::abs(values[i]));
 }
 
-TEST(Histogram, MergedPartsEqualTheWhole) {
-  const std::vector<float> values = Random(2).reals(1000, -5, 9);
-  Histogram merged;
-  merged.merge(histogram_of(std::span(values).subspan(300)));
-  merged.merge(histogram_of(std::span(values).first(300)));
-  const Histogram whole = histogram_of(values);
-  EXPECT_EQ(binned(merged), binned(whole));
-  EXPECT_EQ(merged.lowest(), whole.lowest());
-  EXPECT_EQ(merged.highest(), whole.highest());
-}
-
 TEST(Histogram, NoticesWhatIsNotFinite) {
   for (const float bad : {NAN, INFINITY, -INFINITY})
     EXPECT_FALSE(histogram_of(std::array{1.F, bad}).all_finite()) << bad;

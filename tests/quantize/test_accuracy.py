@@ -12,7 +12,7 @@ def smooth(seed):
 
 
 def error_with(work, model, *flags):
-    work.compile(model, *work.calibration([[smooth(seed)] for seed in range(1, 17)]), *flags)
+    work.compile(model, *work.calibration([[smooth(seed)] for seed in range(1, 17)]), "--pure-int8", *flags)
     return relative_error(work.run([smooth(0)])[0], reference(model, [smooth(0)])[0])
 
 
@@ -77,7 +77,7 @@ def test_parts_of_a_last_layer_get_their_own_scales(work, target):
     samples = work.calibration([[smooth(seed)] for seed in range(1, 9)])
     for start in (2, 1):  # From 1 on the slices overlap, so they have to share a scale.
         model = sliced_head(start)
-        work.compile(model, *samples, target=target)
+        work.compile(model, *samples, "--pure-int8", target=target)
         pairs = zip(work.run([smooth(0)]), reference(model, [smooth(0)]), strict=True)
         errors[start] = [relative_error(*pair) for pair in pairs]
     assert max(errors[2]) < 0.03
@@ -104,7 +104,7 @@ def test_scores_lose_the_bias_that_earlier_layers_give_them(work):
             mix=mix,
             bias=np.float32([-11.5]),
         )
-        work.compile(model, *samples, "--ranges", "minmax")
+        work.compile(model, *samples, "--pure-int8", "--ranges", "minmax")
         error = logit(work.run(sample(0))[0]) - logit(reference(model, sample(0))[0])
         shifts[last] = abs(error.mean())
     assert shifts["Sigmoid"] < 0.3 * shifts["Identity"], shifts

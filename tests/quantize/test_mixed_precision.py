@@ -87,7 +87,7 @@ def test_the_report_is_the_blobs_own_error(work, target):
 @pytest.mark.parametrize("target", TARGETS)
 def test_ruined_scores_are_found_and_mended(work, target):
     model, flags = boxes_and_scores(), work.calibration([[X]])
-    said = work.compile(model, *flags, target=target).stderr
+    said = work.compile(model, *flags, "--pure-int8", target=target).stderr
     assert error(work, model) < 0.03
     assert f"{ALARM}: output 'y', channels 4-7" in said
     said = work.compile(model, *flags, "--max-error=0.05", target=target).stderr
@@ -101,7 +101,7 @@ def test_ruined_scores_are_found_and_mended(work, target):
 def test_layers_outside_the_range_of_fp16_stay_in_fp32(work, gain):
     model, flags = chain(gain), ("--max-error=0.002", "--quick")
     said = work.compile(model, *work.calibration([[X]]), *flags, target="rk3588").stderr
-    assert re.findall(r"layer '(\w+)' stays in FP32", said) == ["last", "middle"]
+    assert re.findall(r"layer '(\w+)' stays in FP32", said) == ["middle", "last"]
     assert error(work, model) < 0.002
 
 

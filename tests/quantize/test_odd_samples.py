@@ -143,14 +143,15 @@ def test_loudness_may_vary_widely(work):
 @pytest.mark.parametrize("changed", [1, 10])
 def test_a_large_sample_that_is_kept_hides_no_error(work, changed):
     flags = *work.calibration(samples(normal, lambda x: 255 * x, changed)), "--all-samples"
-    said = work.compile(MODEL, *flags).stderr
+    said = work.compile(MODEL, *flags, "--pure-int8").stderr
     assert reported(said) > 0.5 and error_on(work, normal(99)) > 0.5 and "NOT CLOSE" in said
-    arguments = "analyze", work.path_of(MODEL), "--target=cpu", "--json", "--samples=20", *flags
+    arguments = "analyze", work.path_of(MODEL), "--target=cpu", "--json", "--samples=20", "--pure-int8", *flags
     analysis = json.loads(command("knapper", *arguments).stdout)
     assert analysis["outputs"][0]["error"] == pytest.approx(reported(said), rel=0.01)
     assert analysis["layers"][0]["accumulated_error"] > 0.5
-    work.compile(MODEL, *flags, "--max-error=0.05")
-    assert error_on(work, normal(99)) < 0.05
+    for limit in ([], ["--max-error=0.05"]):
+        work.compile(MODEL, *flags, *limit)
+        assert error_on(work, normal(99)) < 0.05
 
 
 def test_the_report_is_the_worst_samples_error(work):

@@ -34,7 +34,7 @@ def devices(work):
 )
 def test_int8_models(work, data, name, share, flags):
     model = ZooModel(data, name)
-    calibration = work.calibration([model.pixels()])
+    calibration = (*work.calibration([model.pixels()]), "--pure-int8")
     work.compile(model.path, *model.image_flags(), *calibration, *flags, target="rk3588")
     assert work.inspect()["npu_mac_share"] >= share
     outputs = run_both(work, model.pixels())
@@ -99,7 +99,7 @@ def test_the_integer_arithmetic_follows_the_float_model(work, target, tail, size
         low=np.float32(-size),
         high=np.float32(2 * size),
     )
-    work.compile(model, *work.calibration([[X]]), target=target)
+    work.compile(model, *work.calibration([[X]]), "--pure-int8", target=target)
     (actual,) = run_both(work, [X]) if target == "rk3588" else work.run([X])
     assert work.inspect()["npu_mac_share"] == (target == "rk3588")
     steep = size == 30 and "Tanh" in tail  # it magnifies the error of its input

@@ -12,7 +12,7 @@ SIMULATED = ("--device", "sim")
 
 
 def build(work, model, precision, x=X, *flags):
-    samples = (*work.calibration([[x]]), "--quick") if precision == "int8" else ()
+    samples = (*work.calibration([[x]]), "--quick", "--pure-int8") if precision == "int8" else ()
     work.compile(model, *samples, *flags, target="rk3588")
     return work.inspect()
 

@@ -7,7 +7,7 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 from support.commands import DEMO, YOLO_FLAGS, command
-from support.models import parse, random, reference
+from support.models import parse, random, reference, relative_error
 
 TARGETS = ["cpu", "rk3588"]
 HOSTILE = "</title><script>alert('x')</script><img src=\"x\"> & $(a)"
@@ -31,7 +31,7 @@ def chain(middle_name="middle", activation="Relu"):
 
 def analyze(work, model, *flags, target="cpu"):
     flags = ("--target", target, *work.calibration(SAMPLES), *flags)
-    return command("knapper", "analyze", work.path_of(model), *flags).stdout
+    return command("knapper", "analyze", work.path_of(model), *flags, cwd=work.folder).stdout
 
 
 def layers_of(text):
@@ -82,14 +82,24 @@ def test_the_layer_at_fault_comes_first_and_its_flag_mends_it(work, target):
         w2=random(8, 8, 1, 1),
     )
     model.graph.node[2].name = "it's the middle"
-    worst, *others = json.loads(analyze(work, model, "--json", target=target))["layers"]
-    assert worst["name"] == "it's the middle" and worst["own_error"] > 0.1
-    assert max(layer["own_error"] for layer in others) < 0.03
-    assert max(layer["accumulated_error"] for layer in others) > 0.1
-    assert worst["mend"] in analyze(work, model, target=target).splitlines()[4]
-    mended = layers_of(analyze(work, model, "--json", *shlex.split(worst["mend"]), target=target))
-    assert mended[worst["name"]]["precision"] == "float32"
-    assert "mend" not in mended[worst["name"]]
+    report = json.loads(analyze(work, model, "--json", "--pure-int8", target=target))
+    layers = {layer["name"]: layer for layer in report["layers"]}
+    # The first layer has little error of its own, but the middle one magnifies it.
+    assert list(layers)[2] == "y" and layers["a"]["own_error"] < 0.03
+    assert min(layers["a"]["harm"], layers["it's the middle"]["harm"]) > 5 * layers["y"]["harm"]
+    wide = "fp16" if target == "rk3588" else "fp32"
+    assert shlex.split(layers["it's the middle"]["mend"])[1] == f"it's the middle={wide}"
+
+    first, *dearer = report["choices"]
+    assert first["widened"] == 0 and dearer[-1]["harm"] < 0.1 * first["harm"]
+    table = analyze(work, model, "--samples", 4, "--pure-int8", "--html=p.html", target=target)
+    assert table.splitlines()[-1] == report["advice"]
+    program, *words = shlex.split(report["advice"])
+    command(program, *words, cwd=work.folder)
+    assert relative_error(work.run(SAMPLES[0])[0], reference(model, SAMPLES[0])[0]) < 0.05
+
+    repaired = layers_of(analyze(work, model, "--json", target=target))["it's the middle"]
+    assert repaired["repaired"] and repaired["precision"] != "int8" and "mend" not in repaired
 
 
 def test_an_fp16_layer_among_int8_ones_keeps_its_row(work):
@@ -142,8 +152,10 @@ def test_page_escapes_names_and_loads_nothing(work):
     assert page.links and all(link.startswith("#") for link in page.links)
     assert HOSTILE in page.texts
     flags = [shlex.split(text) for text in page.texts if text.startswith("--layer-precision")]
-    assert ["--layer-precision", f"{HOSTILE}=fp32"] in flags
-    assert page.tags.count("svg") == 2 + 3
+    assert ["--layer-precision", f"{HOSTILE}=fp16"] in flags
+    commands = [shlex.split(text) for text in page.texts if text.startswith("knapper compile")]
+    assert f"{HOSTILE}=fp16" in commands[-1]
+    assert page.tags.count("svg") == 3 + 3
 
 
 def test_every_convolution_of_the_demo_is_measured(work):
@@ -156,8 +168,8 @@ def test_every_convolution_of_the_demo_is_measured(work):
     for name, layer in measured.items():
         assert 0 < layer["own_error"] < 0.2
         assert layer["estimated_us"] == shipped[name]["estimated_us"]
-    own = [layer["own_error"] for layer in report["layers"]]
-    assert own == sorted(own, reverse=True)
+    harms = [layer.get("harm", -1) for layer in report["layers"]]
+    assert harms == sorted(harms, reverse=True)
 
 
 def test_refusals(work):
