@@ -78,7 +78,7 @@ bool Search::keep_if_no_worse(Scheme& scheme, Scheme tried) {
 
 Bands Search::split_layers(const LayerPrecisions& layers) {
   // Below this share of the limits, nothing is worth any time.
-  constexpr double kNegligible = 0.5;
+  constexpr double kNegligible = 0.5, kWorthOfTime = 2;
   layers_ = layers;
   if (options_.quick) return {};
   extremes_ = measure_extremes(graph_, ranged(graph_), data_, log_);
@@ -95,7 +95,11 @@ Bands Search::split_layers(const LayerPrecisions& layers) {
   const ir::Graph whole = graph_;
   split_into_bands(graph_, bands);
   Extremes extremes = measure_extremes(graph_, ranged(graph_), data_, log_);
-  if (keep_if_no_worse(scheme, {.ranges = whole_ranges(graph_, extremes)})) {
+  scheme = {.ranges = whole_ranges(graph_, extremes)};
+  const double harm = harm_of(graph_, scheme);
+  // Where the harm lies elsewhere, the repair needs the time.
+  if (harm <= harm_ * std::pow(quickest_time_ / bench_.frame_time(graph_, scheme, layers_), kWorthOfTime)) {
+    harm_ = harm;
     extremes_ = std::move(extremes);
     return bands;
   }
