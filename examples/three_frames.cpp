@@ -1,13 +1,11 @@
-// Classifies a stream of frames with three in flight, one for each of the NPU's cores, and prints
-// the results in order.
+// Finds objects in a stream of NV12 frames. One thread keeps three in flight, one for each of the
+// NPU's cores, and prints the results in order.
 //
-//   c++ -std=c++17 -pthread three_frames.cpp -o three_frames $(pkg-config --cflags --libs knapper)
-//   ffmpeg -i video.mp4 -s 224x224 -f rawvideo -pix_fmt rgb24 - | ./three_frames classifier.knap
-#include <algorithm>
+//   c++ -std=c++17 three_frames.cpp -o three_frames $(pkg-config --cflags --libs knapper)
+//   ffmpeg -i video.mp4 -s 1280x720 -f rawvideo -pix_fmt nv12 - | ./three_frames yolo.knap 1280 720
 #include <cstdio>
 #include <deque>
-#include <future>
-#include <knapper/knapper.hpp>
+#include <knapper/vision.hpp>
 #include <vector>
 
 namespace {
@@ -16,79 +14,72 @@ constexpr size_t kFramesInFlight = 3;
 
 knap_options one_thread() {
   knap_options options = KNAP_OPTIONS_INIT;
-  options.threads = 1;  // the instances share the CPU
+  options.threads = 1;  // the detectors share the CPU
   return options;
 }
 
-// What one frame needs while it is in flight. The instances share the model.
+// What one frame needs while it is in flight. The detectors share the model.
 class Lane {
  public:
-  explicit Lane(const knapper::Model& model)
-      : instance_(model, one_thread()),
-        pixels_(model.input(0).bytes),
-        scores_(model.output(0).bytes / sizeof(float)) {}
+  Lane(const knapper::Model& model, int width, int height)
+      : pixels_(static_cast<size_t>(width) * height * 3 / 2),
+        frame_(knap_frame_in_memory(KNAP_FRAME_NV12, width, height, pixels_.data(), pixels_.size())),
+        detector_(model, KNAP_DETECTOR_OPTIONS_INIT, one_thread()) {}
 
-  const knapper::Instance& instance() const { return instance_; }
+  const knapper::Detector& detector() const { return detector_; }
 
-  // Gives how many bytes of a frame there were, and starts on a whole one.
-  size_t start_next_frame() {
+  // False at the end of the stream.
+  bool start_frame(int number) {
     const size_t bytes = std::fread(pixels_.data(), 1, pixels_.size(), stdin);
-    if (bytes == pixels_.size()) run_ = std::async(std::launch::async, [this] { run(); });
-    return bytes;
+    is_cut_short_ = bytes > 0 && bytes < pixels_.size();
+    if (bytes == 0 || is_cut_short_) return false;
+    detector_.submit(frame_);
+    number_ = number;
+    return true;
   }
 
-  // Waits for the frame, if there is one. An error in its run is thrown here.
+  // Waits for the frame, if there is one. An event loop would poll detector_.descriptor() first.
   void print_result() {
-    if (!run_.valid()) return;
-    run_.get();
-    const auto best = std::max_element(scores_.begin(), scores_.end());
-    std::printf("class %td: %g\n", best - scores_.begin(), *best);
+    if (is_cut_short_) throw std::runtime_error("the last frame is cut short; check the width and height");
+    if (number_ < 0) return;
+    for (const knap_detection& found : detector_.wait()) {
+      std::printf("frame %d: class %d, %.2f, at %.0f %.0f %.0f %.0f\n", number_, found.class_id, found.score, found.left, found.top, found.right, found.bottom);
+    }
     std::fflush(stdout);
+    number_ = -1;
   }
 
  private:
-  void run() {
-    instance_.run({{pixels_.data(), pixels_.size()}},
-                  {{scores_.data(), scores_.size() * sizeof(float)}});
-  }
-
-  knapper::Instance instance_;
   std::vector<uint8_t> pixels_;
-  std::vector<float> scores_;
-  std::future<void> run_;  // last, so that it is waited for before the rest goes
+  knap_frame frame_;
+  int number_ = -1;
+  bool is_cut_short_ = false;
+  knapper::Detector detector_;  // last, so that it ends before its pixels go
 };
 
-void classify_stream(const char* path) {
+void search_stream(const char* path, int width, int height) {
+  if (width < 2 || height < 2) throw std::runtime_error("give the frames' width and height");
   const auto model = knapper::Model::from_file(path);
-  if (model.input(0).color == KNAP_COLOR_NONE || model.output(0).type != KNAP_FLOAT32)
-    throw std::runtime_error("give a classifier that was compiled with --mean and --std");
   std::deque<Lane> lanes;
-  while (lanes.size() < kFramesInFlight) lanes.emplace_back(model);
-  for (const std::string& warning : lanes[0].instance().warnings())
+  while (lanes.size() < kFramesInFlight) lanes.emplace_back(model, width, height);
+  for (const std::string& warning : lanes[0].detector().warnings())
     std::fprintf(stderr, "warning: %s\n", warning.c_str());
 
   // Taking the lanes in turn keeps the frames in order.
-  size_t turn = 0;
-  size_t bytes = 0;
-  do {
-    Lane& lane = lanes[turn++ % lanes.size()];
-    lane.print_result();
-    bytes = lane.start_next_frame();
-  } while (bytes == model.input(0).bytes);
-  for (size_t i = 0; i < lanes.size(); ++i) lanes[turn++ % lanes.size()].print_result();
-  if (bytes > 0)
-    throw std::runtime_error("the last frame is cut short; check that the size is the model's");
+  int number = 0;
+  while (lanes[number % kFramesInFlight].start_frame(number)) lanes[++number % kFramesInFlight].print_result();
+  for (size_t i = 1; i <= kFramesInFlight; ++i) lanes[(number + i) % kFramesInFlight].print_result();
 }
 
 }  // namespace
 
 int main(int argc, char** argv) {
-  if (argc != 2) {
-    std::fprintf(stderr, "usage: three_frames MODEL.knap < FRAMES\n");
+  if (argc != 4) {
+    std::fprintf(stderr, "usage: three_frames MODEL.knap WIDTH HEIGHT < FRAMES\n");
     return 2;
   }
   try {
-    classify_stream(argv[1]);
+    search_stream(argv[1], std::stoi(argv[2]), std::stoi(argv[3]));
     return 0;
   } catch (const std::exception& error) {
     std::fprintf(stderr, "error: %s\n", error.what());

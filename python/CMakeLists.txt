@@ -4,7 +4,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
   OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN knapper native.cpp)
+nanobind_add_module(_native NB_STATIC NB_SUPPRESS_WARNINGS NB_DOMAIN knapper native.cpp native_vision.cpp)
 target_link_libraries(_native PRIVATE knapper_devices)
 target_link_options(_native PRIVATE LINKER:--exclude-libs,ALL)
 # Our warning flags are not nanobind's.

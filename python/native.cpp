@@ -1,26 +1,14 @@
 // The C API for Python, and the commands' rules for names and outputs. Types, shapes and locking
 // are left to knapper/_model.py.
-#include <nanobind/nanobind.h>
-#include <nanobind/ndarray.h>
-#include <nanobind/stl/vector.h>
+#include "python/native.h"
 
-#include <cstring>
-
-#include "knapper/knapper.hpp"
-#include "runtime/c_handles.h"
 #include "support/file_error.h"
 #include "support/file_guard.h"
 #include "support/write_file.h"
 #include "tools/run/devices.h"
 
-namespace nb = nanobind;
+namespace knap::python {
 
-namespace {
-
-using Input = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
-using Output = nb::ndarray<nb::c_contig, nb::device::cpu>;
-
-// Names and paths need not be valid UTF-8.
 nb::object text(const char* bytes) {
   if (bytes == nullptr) return nb::none();
   PyObject* decoded =
@@ -28,6 +16,21 @@ nb::object text(const char* bytes) {
   if (decoded == nullptr) throw nb::python_error();
   return nb::steal(decoded);
 }
+
+Place::Place(uint32_t threads, uint32_t device, bool skip_npu_check, uint32_t core_mask) : is_simulated(device > KNAP_DEVICE_CPU) {
+  options.threads = threads;
+  options.device = is_simulated ? uint32_t{KNAP_DEVICE_NPU} : device;
+  options.skip_npu_check = skip_npu_check ? 1 : 0;
+  options.core_mask = core_mask;
+}
+
+void Place::create(const knapper::Model& model, FunctionRef<void(const npu::Policy*)> make) const {
+  const nb::gil_scoped_release unlocked;
+  const npu::Policy simulator = tools::device_policy("sim", model.get()->model->target(), false);
+  knapper::detail::check(guarded([&] { make(is_simulated ? &simulator : nullptr); }));
+}
+
+namespace {
 
 void raise_in_python(const std::exception_ptr& thrown, void* error_class) {
   try {
@@ -55,10 +58,10 @@ void write_file(const nb::bytes& path, const nb::bytes& content) {
 }
 
 template <auto Count, auto Info>
-nb::list describe(const knapper::Model& model) {
+nb::list describe(const knapper::Model& model, size_t plan) {
   nb::list tensors;
   for (size_t i = 0; i < (model.*Count)(); ++i) {
-    const knap_tensor_info& info = (model.*Info)(i);
+    const knap_tensor_info& info = (model.*Info)(i, plan);
     tensors.append(nb::make_tuple(text(info.name), static_cast<int>(info.type),
                                   std::vector<int64_t>(info.shape, info.shape + info.rank),
                                   static_cast<int>(info.color), static_cast<int>(info.resize)));
@@ -77,23 +80,9 @@ knapper::Model from_memory(const Input& bytes) {
   return knapper::Model::from_memory(bytes.size() > 0 ? bytes.data() : "", bytes.nbytes());
 }
 
-knapper::Instance instantiate(const knapper::Model& model, uint32_t threads, uint32_t device,
-                              bool skip_npu_check) {
-  knap_options options = KNAP_OPTIONS_INIT;
-  options.threads = threads;
-  options.device = device;
-  options.skip_npu_check = skip_npu_check ? 1 : 0;
-  const nb::gil_scoped_release unlocked;
-  return knapper::Instance(model, options);
-}
-
-knapper::Instance simulate(const knapper::Model& model, uint32_t threads) {
-  knap_options options = KNAP_OPTIONS_INIT;
-  options.threads = threads;
-  const nb::gil_scoped_release unlocked;
-  const auto policy = [](const std::string& target) { return knap::tools::device_policy("sim", target, false); };
+knapper::Instance instantiate(const knapper::Model& model, const Place& place) {
   knap_instance* instance = nullptr;
-  knapper::detail::check(knap::create_instance(model.get(), &options, policy, &instance));
+  place.create(model, [&](const npu::Policy* policy) { instance = new_instance(*model.get(), &place.options, policy); });
   return knapper::Instance(instance);
 }
 
@@ -111,9 +100,7 @@ std::vector<std::vector<int64_t>> run(knapper::Instance& instance, const std::ve
   return shapes;
 }
 
-}  // namespace
-
-NB_MODULE(_native, module) {
+void define_module(nb::module_& module) {
   using knap::io::FileGuard;
   using knapper::Instance;
   using knapper::Model;
@@ -142,11 +129,21 @@ NB_MODULE(_native, module) {
       .def("outputs", describe<&Model::output_count, &Model::output>)
       .def("metadata",
            [](const Model& model, const char* key) { return text(model.metadata(key)); })
-      .def("instantiate", instantiate).def("simulate", simulate);
+      .def("plan_count", &Model::plan_count).def("instantiate", instantiate);
+  nb::class_<Place>(module, "Place").def(nb::init<uint32_t, uint32_t, bool, uint32_t>());
   nb::class_<Instance>(module, "Instance")
       .def("run", run, nb::arg("inputs").noconvert(), nb::arg("outputs").noconvert())
+      .def("use_plan", &Instance::use_plan)
       .def("device", [](const Instance& instance) { return knap_instance_device(instance.get()); })
       .def("warning", [](const Instance& instance, size_t index) {
         return text(knap_instance_warning(instance.get(), index));
       });
+}
+
+}  // namespace
+}  // namespace knap::python
+
+NB_MODULE(_native, module) {
+  knap::python::define_module(module);
+  knap::python::define_vision(module);
 }

@@ -72,9 +72,18 @@ void try_out(const ir::Graph& graph, Choices& choices, const Calibration& data, 
   if (options.after_trial) options.after_trial(graph, choices, data, bench.back_end);
 }
 
+Choices take_over(ir::Graph& graph, const Target& target, const FlowOptions& options, Log& log) {
+  LayerPrecisions asked;
+  Scheme scheme = RangesFile(*options.source, graph, options.in_npu_form).read(options.handover->ranges_path(), graph, asked, {}, log, Sizes::kAny);
+  Choices choices{choose_precisions(graph, target, Precision::kInt8, asked), std::move(scheme)};
+  choices.scheme.float_layers = float_layers_of(graph, choices.layers);
+  return choices;
+}
+
 }  // namespace
 
 Choices choose_int8(ir::Graph& graph, const BackEnd& back_end, const FlowOptions& options, Log& log) {
+  if (options.handover != nullptr && options.handover->has_ranges) return take_over(graph, back_end.target, options, log);
   Choices choices{choose_precisions(graph, back_end.target, Precision::kInt8, options.layer_precisions)};
   Calibration data;
   std::optional<Bench> bench;
@@ -86,7 +95,7 @@ Choices choose_int8(ir::Graph& graph, const BackEnd& back_end, const FlowOptions
 
   std::optional<Search> search;
   std::optional<RangesFile> file;
-  if (!options.load_ranges.empty() || !options.save_ranges.empty())
+  if (options.source != nullptr)
     file.emplace(*options.source, graph, options.in_npu_form);
   if (options.load_ranges.empty()) {
     check_weights(graph, float_layers_of(graph, choices.layers));
@@ -103,6 +112,10 @@ Choices choose_int8(ir::Graph& graph, const BackEnd& back_end, const FlowOptions
 
   choices.scheme.float_layers = float_layers_of(graph, choices.layers);
   if (file && !options.save_ranges.empty()) file->write(options.save_ranges, graph, choices.scheme, choices.layers);
+  if (file && options.handover != nullptr) {
+    file->write(options.handover->ranges_path(), graph, choices.scheme, choices.layers, Sizes::kAny);
+    options.handover->has_ranges = true;
+  }
   return choices;
 }
 
@@ -110,11 +123,14 @@ Choices choose_floats(const ir::Graph& graph, const Target& target, Precision us
                       const FlowOptions& options, Log& log) {
   Choices choices{choose_precisions(graph, target, usual, options.layer_precisions)};
   if (options.calibration.calibration.empty()) return choices;
+  Handover* handover = options.handover;
+  if (handover != nullptr && handover->peaks) return {choices.layers, {}, *handover->peaks};
   if (layers_in(choices.layers, Precision::kFp16).empty()) {
     log.note("--calibration is not used, as every layer is FP32");
   } else {
     choices.peaks = measure_peaks(graph, ordered_samples(options.calibration.calibration, graph, options.calibration.image, log), log);
   }
+  if (handover != nullptr) handover->peaks = choices.peaks;
   return choices;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/import/identity.h"
+#include "quantize/handover.h"
 #include "quantize/search/layer_precision.h"
 #include "quantize/search/quantize.h"
 
@@ -31,6 +32,7 @@ struct FlowOptions {
   const import::Identity* source = nullptr;  // needed with either
   bool in_npu_form = false;
   AfterTrial after_trial;
+  Handover* handover = nullptr;  // needs `source` too
 };
 
 // Equalises the graph. With samples, it repairs what is too far from float, and says how close the

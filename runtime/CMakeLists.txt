@@ -10,7 +10,7 @@ add_custom_command(OUTPUT ${schema_header}
 add_custom_target(knapper_schema DEPENDS ${schema_header})
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp core/*.cpp format/*.cpp npu/*.cpp npu/*/*.cpp
-  npu/chips/*/*.cpp ops/*.cpp)
+  npu/chips/*/*.cpp ops/*.cpp vision/*.cpp vision/*/*.cpp)
 file(GLOB chips CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/npu/chips npu/chips/*/chip.cpp)
 list(TRANSFORM chips REPLACE "(.*)/chip.cpp" "KNAP_CHIP(\\1)\n")
 string(JOIN "" chips ${chips})

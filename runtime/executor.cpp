@@ -183,7 +183,7 @@ bool Executor::finish_step(size_t step, bool ran_on_npu, std::span<const knap_in
 
 bool Executor::run_steps(std::span<const knap_input> inputs, Observer observer) {
   bind_arena();
-  for (size_t step = 0; step < program_->plan().steps.size();) {
+  for (size_t step = 0; step < std::min(program_->plan().steps.size(), stop_.end);) {
     const size_t end = on_npu(step) ? placement_.stretch_end(step) : step + 1;
     bool uses_npu = on_npu(step);
     for (size_t each = step; is_wide_ && each < end; ++each) uses_npu &= !halves_.has_halves(each);
@@ -193,7 +193,7 @@ bool Executor::run_steps(std::span<const knap_input> inputs, Observer observer) 
       observer(step, call_of(step));
     }
   }
-  return true;
+  return std::ranges::all_of(stop_.shown, [&](size_t step) { return !on_npu(step) || placement_.show_result(step); });
 }
 
 void Executor::run(std::span<const knap_input> inputs, std::span<const knap_output> outputs,

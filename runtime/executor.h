@@ -43,6 +43,13 @@ class Executor {
   void run(
       std::span<const knap_input> inputs, std::span<const knap_output> outputs,
       Observer observer = [](size_t, const Call&) {});
+  // Leaves out the steps from `end` on. The CPU may then read the results of `shown` in the arena.
+  struct Stop {
+    size_t end = SIZE_MAX;
+    std::span<const size_t> shown = {};
+  };
+  void stop_at(Stop stop) { stop_ = stop; }
+  const std::byte* arena() const { return arena_; }
   // In the last run that succeeded. Where a size depends on the data, the port holds its bound.
   const std::vector<Shape>& output_shapes() const { return output_shapes_; }
 
@@ -72,6 +79,7 @@ class Executor {
   std::vector<bool> quantizes_;  // by step
   HalfGuard halves_;
   bool is_layer_by_layer_ = false;
+  Stop stop_;
   bool is_wide_ = false;
   Buffer wide_arena_;           // from the first wide run on; a tensor lies at twice its offset
   std::vector<View> operands_;  // each step's inputs, then its outputs

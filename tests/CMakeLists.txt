@@ -6,6 +6,7 @@ add_executable(knapper-tests ${sources})
 target_link_libraries(knapper-tests PRIVATE
   GTest::gmock GTest::gtest_main knapper_pipeline knapper_devices yolov5_core)
 set_property(TARGET knapper-tests PROPERTY BUILD_RPATH $<TARGET_FILE_DIR:knapper-codecs>)
+target_compile_definitions(knapper-tests PRIVATE KNAPPER_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 # Tests take far longer to optimise than to run.
 target_compile_options(knapper-tests PRIVATE -O0)
 target_precompile_headers(knapper-tests PRIVATE support/precompiled.h)

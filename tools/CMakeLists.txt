@@ -5,7 +5,7 @@ target_link_libraries(knapper_console PUBLIC knapper_chips fmt::fmt nlohmann_jso
 add_library(knapper_devices STATIC run/devices.cpp run/dump_jobs.cpp)
 target_link_libraries(knapper_devices PUBLIC knapper_console knapper_chips)
 
-add_executable(knapper-run run/knapper_run_main.cpp run/run_model.cpp run/selftest.cpp)
+add_executable(knapper-run run/frame_input.cpp run/knapper_run_main.cpp run/run_model.cpp run/selftest.cpp)
 target_link_libraries(knapper-run PRIVATE knapper_devices CLI11::CLI11)
 
 file(GLOB vendor_sources CONFIGURE_DEPENDS vendor/*.cpp)

@@ -52,11 +52,16 @@ void add_by_name(CLI::App& app, const std::string& flag, const std::string& form
       });
 }
 
+void add_shapes_flag(CLI::App& app, CompileOptions& options) {
+  add_repeated(app, "--input-shape", "NAME=1x3x640x640", "Fix an input's shape; repeat it for a name to put several sizes in one file",
+               [&options](const std::string& text) {
+                 const auto [name, value] = split_assignment(text);
+                 const Shape shape = parse_shape("--input-shape", value);
+                 if (!options.import.input_shapes.emplace(name, shape).second) options.more_shapes[name].push_back(shape);
+               });
+}
+
 void add_import_flags(CLI::App& app, import::Options& options) {
-  add_by_name(app, "--input-shape", "NAME=1x3x640x640", "Fix an input's shape",
-              options.input_shapes, [](const std::string& shape, const std::string&) {
-                return parse_shape("--input-shape", shape);
-              });
   add_by_name(app, "--input-value", "NAME=1,2|FILE.npy", "Make an input a constant",
               options.input_values,
               [](const std::string& value, const std::string&) { return value; });
@@ -138,6 +143,7 @@ void add_compile_flags(CLI::App& app, CompileOptions& options) {
   add_choice<fb::Fit>(app, "--resize", options.image.fit,
                       {{"letterbox", fb::Fit::Letterbox}, {"stretch", fb::Fit::Stretch}},
                       "How pictures are fitted to the input (default stretch)");
+  add_shapes_flag(app, options);
   add_import_flags(app, options.import);
 }
 
@@ -186,6 +192,8 @@ int run(int argc, char** argv) {
       ->required()
       ->check(is_given)
       ->type_name("OUT.onnx");
+  add_by_name(simplify, "--input-shape", "NAME=1x3x640x640", "Fix an input's shape", options.import.input_shapes,
+              [](const std::string& shape, const std::string&) { return parse_shape("--input-shape", shape); });
   add_import_flags(simplify, options.import);
   simplify.callback([&] { simplify_command(options, output); });
 

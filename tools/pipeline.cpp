@@ -72,6 +72,7 @@ struct Build {
   const CompileOptions& options;
   Log& log;
   ir::Graph graph;
+  quantize::Handover* handover = nullptr;  // with several plans
   std::unique_ptr<import::Identity> source;
   bool has_scales = false;  // the model comes quantised
   bool in_npu_form = false;
@@ -115,7 +116,7 @@ void on_graph(Build& b) {
 
 void read_model(Build& b) {
   // Only a ranges file needs it, and it takes a pass over all weights.
-  if (!b.options.load_ranges.empty() || !b.options.save_ranges.empty())
+  if (!b.options.load_ranges.empty() || !b.options.save_ranges.empty() || b.handover != nullptr)
     b.source = std::make_unique<import::Identity>(b.options.image);
   b.graph = import::import_onnx(b.options.model, b.options.import, b.log, b.source.get());
 }
@@ -162,7 +163,7 @@ void calibrate(Build& b) {
                                    o.load_ranges,
                                    o.save_ranges,
                                    b.source.get(),
-                                   b.in_npu_form, o.after_trial};
+                                   b.in_npu_form, o.after_trial, b.handover};
   // The CPU's own arithmetic runs much quicker than the twins.
   const cpu::CpuTarget cpu(false, for_npu(b) || optimizing(b));
   const quantize::BackEnd back_end{
@@ -247,6 +248,33 @@ constexpr Stage kStages[] = {
     {kLastStage, always, share_between_cores},
 };
 
+void run_stages(Build& build) {
+  for (const Stage& stage : kStages) {
+    if (!stage.applies(build)) continue;
+    stage.run(build);
+    in_context([&] { return join_text("internal error after stage '", stage.name, "'"); },
+               [&] { ir::verify(build.graph); });
+    if (build.options.after_stage) build.options.after_stage(stage.name, build.graph);
+  }
+}
+
+size_t count_more_plans(const CompileOptions& options) {
+  constexpr size_t kMostPlans = 32;
+  const size_t count = options.more_shapes.empty() ? 0 : options.more_shapes.begin()->second.size();
+  require(count < kMostPlans, "--input-shape gives ", count + 1, " sizes, but a file holds ", kMostPlans, "; pad the inputs to fewer");
+  std::set<std::vector<std::vector<int64_t>>> plans;
+  for (size_t plan = 0; plan <= count; ++plan) {
+    std::vector<std::vector<int64_t>> sizes;
+    for (const auto& [name, shapes] : options.more_shapes) {
+      require(shapes.size() == count, "--input-shape gives one input ", count + 1, " sizes and '", name, "' ", shapes.size() + 1,
+              "; give each input one size, or one for each plan");
+      sizes.push_back((plan == 0 ? options.import.input_shapes.at(name) : shapes[plan - 1]).vector());
+    }
+    require(plans.insert(sizes).second, "--input-shape gives the same sizes twice; keep one");
+  }
+  return count;
+}
+
 }  // namespace
 
 void lower(ir::Graph& graph, const Target& target, const LayerNames& fp16_layers) {
@@ -271,20 +299,29 @@ plan::Assembly assemble(ir::Graph& graph, const Target& target) {
 }
 
 Compiled compile(const CompileOptions& options, Log& log) {
-  Build build{options, log};
-  for (const Stage& stage : kStages) {
-    if (!stage.applies(build)) continue;
-    stage.run(build);
-    in_context([&] { return join_text("internal error after stage '", stage.name, "'"); },
-               [&] { ir::verify(build.graph); });
-    if (options.after_stage) options.after_stage(stage.name, build.graph);
+  const size_t more = count_more_plans(options);
+  std::optional<quantize::Handover> handover;
+  if (more > 0) handover.emplace();
+  Compiled compiled;
+  std::vector<plan::Assembly> plans;
+  std::string target;
+  for (size_t plan = 0; plan <= more; ++plan) {
+    CompileOptions own = options;
+    if (plan > 0) {
+      for (const auto& [name, shapes] : options.more_shapes) own.import.input_shapes[name] = shapes[plan - 1];
+      own.after_stage = nullptr;
+    }
+    Build build{own, log};
+    build.handover = handover ? &*handover : nullptr;
+    run_stages(build);
+    plans.push_back(assemble(build.graph, *build.target));
+    compiled.peak_live_bytes = std::max(compiled.peak_live_bytes, plans.back().peak_live_bytes);
+    if (plan > 0) continue;
+    compiled.repair = build.repair;
+    for (const ir::NodeId node : plans[0].nodes) compiled.step_results.push_back(build.graph[node].outputs[0]);
+    target = build.traits().name;
   }
-  plan::Assembly assembly = assemble(build.graph, *build.target);
-  Compiled compiled{.peak_live_bytes = assembly.peak_live_bytes, .repair = build.repair};
-  for (const ir::NodeId node : assembly.nodes)
-    compiled.step_results.push_back(build.graph[node].outputs[0]);
-  build.graph = {};
-  compiled.blob = plan::write_blob(std::move(assembly), build.traits().name);
+  compiled.blob = plan::write_blob(std::move(plans), target);
   return compiled;
 }
 

@@ -37,6 +37,8 @@ struct CompileOptions {
   bool pure_int8 = false;
   std::string load_ranges, save_ranges;
   import::Options import;
+  // By input, as in `import`: its shapes in further plans. All that have any have as many.
+  std::map<std::string, std::vector<Shape>> more_shapes;
   import::ImageOptions image;
   // Sees the graph after each stage.
   std::function<void(std::string_view stage, const ir::Graph& graph)> after_stage;

@@ -1,130 +1,23 @@
 #include "apps/yolov5/labels.hpp"
 
-#include <charconv>
-#include <filesystem>
-#include <iterator>
-#include <map>
-#include <optional>
 #include <sstream>
 #include <stdexcept>
 
 #include "apps/yolov5/files.hpp"
 
 namespace yolov5 {
-namespace {
-
-// clang-format off
-constexpr const char* kCocoNames[] = {
-    "person", "bicycle", "car", "motorcycle", "airplane", "bus", "train", "truck", "boat",
-    "traffic light", "fire hydrant", "stop sign", "parking meter", "bench", "bird", "cat", "dog",
-    "horse", "sheep", "cow", "elephant", "bear", "zebra", "giraffe", "backpack", "umbrella",
-    "handbag", "tie", "suitcase", "frisbee", "skis", "snowboard", "sports ball", "kite",
-    "baseball bat", "baseball glove", "skateboard", "surfboard", "tennis racket", "bottle",
-    "wine glass", "cup", "fork", "knife", "spoon", "bowl", "banana", "apple", "sandwich", "orange",
-    "broccoli", "carrot", "hot dog", "pizza", "donut", "cake", "chair", "couch", "potted plant",
-    "bed", "dining table", "toilet", "tv", "laptop", "mouse", "remote", "keyboard", "cell phone",
-    "microwave", "oven", "toaster", "sink", "refrigerator", "book", "clock", "vase", "scissors",
-    "teddy bear", "hair drier", "toothbrush",
-};
-// clang-format on
-
-std::string_view trim(std::string_view text) {
-  constexpr std::string_view kSpaces = " \t\r\n";
-  const size_t first = text.find_first_not_of(kSpaces);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kSpaces) + 1 - first);
-}
-
-// The take functions remove what they recognise from the front of `text`.
-bool take(std::string_view& text, std::string_view token) {
-  text = trim(text);
-  if (!text.starts_with(token)) return false;
-  text.remove_prefix(token.size());
-  return true;
-}
-
-std::optional<size_t> take_key(std::string_view& text) {
-  const bool quoted = take(text, "\"") || take(text, "'");
-  size_t key = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), key);
-  text.remove_prefix(end - text.begin());
-  if (error != std::errc{} || (quoted && !take(text, "\"") && !take(text, "'")))
-    return std::nullopt;
-  return take(text, ":") ? std::optional(key) : std::nullopt;
-}
-
-// A run of \xA0 and \u732B, as UTF-8. Python writes spaces other than ASCII's so, and JSON may
-// write all that is not ASCII so.
-std::string take_escaped_characters(std::string_view& text) {
-  std::u16string units;
-  while (text.starts_with("\\u") || text.starts_with("\\x")) {
-    const size_t length = text[1] == 'u' ? 6 : 4;
-    uint16_t unit = 0;
-    if (text.size() < length) break;
-    if (std::from_chars(&text[2], text.data() + length, unit, 16).ptr != text.data() + length)
-      break;
-    units += unit < ' ' ? u' ' : unit;
-    text.remove_prefix(length);
-  }
-  try {
-    return std::filesystem::path(units).string();
-  } catch (const std::filesystem::filesystem_error&) {  // half of a surrogate pair
-    return "\uFFFD";
-  }
-}
-
-std::optional<std::string> take_quoted(std::string_view& text) {
-  const char quote = take(text, "'") ? '\'' : take(text, "\"") ? '"' : '\0';
-  if (!quote) return std::nullopt;
-  std::string value;
-  while (true) {
-    value += take_escaped_characters(text);
-    const std::string_view pair = text.substr(0, 2);
-    if (pair.empty()) break;
-    const bool escape = pair == "\\\\" || pair == "\\'" || pair == "\\\"" || pair == "\\/";
-    text.remove_prefix(escape ? 2 : 1);
-    if (pair[0] == quote) return value;
-    value += pair[escape ? 1 : 0];
-  }
-  return std::nullopt;
-}
-
-}  // namespace
 
 std::vector<std::string> read_labels(const std::string& path) {
-  const std::string contents = read_file(path, "a text file with one class name a line");
-  std::string_view text = contents;
-  take(text, "\xEF\xBB\xBF");  // the byte order mark that Windows editors add
-  std::istringstream lines{std::string(text)};
+  constexpr std::string_view kByteOrderMark = "\xEF\xBB\xBF", kSpaces = " \t\r";
+  const std::string text = read_file(path, "a text file with one class name a line");
+  std::istringstream lines(text.substr(text.starts_with(kByteOrderMark) ? kByteOrderMark.size() : 0));
   std::vector<std::string> names;
   for (std::string line; std::getline(lines, line);) {
-    if (const std::string_view name = trim(line); !name.empty()) names.emplace_back(name);
+    line.erase(line.find_last_not_of(kSpaces) + 1);
+    if (!line.empty()) names.push_back(line.substr(line.find_first_not_of(kSpaces)));
   }
   if (names.empty()) throw std::runtime_error(path + ": it holds no names; write one a line");
   return names;
-}
-
-std::vector<std::string> parse_names(std::string_view text) {
-  const bool keyed = take(text, "{");
-  if (!keyed && !take(text, "[")) return {};
-  std::map<size_t, std::string> by_class;
-  do {
-    const auto key = keyed ? take_key(text) : by_class.size();
-    const auto name = take_quoted(text);
-    if (!key || !name) return {};
-    by_class[*key] = *name;
-  } while (take(text, ","));
-  if (text != (keyed ? "}" : "]") || by_class.rbegin()->first != by_class.size() - 1) return {};
-  std::vector<std::string> names;
-  for (const auto& [id, name] : by_class) names.push_back(name);
-  return names;
-}
-
-std::vector<std::string> default_labels(size_t class_count) {
-  if (class_count == std::size(kCocoNames)) return {std::begin(kCocoNames), std::end(kCocoNames)};
-  std::vector<std::string> numbers;
-  for (size_t index = 0; index < class_count; ++index) numbers.push_back(std::to_string(index));
-  return numbers;
 }
 
 }  // namespace yolov5

@@ -1,8 +1,8 @@
-// Finds the names of a model's classes.
+// The names of a model's classes.
 #pragma once
 
+#include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace yolov5 {
@@ -10,11 +10,9 @@ namespace yolov5 {
 // One name a line. Throws if there is none.
 std::vector<std::string> read_labels(const std::string& path);
 
-// Reads Python's "{0: 'cat', 1: 'dog'}" or "['cat', 'dog']", as exporters store them, or the same
-// in JSON. Empty if the text is anything else.
-std::vector<std::string> parse_names(std::string_view text);
-
-// COCO's names if they fit, else numbers.
-std::vector<std::string> default_labels(size_t class_count);
+// A class without a name goes by its number.
+inline std::string name_of(std::span<const std::string> names, size_t class_id) {
+  return class_id < names.size() ? names[class_id] : std::to_string(class_id);
+}
 
 }  // namespace yolov5

@@ -3,6 +3,7 @@
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <cmath>
 #include <csignal>
 #include <cstring>
@@ -33,21 +34,25 @@ constexpr float kScoringMaxIou = 0.6f;
 struct Arguments {
   std::string model, source, output, labels, dataset, detections;
   bool json = false;
-  bool anchors_given = false;
+  std::string pipeline, address;
   unsigned jobs = 0;
-  DetectorOptions detector;
+  std::vector<float> anchors;
+  knap_detector_options detector = KNAP_DETECTOR_OPTIONS_INIT;
+  knap_options runtime = KNAP_OPTIONS_INIT;
 };
 
-Anchors to_anchors(const std::vector<float>& numbers) {
-  Anchors anchors;
+void check_anchors(const std::vector<float>& numbers) {
+  constexpr size_t kForEachHead = 6;
   const auto is_length = [](float number) { return std::isfinite(number) && number > 0; };
-  if (numbers.size() != anchors.size() || !std::ranges::all_of(numbers, is_length)) {
-    throw CLI::ValidationError("--anchors",
-                               "give 18 positive numbers: the width and height of three anchors "
-                               "for each head, finest head first");
-  }
-  std::ranges::copy(numbers, anchors.begin());
-  return anchors;
+  if (numbers.size() % kForEachHead == 0 && std::ranges::all_of(numbers, is_length)) return;
+  throw CLI::ValidationError("--anchors", "give 6 positive numbers for each head, so usually 18: the width and height of its three anchors, finest head first");
+}
+
+knap_task to_task(const std::string& name) {
+  constexpr std::array kNames = {"auto", "detect", "segment", "pose", "obb"};
+  const auto* found = std::ranges::find(kNames, name);
+  if (found == kNames.end()) throw CLI::ValidationError("--task", fmt::format("'{}' is not detect, segment, pose or obb", name));
+  return static_cast<knap_task>(found - kNames.begin());
 }
 
 knap_device to_device(const std::string& name) {
@@ -66,11 +71,14 @@ std::string check_fraction(const std::string& text) {
 }
 
 void declare_arguments(CLI::App& app, Arguments& arguments) {
-  DetectorOptions& detector = arguments.detector;
+  knap_detector_options& detector = arguments.detector;
+  knap_options& runtime = arguments.runtime;
   app.add_option("MODEL", arguments.model, "A .knap file from 'knapper compile'")->required();
   CLI::Option* source = app.add_option(
       "SOURCE", arguments.source,
       "A picture, a folder of pictures, a video file, or a camera such as 0 or /dev/video0");
+  CLI::Option* pipeline = app.add_option("--gstreamer", arguments.pipeline, "In place of SOURCE: a GStreamer pipeline that gives video")->type_name("PIPELINE")->excludes(source);
+  CLI::Option* address = app.add_option("--rtsp", arguments.address, "In place of SOURCE: a network camera")->type_name("rtsp://...")->excludes(source, pipeline);
   CLI::Option* output =
       app.add_option("-o,--output", arguments.output,
                      "Draw the boxes into this picture, folder or video (.mp4, .mov, .mkv, .avi)");
@@ -79,106 +87,91 @@ void declare_arguments(CLI::App& app, Arguments& arguments) {
              "--eval", arguments.dataset,
              "Score a folder of YOLO-labelled pictures, by default with --conf 0.001 --iou 0.6")
           ->type_name("DIR")
-          ->excludes(source, output);
+          ->excludes(source, pipeline, address, output);
   app.add_option("--detections", arguments.detections,
                  "Write the scored boxes, one line of JSON for each picture")
       ->type_name("FILE")
       ->needs(eval);
   app.add_flag("--json", arguments.json, "Print one line of JSON for each picture or frame");
-  app.add_option("--conf", detector.decode.min_score, "The lowest score to report")
+  app.add_option("--conf", detector.min_score, "The lowest score to report")
       ->check(check_fraction)
       ->capture_default_str();
-  app.add_option("--iou", detector.max_iou, "The most that two boxes of one class may overlap")
+  app.add_option("--iou", detector.max_overlap, "The most that two boxes of one class may overlap")
       ->check(check_fraction)
       ->capture_default_str();
-  app.add_option("--max-boxes", detector.max_boxes, "The most boxes to report")
+  app.add_option("--max-boxes", detector.max_count, "The most boxes to report")
       ->check(CLI::Range(1, 100'000).description(""))
       ->capture_default_str();
   app.add_option("--labels", arguments.labels, "A text file with one class name a line");
   const auto set_anchors = [&arguments](const std::vector<float>& numbers) {
-    arguments.detector.decode.anchors = to_anchors(numbers);
-    arguments.anchors_given = true;
+    check_anchors(numbers);
+    arguments.anchors = numbers;
   };
   app.add_option_function<std::vector<float>>(
          "--anchors", set_anchors,
-         "For raw YOLOv5 heads: nine anchors in pixels, finest head first")
+         "For raw YOLOv5 heads: three anchors for each, in pixels, finest head first")
       ->type_name("W,H,...")
       ->delimiter(',')
       ->allow_extra_args(false);
-  const auto set_device = [&detector](const std::string& name) {
-    detector.device = to_device(name);
+  app.add_option_function<std::string>("--task", [&detector](const std::string& name) { detector.task = to_task(name); },
+         "What the model is for, where its shapes and metadata leave that open")->type_name("detect|segment|pose|obb");
+  const auto set_device = [&runtime](const std::string& name) {
+    runtime.device = to_device(name);
   };
   app.add_option_function<std::string>(
          "--device", set_device,
          "auto (default): the NPU where it works, else the CPU; npu: fail instead")
       ->type_name("auto|npu|cpu");
-  app.add_flag("--skip-npu-check", detector.skip_npu_check,
+  app.add_flag_callback("--skip-npu-check", [&runtime] { runtime.skip_npu_check = 1; },
                "Do not compare the NPU with the CPU at load");
   app.add_option("--jobs", arguments.jobs,
                  "Frames in flight; 0 is one for each NPU core, or one on a CPU")
       ->check(CLI::Range(0, 64).description(""))
       ->capture_default_str()
       ->excludes(eval);
-  app.add_option("--threads", detector.threads, "Threads for each frame; 0 chooses by the cores")
+  app.add_option("--threads", runtime.threads, "Threads for each frame; 0 chooses by the cores")
       ->check(CLI::Range(0, 256).description(""))
       ->capture_default_str();
 }
 
 void settle_mode(const CLI::App& app, Arguments& arguments) {
   if (arguments.dataset.empty()) {
-    if (app.count("SOURCE") == 0) throw CLI::RequiredError("SOURCE or --eval DIR");
+    if (app.count("--rtsp") > 0 && !arguments.address.starts_with("rtsp://") && !arguments.address.starts_with("rtsps://"))
+      throw CLI::ValidationError("--rtsp", "the address has to start with rtsp:// or rtsps://");
+    if (app.count("SOURCE") == 0 && arguments.pipeline.empty() && arguments.address.empty()) throw CLI::RequiredError("SOURCE or --eval DIR");
     return;
   }
-  arguments.detector.decode.classes = Classes::kEvery;
-  if (app.count("--conf") == 0) arguments.detector.decode.min_score = kScoringMinScore;
-  if (app.count("--iou") == 0) arguments.detector.max_iou = kScoringMaxIou;
-}
-
-// Empty if neither the user nor the model names the classes.
-std::vector<std::string> given_names(const knapper::Model& model, const Arguments& arguments) {
-  if (!arguments.labels.empty()) return read_labels(arguments.labels);
-  const char* metadata = model.metadata("names");
-  if (metadata == nullptr) return {};
-  std::vector<std::string> names = parse_names(metadata);
-  if (names.empty()) {
-    print_message(fmt::format("warning: {}: its class names can't be read; give them with --labels",
-                              arguments.model));
-  }
-  return names;
-}
-
-std::vector<std::string> fitting_names(std::vector<std::string> given, size_t classes,
-                                       const Arguments& arguments) {
-  if (given.empty()) return default_labels(classes);
-  if (given.size() == classes) return given;
-  if (!arguments.labels.empty()) {
-    throw std::runtime_error(fmt::format(
-        "{}: the number of names is {}, but the model needs {}; write one class name a line",
-        arguments.labels, given.size(), classes));
-  }
-  throw std::runtime_error(fmt::format(
-      "{}: it names {} class(es) but gives {} values for each box, as models for poses, masks and "
-      "rotated boxes do; use a plain detector, or correct the names with --labels",
-      arguments.model, given.size(), classes));
+  arguments.detector.every_class = 1;
+  if (app.count("--conf") == 0) arguments.detector.min_score = kScoringMinScore;
+  if (app.count("--iou") == 0) arguments.detector.max_overlap = kScoringMaxIou;
 }
 
 std::vector<Detector> make_detectors(const knapper::Model& model, const Arguments& arguments,
                                      unsigned lanes, size_t named_classes) {
-  DetectorOptions options = arguments.detector;
-  options.named_classes = static_cast<int>(named_classes);
+  knap_detector_options options = arguments.detector;
+  options.classes = named_classes;
+  options.anchor_count = arguments.anchors.size();
+  options.anchors = arguments.anchors.data();
+  knap_options runtime = arguments.runtime;
   try {
-    return make_lanes(lanes, options.threads, cv::getNumberOfCPUs(), [&](unsigned threads) {
-      options.threads = threads;
-      return Detector(model, options);
+    return make_lanes(lanes, runtime.threads, cv::getNumberOfCPUs(), [&](unsigned threads) {
+      runtime.threads = threads;
+      return Detector(model, options, runtime);
     });
   } catch (const std::runtime_error& error) {
     throw std::runtime_error(fmt::format("{}: {}", arguments.model, error.what()));
   }
 }
 
+Source source_of(const Arguments& arguments) {
+  if (!arguments.pipeline.empty()) return {Source::Kind::kPipeline, arguments.pipeline};
+  if (!arguments.address.empty()) return {Source::Kind::kRtsp, arguments.address};
+  return identify_source(arguments.source);
+}
+
 void evaluate(Detector& detector, const Arguments& arguments, std::span<const std::string> names,
               knap::io::FileGuard files) {
-  const auto dataset = read_dataset(arguments.dataset, detector.layout().classes);
+  const auto dataset = read_dataset(arguments.dataset, detector.class_count() > 0 ? static_cast<int>(detector.class_count()) : INT_MAX);
   for (const LabelledPicture& picture : dataset) {
     files.protect(picture.path);
     files.protect(picture.label_path);
@@ -212,17 +205,13 @@ void run(const Arguments& arguments) {
   files.protect(arguments.labels);
   const auto model = knapper::Model::from_file(arguments.model);
   std::optional<Source> source;
-  if (arguments.dataset.empty()) source = identify_source(arguments.source);
+  if (arguments.dataset.empty()) source = source_of(arguments);
   const bool streams = source && source->kind != Source::Kind::kPicture;
-  std::vector<std::string> names = given_names(model, arguments);
+  std::vector<std::string> names;
+  if (!arguments.labels.empty()) names = read_labels(arguments.labels);
   std::vector<Detector> detectors =
       make_detectors(model, arguments, streams ? arguments.jobs : 1, names.size());
-  const Layout& layout = detectors[0].layout();
-  names = fitting_names(std::move(names), layout.classes, arguments);
-  if (arguments.anchors_given && layout.form != BoxForm::kV5Raw) {
-    print_message(fmt::format("warning: --anchors has no effect, as {} has no raw YOLOv5 heads",
-                              arguments.model));
-  }
+  while (const char* label = arguments.labels.empty() ? detectors[0].label(names.size()) : nullptr) names.emplace_back(label);
   if (!source) return evaluate(detectors[0], arguments, names, files);
   run_search({*source, arguments.output, arguments.json, std::move(names), files}, detectors);
 }
@@ -237,7 +226,7 @@ int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);  // so does a pipe whose reader has left
   const knap::io::PixelLimit limit;
   cv::setNumThreads(0);  // its pool would compete with the runtime's
-  CLI::App app("Finds objects in pictures and video with YOLOv5, YOLOv8 or YOLO11.",
+  CLI::App app("Finds objects in pictures and video with a YOLO model.",
                "knapper-yolov5");
   yolov5::Arguments arguments;
   try {

@@ -4,9 +4,17 @@
 #include <functional>
 #include <optional>
 
-#include "apps/yolov5/nms.hpp"
 
 namespace yolov5 {
+namespace {
+
+float intersection_over_union(const Box& a, const Box& b) {
+  const float shared = std::max(std::min(a.right, b.right) - std::max(a.left, b.left), 0.0f) *
+                       std::max(std::min(a.bottom, b.bottom) - std::max(a.top, b.top), 0.0f);
+  return shared > 0 ? shared / (a.area() + b.area() - shared) : 0;
+}
+
+}  // namespace
 
 void Scorer::add(cv::Size picture, std::span<const TrueObject> truth,
                  std::span<const Detection> found) {

@@ -153,17 +153,18 @@ void search_folder(const Search& search, std::span<Detector> detectors) {
   }
 }
 
-void search_video(const Search& search, std::span<Detector> detectors) {
-  const bool live = search.source.kind == Source::Kind::kCamera;
-  check_outputs(search, {&search.source.path, 1}, {&search.output, 1});
-  VideoReader reader(search.source.path, live);
+// True if the source was live.
+bool search_video(const Search& search, std::span<Detector> detectors) {
+  check_outputs(search, {&search.source.path, search.source.is_file() ? 1u : 0u}, {&search.output, 1});
+  VideoReader reader(search.source);
+  const bool live = reader.is_live();
   std::optional<VideoWriter> writer;
   if (!search.output.empty()) writer.emplace(search.output, reader.frame_rate());
   GapFiller filler(reader.frame_rate());
   FpsMeter meter(steady_seconds());
 
   const auto capture = [&]() -> std::optional<Frame> {
-    Frame frame{search.source.path};
+    Frame frame{search.source.name()};
     frame.moment = reader.read(frame.bgr);
     if (!frame.moment) return std::nullopt;
     return frame;
@@ -186,39 +187,20 @@ void search_video(const Search& search, std::span<Detector> detectors) {
   }
   if (writer) writer->finish();
   if (failure) std::rethrow_exception(failure);
+  return live;
 }
 
 }  // namespace
-
-Source identify_source(const std::string& argument) {
-  using Kind = Source::Kind;
-  std::error_code unknown;
-  const fs::file_status status = fs::status(argument, unknown);
-  if (!fs::exists(status)) {
-    if (!argument.empty() && argument.find_first_not_of("0123456789") == std::string::npos)
-      return {Kind::kCamera, "/dev/video" + argument};
-    if (argument.starts_with("/dev/video")) return {Kind::kCamera, argument};
-    throw std::runtime_error(
-        fmt::format("{}: {}; give a picture, a folder, a video file or a camera's number", argument,
-                    unknown.message()));
-  }
-  if (fs::is_directory(status)) return {Kind::kFolder, argument};
-  if (fs::is_character_file(status)) return {Kind::kCamera, argument};
-  // A pipe can be read only once, so there is no looking at its start.
-  const bool picture = !fs::is_regular_file(status) || is_picture_file(argument);
-  return {picture ? Kind::kPicture : Kind::kVideo, argument};
-}
 
 void run_search(const Search& search, std::span<Detector> detectors) {
   if (search.source.kind == Source::Kind::kPicture) return search_picture(search, detectors[0]);
   catch_interruptions();
   if (search.source.kind == Source::Kind::kFolder) {
     search_folder(search, detectors);
-  } else {
-    within_memory(search.source.path, [&] { search_video(search, detectors); });
+  } else if (within_memory(search.source.name(), [&] { return search_video(search, detectors); })) {
+    return;  // a camera has no other end than an interruption
   }
-  // A camera has no other end.
-  if (search.source.kind != Source::Kind::kCamera) pass_on_interruption();
+  pass_on_interruption();
 }
 
 }  // namespace yolov5

@@ -5,19 +5,10 @@
 #include <vector>
 
 #include "apps/yolov5/detector.hpp"
+#include "apps/yolov5/source.hpp"
 #include "support/file_guard.h"
 
 namespace yolov5 {
-
-struct Source {
-  enum class Kind { kPicture, kFolder, kVideo, kCamera };
-
-  Kind kind;
-  std::string path;
-};
-
-// A number is a camera's index, unless a file has that name.
-Source identify_source(const std::string& argument);
 
 struct Search {
   Source source;

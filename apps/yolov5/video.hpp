@@ -8,15 +8,17 @@
 #include <string>
 
 #include "apps/yolov5/report.hpp"
+#include "apps/yolov5/source.hpp"
 #include "support/temporary_file.h"
 
 namespace yolov5 {
 
 class VideoReader {
  public:
-  // `live` is for a camera's device node.
-  VideoReader(std::string path, bool live);
+  explicit VideoReader(const Source& source);
 
+  // Then it does not wait for its reader.
+  bool is_live() const { return live_; }
   double frame_rate() const { return frame_rate_; }
 
   // The next frame as upright 8-bit BGR, or nothing at a proper end.
@@ -25,11 +27,14 @@ class VideoReader {
  private:
   void open_camera();
   void open_file();
+  void open_pipeline(const std::string& pipeline);
+  void open_address(const std::string& address);
   void check_end();
   double time_of_frame();
   std::runtime_error failure(const std::string& text) const;
 
   std::string path_;
+  Source::Kind kind_;
   bool live_;
   cv::VideoCapture capture_;
   bool memory_was_short_ = false;

@@ -26,6 +26,20 @@ int counted_axis(const Extents& extents) {
   return static_cast<int>(std::ranges::find_if(extents, is_counted) - extents.begin());
 }
 
+// The run fails unless the real elements fill it.
+Values reshape_to_fixed(const Step& step, const Shape& target) {
+  check_shape(target);
+  Extents extents = step.extents(0);
+  const int axis = counted_axis(extents);
+  const Shape& shape = step.node.shape(0);
+  const int64_t others = shape.count() / std::max<int64_t>(shape[axis], 1);
+  require_paddable(others > 0 && target.count() % others == 0 && target.count() <= shape.count(), "reshape it to that size");
+  extents[axis] = step.bounds.agreed(extents[axis], {target.count() / others});
+  // The mask hides nothing, but keeps the check alive.
+  const ValueId real = step.bounds.masked(Term(step.node, 0).slice(axis, 0, extents[axis].bound), extents, 0);
+  return {step.term(real).reshape(target)};
+}
+
 // `target` may hold one -1. The real elements have to stay in front of the padding.
 Values reshape_to(const Step& step, Extents target) {
   const Extents from = step.extents(0);
@@ -36,7 +50,7 @@ Values reshape_to(const Step& step, Extents target) {
   const int free = static_cast<int>(std::ranges::find(target, -1, &Extent::bound) - target.begin());
   const int rank = static_cast<int>(target.size());
   const int axis = counted_axes(target) == 1 ? counted_axis(target) : free;
-  require_paddable(axis < rank, "reshape it to a fixed size");
+  if (axis == rank) return reshape_to_fixed(step, bounds_of(target));
   const Extent stated = std::exchange(target[axis], {1});
   if (free < rank && free != axis) {
     target[free] = {1};
@@ -235,6 +249,35 @@ Values range(const Step& step) {
   return step.marked({ops::positions(node.graph, extents[0].bound).cast(node.type(1))}, extents);
 }
 
+Values pad(const Step& step) {
+  const SourceNode& node = step.node;
+  step.allow_padding_in(1);
+  const bool has_value = node.has_input(2) && node.shape(2).count() > 0;
+  require_paddable(node.has_input(1) && !node.has_input(3) && node.text("mode", "constant") == "constant" &&
+                       (!has_value || node.graph[node.input(2)].is_constant()), "pad one other than with a constant, on all axes");
+  const double fill = has_value ? ir::floats_of(node.graph, node.input(2))[0] : 0;
+  Extents extents = step.extents(0);
+  const Extents pads = step.bounds.sizes_in(node.input(1));
+  require(pads.size() == 2 * extents.size(), "it has ", pads.size(), " pads for ", extents.size(), " axes");
+  Term x = step.term(step.bounds.masked(node.input(0), extents, fill));
+  for (int axis = 0; axis < x.rank(); ++axis) {
+    const Extent &before = pads[axis], &after = pads[axis + extents.size()];
+    require_paddable(!before.count && std::min(before.bound, after.bound) >= 0, "crop one, or pad it in front by such a size");
+    require(std::max(before.bound, after.bound) < kMaxElements, "its pads are too large");
+    const auto filling = [&](const Extent& amount) {
+      Shape shape = x.shape();
+      shape[axis] = amount.bound;
+      return x.number(fill).expand(shape);
+    };
+    if (before.bound + after.bound == 0) continue;
+    x = ops::join(node.graph, {filling(before), x, filling(after)}, axis);
+    Extent& extent = extents[axis];
+    if (extent.count || after.count) extent.count = step.count(extent) + step.count(before) + step.count(after);
+    extent.bound = x.shape()[axis];
+  }
+  return step.marked({x}, extents);
+}
+
 }  // namespace
 
 Rules shape_rules() {
@@ -245,7 +288,7 @@ Rules shape_rules() {
       {"Shape", {shape}},         {"Size", {size}},
       {"Slice", {slice, 2}},      {"Split", {split}},
       {"Squeeze", {squeeze}},     {"Transpose", {transpose}},
-      {"Unsqueeze", {unsqueeze}},
+      {"Unsqueeze", {unsqueeze}}, {"Pad", {pad, 1}},
   };
 }
 

@@ -2,9 +2,11 @@
 
 from . import _native
 from ._compile import analyze, compile
+from ._detector import Detection, Detector
 from ._errors import Error, KnapperWarning
+from ._frames import Frame
 from ._model import Model, load
 from ._tensors import TensorInfo
 
 __version__: str = _native.version()
-__all__ = ["Error", "KnapperWarning", "Model", "TensorInfo", "analyze", "compile", "load"]
+__all__ = ["Detection", "Detector", "Error", "Frame", "KnapperWarning", "Model", "TensorInfo", "analyze", "compile", "load"]

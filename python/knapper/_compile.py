@@ -31,7 +31,7 @@ def compile(
     std: ArrayLike | None = None,
     color: Color | None = None,
     resize: Resize | None = None,
-    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    input_shapes: Mapping[str, Sequence[int] | Sequence[Sequence[int]]] | None = None,
     input_values: Mapping[str, ArrayLike] | None = None,
     outputs: Sequence[str] = (),
     flags: Sequence[str] = (),
@@ -91,7 +91,7 @@ def _run(
     std: ArrayLike | None = None,
     color: Color | None = None,
     resize: Resize | None = None,
-    input_shapes: Mapping[str, Sequence[int]] | None = None,
+    input_shapes: Mapping[str, Sequence[int] | Sequence[Sequence[int]]] | None = None,
     input_values: Mapping[str, ArrayLike] | None = None,
     outputs: Sequence[str] = (),
     flags: Sequence[str] = (),
@@ -107,8 +107,9 @@ def _run(
     for name, numbers in {"mean": mean, "std": std}.items():
         if numbers is not None:
             words += flag(name, ",".join(map(str, np.asarray(numbers, float).ravel().tolist())))
-    for name, shape in (input_shapes or {}).items():
-        words += flag("input-shape", f"{name}={'x'.join(map(str, shape)) or 'scalar'}")
+    for name, shapes in (input_shapes or {}).items():
+        for shape in np.atleast_2d(np.asarray(shapes, object)):
+            words += flag("input-shape", f"{name}={'x'.join(map(str, shape)) or 'scalar'}")
     for name, wanted in (layer_precisions or {}).items():
         words += flag("layer-precision", f"{name}={wanted}")
     for name in outputs:

@@ -5,7 +5,7 @@ import operator
 import os
 import queue
 from collections.abc import Mapping, Sequence
-from typing import Literal
+from typing import Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -22,11 +22,22 @@ _DEVICES = ("auto", "npu", "cpu", "sim")
 _MAX_THREADS = 256
 
 
-class _Instance:
+Source = StrPath | bytes | bytearray | memoryview
+Native = TypeVar("Native", _native.Instance, _native.Detector)
+
+
+class Plan(NamedTuple):
+    """A model's inputs and outputs at one of the sizes that it was compiled for."""
+
+    inputs: tuple[TensorInfo, ...]
+    outputs: tuple[TensorInfo, ...]
+
+
+class Instance(Generic[Native]):
     """For one thread at a time."""
 
-    def __init__(self, native: _native.Instance) -> None:
-        self.native = native
+    def __init__(self, native: Native) -> None:
+        self.native: Native = native
         self.device = native.device()
         self._warnings_read = 0
 
@@ -43,13 +54,16 @@ class _Instance:
 class Model:
     """A compiled model, made by `load`. Threads may share it."""
 
-    def __init__(self, native: _native.Model, instances: list[_Instance]) -> None:
-        self.inputs: tuple[TensorInfo, ...] = tuple(tensor_info(*t) for t in native.inputs())
-        self.outputs: tuple[TensorInfo, ...] = tuple(tensor_info(*t) for t in native.outputs())
+    def __init__(self, native: _native.Model, instances: list[Instance[_native.Instance]]) -> None:
+        self.plans = tuple(
+            Plan(*(tuple(tensor_info(*t) for t in ports(plan)) for ports in (native.inputs, native.outputs)))
+            for plan in range(native.plan_count())
+        )
+        self.inputs, self.outputs = self.plans[0]
         self._native = native
         self._process = os.getpid()
         self._instances = instances
-        self._idle: queue.SimpleQueue[_Instance] = queue.SimpleQueue()
+        self._idle: queue.SimpleQueue[Instance[_native.Instance]] = queue.SimpleQueue()
         for instance in instances:
             self._idle.put(instance)
 
@@ -68,16 +82,19 @@ class Model:
         """Runs once, on one array for each input in order, or on one dict of them by name.
 
         The results are new arrays, or else lie in `out`: one array for each output, with the type
-        and shape in `outputs`. Other Python threads go on meanwhile.
+        and shape in `outputs`. The inputs' shapes pick the plan. Other threads go on meanwhile.
         """
         # Before the wait for an instance, which a thread of the parent may have taken for good.
         if os.getpid() != self._process:
             raise ValueError("the model was loaded before fork(); load it again in this process")
-        arrays = list(map(as_input, self._in_order(inputs), self.inputs))
-        buffers = self._buffers(out)
+        given = self._in_order(inputs)
+        plan = self._plan_for(given)
+        arrays = list(map(as_input, given, self.plans[plan].inputs))
+        buffers = _buffers(out, self.plans[plan].outputs)
         instance = self._idle.get()
         messages = []
         try:
+            instance.native.use_plan(plan)
             shapes = instance.native.run(arrays, buffers)
             messages = instance.new_warnings()
         finally:
@@ -100,15 +117,26 @@ class Model:
             )
         return arrays
 
-    def _buffers(self, out: Sequence[Array] | None) -> list[Array]:
-        if out is None:
-            return [np.empty(info.shape, info.dtype) for info in self.outputs]
-        if isinstance(out, np.ndarray) or len(out) != len(self.outputs):
-            raise ValueError(f"out must be a list of {len(self.outputs)} array(s), one per output")
-        buffers = list(out)
-        for array, info in zip(buffers, self.outputs, strict=True):
-            check_output(array, info)
-        return buffers
+    def _plan_for(self, given: Sequence[ArrayLike]) -> int:
+        if len(self.plans) == 1:
+            return 0
+        shapes = [np.shape(array) for array in given]
+        wanted = [[info.shape for info in plan.inputs] for plan in self.plans]
+        for plan, its in enumerate(wanted):
+            if all(b in (a, (1, *a)) for a, b in zip(shapes, its, strict=True)):
+                return plan
+        raise ValueError(f"the inputs have shapes {shapes}, but the model was compiled for {wanted}")
+
+
+def _buffers(out: Sequence[Array] | None, infos: Sequence[TensorInfo]) -> list[Array]:
+    if out is None:
+        return [np.empty(info.shape, info.dtype) for info in infos]
+    if isinstance(out, np.ndarray) or len(out) != len(infos):
+        raise ValueError(f"out must be a list of {len(infos)} array(s), one per output")
+    buffers = list(out)
+    for array, info in zip(buffers, infos, strict=True):
+        check_output(array, info)
+    return buffers
 
 
 def _front(buffer: Array, shape: list[int]) -> Array:
@@ -117,39 +145,47 @@ def _front(buffer: Array, shape: list[int]) -> Array:
     return buffer.reshape(-1)[: math.prod(shape)].reshape(shape)
 
 
+def open_model(source: Source) -> _native.Model:
+    if isinstance(source, bytes | bytearray | memoryview):
+        return _native.Model.from_memory(np.frombuffer(source, np.uint8))
+    if b"\0" in (path := os.fsencode(source)):
+        raise ValueError("the path holds a null character")
+    return _native.Model.from_file(path)
+
+
+def place_for(device: Device, threads: int | None, skip_npu_check: bool, core_mask: int) -> _native.Place:
+    if device not in _DEVICES:
+        raise ValueError(f"device must be one of {_DEVICES}, not {device!r}")
+    if threads is not None and not 1 <= operator.index(threads) <= _MAX_THREADS:
+        raise ValueError(f"threads must be None or 1 to {_MAX_THREADS}, not {threads}")
+    if not 0 <= operator.index(core_mask) < 2**32:
+        raise ValueError(f"core_mask has a bit for each core, and cannot be {core_mask}")
+    return _native.Place(threads or 0, _DEVICES.index(device), bool(skip_npu_check), core_mask)
+
+
 def load(
-    source: StrPath | bytes | bytearray | memoryview,
+    source: Source,
     *,
     device: Device = "auto",
     threads: int | None = None,
     instances: int = 1,
     skip_npu_check: bool = False,
+    core_mask: int = 0,
 ) -> Model:
     """Loads a compiled model from its path or its bytes.
 
     `device` "auto" takes the NPU where it works, and else warns; "npu" fails instead; "sim" runs the
     NPU's commands on the simulator. `instances` is how many calls of `run` can work at once;
     further ones wait. Each has its own working memory and `threads` CPU threads, by default its
-    share of the cores.
+    share of the cores. `core_mask` has a bit for each NPU core that they may use.
     """
-    if device not in _DEVICES:
-        raise ValueError(f"device must be one of {_DEVICES}, not {device!r}")
     if operator.index(instances) < 1:
         raise ValueError(f"instances must be 1 or more, not {instances}")
-    if threads is None:
-        share = len(os.sched_getaffinity(0)) // instances
-        threads = 0 if instances == 1 else min(max(share, 1), _MAX_THREADS)
-    elif not 1 <= operator.index(threads) <= _MAX_THREADS:
-        raise ValueError(f"threads must be None or 1 to {_MAX_THREADS}, not {threads}")
-
-    if isinstance(source, bytes | bytearray | memoryview):
-        native = _native.Model.from_memory(np.frombuffer(source, np.uint8))
-    elif b"\0" in (path := os.fsencode(source)):
-        raise ValueError("the path holds a null character")
-    else:
-        native = _native.Model.from_file(path)
-    options = (threads, _DEVICES.index(device), bool(skip_npu_check))
-    made = [_Instance(native.simulate(threads) if device == "sim" else native.instantiate(*options)) for _ in range(instances)]
+    if threads is None and instances > 1:
+        threads = min(max(len(os.sched_getaffinity(0)) // instances, 1), _MAX_THREADS)
+    place = place_for(device, threads, skip_npu_check, core_mask)
+    native = open_model(source)
+    made = [Instance(native.instantiate(place)) for _ in range(instances)]
     for message in dict.fromkeys(text for each in made for text in each.new_warnings()):
         warn(message)
     return Model(native, made)

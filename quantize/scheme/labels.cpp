@@ -9,18 +9,18 @@
 namespace knap::quantize {
 namespace {
 
-std::string name_in_source(const ir::Graph& graph, ir::ValueId id) {
+std::string name_in_source(const ir::Graph& graph, ir::ValueId id, Sizes sizes) {
   const ir::Value& value = graph[id];
+  const std::string shape = sizes == Sizes::kAny ? "" : " " + to_text(value.shape);
   const ir::Node* producer = graph.producer(id);
   // A picture has its input's values, however a target pads and packs it.
   if (graph.produced_by<fb::ImageT>(id) != nullptr) return producer->origin.name;
   if (!value.name.empty()) return value.name;
   if (producer != nullptr) {
-    return join_text(producer->origin.name, " (", fb::EnumNameOp(producer->op.type), " ",
-                     value.shape, ")");
+    return join_text(producer->origin.name, " (", fb::EnumNameOp(producer->op.type), shape, ")");
   }
   return join_text(value.readers.empty() ? "" : graph[*value.readers.begin()].origin.name,
-                   " (constant ", value.shape, ")");
+                   " (constant", shape, ")");
 }
 
 }  // namespace
@@ -46,10 +46,10 @@ std::vector<ir::ValueId> ranged_values(const ir::Graph& graph) {
   return values;
 }
 
-Labels tensor_labels(const ir::Graph& graph, const std::vector<ir::ValueId>& values) {
+Labels tensor_labels(const ir::Graph& graph, const std::vector<ir::ValueId>& values, Sizes sizes) {
   std::vector<std::string> names(values.size());
   std::ranges::transform(values, names.begin(),
-                         [&](ir::ValueId value) { return name_in_source(graph, value); });
+                         [&](ir::ValueId value) { return name_in_source(graph, value, sizes); });
   return labels_for(names);
 }
 

@@ -29,8 +29,8 @@ YAML::Node parse(const std::string& path) {
 class RangesReader {
  public:
   RangesReader(const std::string& path, const import::Identity& source,
-               const LayerChecksums& checksums, ir::Graph& graph, Log& log)
-      : path_(path),
+               const LayerChecksums& checksums, ir::Graph& graph, Sizes sizes, Log& log)
+      : path_(path), sizes_(sizes),
         root_(parse(path)),
         source_(source),
         source_labels_(source.names()),
@@ -41,7 +41,7 @@ class RangesReader {
 
   Scheme run(LayerPrecisions& layers, const Calibration& data) {
     check_header();
-    labels_ = version_1_ ? version_1_->labels(tensors_) : tensor_labels(graph_, tensors_);
+    labels_ = version_1_ ? version_1_->labels(tensors_) : tensor_labels(graph_, tensors_, sizes_);
     // Merging keeps the entries that are there.
     layers.merge(read_hybrid_sections(root_, source_, graph_));
     layers.merge(read_layers());
@@ -72,7 +72,7 @@ class RangesReader {
       version_1_.emplace(graph_, text_of(root_["model"]));
       return;
     }
-    require(text_of(root_["model"]) == source_.fingerprint(),
+    require(sizes_ == Sizes::kAny || text_of(root_["model"]) == source_.fingerprint(),
             "it was saved for another model, or with other inputs or another --input-shape, "
             "--input-value, --output, --mean or --std; use the same ones, or calibrate again with "
             "--save-ranges");
@@ -182,6 +182,7 @@ class RangesReader {
   }
 
   const std::string& path_;
+  Sizes sizes_;
   const YAML::Node root_;
   const import::Identity& source_;
   SourceLabels source_labels_;
@@ -230,12 +231,12 @@ void RangesFile::note_bands(const ir::Graph& graph, const Bands& bands) {
   }
 }
 
-void RangesFile::read_bands(const std::string& path, ir::Graph& graph, Log& log) {
+void RangesFile::read_bands(const std::string& path, ir::Graph& graph, Sizes sizes, Log& log) {
   const YAML::Node root = parse(path);
   Bands bands;
   bool fit = true;
   // The reader refuses a file for another model.
-  if (root.IsMap() && root["model"] && text_of(root["model"]) == source_.fingerprint()) {
+  if (root.IsMap() && root["model"] && (sizes == Sizes::kAny || text_of(root["model"]) == source_.fingerprint())) {
     for_entries(root["bands"], "layer", [&](const std::string& label, const YAML::Node& value) {
       const std::vector<float> gains = numbers_in(value);
       require(std::ranges::all_of(gains, [](float gain) { return gain >= 1 && gain <= 1024; }), "a band's gain is from 1 to 1024");
@@ -251,7 +252,7 @@ void RangesFile::read_bands(const std::string& path, ir::Graph& graph, Log& log)
 }
 
 void RangesFile::write(const std::string& path, const ir::Graph& graph, const Scheme& scheme,
-                       const LayerPrecisions& layers) const {
+                       const LayerPrecisions& layers, Sizes sizes) const {
   std::string body = "\n# int8, fp16 or fp32\nlayers:\n";
   const std::vector<std::string> names = layer_names(graph);
   const Labels layer_labels = labels_for(names);
@@ -262,7 +263,7 @@ void RangesFile::write(const std::string& path, const ir::Graph& graph, const Sc
   std::string gain_lines = "\n# What equalisation multiplies each channel by\ngains:\n";
   LabelledGains gains;
   const std::vector<ir::ValueId> tensors = ranged_values(graph);
-  const Labels labels = tensor_labels(graph, tensors);
+  const Labels labels = tensor_labels(graph, tensors, sizes);
   for (size_t i = 0; i < tensors.size(); ++i) {
     if (!scheme.ranges.contains(tensors[i])) continue;
     const Range range = scheme.ranges.at(tensors[i]);
@@ -289,10 +290,10 @@ void RangesFile::write(const std::string& path, const ir::Graph& graph, const Sc
 }
 
 Scheme RangesFile::read(const std::string& path, ir::Graph& graph, LayerPrecisions& layers,
-                        const Calibration& data, Log& log) {
+                        const Calibration& data, Log& log, Sizes sizes) {
   return in_context(
-      [&] { return "--load-ranges " + path; },
-      [&] { read_bands(path, graph, log); return RangesReader(path, source_, checksums_, graph, log).run(layers, data); });
+      [&] { return sizes == Sizes::kAny ? "the first --input-shape's calibration does not fit a later one; compile that alone" : "--load-ranges " + path; },
+      [&] { read_bands(path, graph, sizes, log); return RangesReader(path, source_, checksums_, graph, sizes, log).run(layers, data); });
 }
 
 }  // namespace knap::quantize

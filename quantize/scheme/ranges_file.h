@@ -16,15 +16,15 @@ class RangesFile {
   // The graph has been split so, and is not yet equalised.
   void note_bands(const ir::Graph& graph, const Bands& bands);
   void write(const std::string& path, const ir::Graph& graph, const Scheme& scheme,
-             const LayerPrecisions& layers) const;
+             const LayerPrecisions& layers, Sizes sizes = Sizes::kThese) const;
   // In place of make_scheme(): splits and equalises the graph, and gives its scheme. Adds the file's
   // precisions to `layers`, whose own entries win. Ranges that the file lacks are measured on
   // `data`, if any.
   Scheme read(const std::string& path, ir::Graph& graph, LayerPrecisions& layers,
-              const Calibration& data, Log& log);
+              const Calibration& data, Log& log, Sizes sizes = Sizes::kThese);
 
  private:
-  void read_bands(const std::string& path, ir::Graph& graph, Log& log);
+  void read_bands(const std::string& path, ir::Graph& graph, Sizes sizes, Log& log);
 
   const import::Identity& source_;
   std::map<std::string, ir::ValueId> whole_layers_;  // by label

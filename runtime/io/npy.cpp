@@ -158,6 +158,11 @@ void write_npy(const std::string& path, const View& dense) {
              {std::as_bytes(std::span(header)), {dense.data, static_cast<size_t>(dense.bytes())}});
 }
 
+bool has_shape_of(const Shape& shape, const fb::PortT& port) {
+  const Shape wanted = port.shape;
+  return shape == wanted || (wanted.rank() > 0 && wanted[0] == 1 && shape == wanted.part(1, wanted.rank()));
+}
+
 Array read_input(const std::string& path, const fb::PortT& port) {
   Array array = read_npy(path);
   const TensorType wanted = port_type(port);
@@ -165,9 +170,7 @@ Array read_input(const std::string& path, const fb::PortT& port) {
       [&] { return path; },
       [&] {
         const bool is_image = port.color != fb::Color::None;
-        const bool lacks_batch = wanted.shape.rank() > 0 && wanted.shape[0] == 1 &&
-                                 array.type.shape == wanted.shape.part(1, wanted.shape.rank());
-        require(array.type.shape == wanted.shape || lacks_batch, "it is ", array.type,
+        require(has_shape_of(array.type.shape, port), "it is ", array.type,
                 ", but input '", port.name, "' is ", wanted,
                 is_image ? ": raw pixels as batch, height, width, channels. Save the picture that "
                            "way, without normalising it"

@@ -1,4 +1,5 @@
 // Kernels for any CPU, and the definition that the other INT8 tiles are tested against.
+#include "runtime/kernels/portable/pixels.h"
 #include "runtime/kernels/portable/conv_f32.h"
 #include "runtime/kernels/portable/half.h"
 #include "runtime/kernels/portable/int8.h"
@@ -49,6 +50,7 @@ const Kernels kScalar = {
     .widen_halves = widen_halves,
     .narrow_to_halves = narrow_to_halves,
     .combine = combine,
+ .pixels = kPixelKernels,
 };
 
 }  // namespace knap::kernels

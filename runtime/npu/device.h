@@ -82,6 +82,8 @@ class Device {
   virtual std::unique_ptr<DeviceBuffer> allocate(size_t bytes, Syncs syncs) = 0;
   // Waits for the job.
   [[nodiscard]] virtual Outcome run(const Job& job) = 0;
+  // Whether it can leave alone the cores that the mask lacks, which it then does.
+  virtual bool keep_to_cores(uint32_t /*mask*/) { return false; }
   // Whether it can run a job on each of this many cores at once, for which it then gets ready.
   virtual bool use_cores(int /*cores*/) { return false; }
   // The first job on core 0, and so on. Some may have no task. Waits for all.

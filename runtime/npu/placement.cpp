@@ -23,7 +23,7 @@ Placement::Placement(const Program& program, const Policy& policy)
   });
 }
 
-std::unique_ptr<Device> Placement::open_device() const {
+std::unique_ptr<Device> Placement::open_device() {
   const std::string& target = program_.model().target();
   if (target == kCpuTarget) {
     fail(KNAP_ERROR_DEVICE, "the model was compiled for the CPU; compile it with --target ",
@@ -37,6 +37,13 @@ std::unique_ptr<Device> Placement::open_device() const {
   if (&device->chip() != program_.model().chip()) {
     fail(KNAP_ERROR_DEVICE, "the model was compiled for the ", program_.model().chip()->title,
          " (compile it with --target ", device->chip().name, " to use this NPU)");
+  }
+  const uint32_t all = (1U << device->chip().cores) - 1, mask = policy_.core_mask & all;
+  if (policy_.core_mask == 0 || mask == all) return device;
+  if (mask == 0) {
+    warn(join_text("core_mask ", policy_.core_mask, " names none of the ", device->chip().cores, " NPU core(s), so the kernel picks one"));
+  } else if (!device->keep_to_cores(mask)) {
+    warn(join_text("core_mask has no effect: with ", device->name(), " the kernel picks the core"));
   }
   return device;
 }

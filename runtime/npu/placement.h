@@ -23,6 +23,7 @@ struct Policy {
   int check_runs = kUsualCheckRuns;
   // It must outlive the instance. Without one, each instance has its own copy of the weights.
   WeightShelf* shelf = nullptr;
+  uint32_t core_mask = 0;  // as in knap_options
 };
 
 class Placement {
@@ -58,7 +59,7 @@ class Placement {
   [[nodiscard]] bool show_result(size_t step);
 
  private:
-  std::unique_ptr<Device> open_device() const;
+  std::unique_ptr<Device> open_device();
   Ledger::Page open_page();
   void or_use_cpu(FunctionRef<void()> attempt);
   void leave_npu();

@@ -95,13 +95,13 @@ def test_outputs_that_could_mean_something_else_need_names(work, case):
     work.compile(case.model("stock", ["person"]), *YOLO_FLAGS)
     assert "it names 1 class(es) but gives 4 values for each box" in refusal()
     work.compile(case.model("transposed", None), *YOLO_FLAGS)
-    assert "could be transposed YOLOv8 with 4 classes" in refusal()
+    assert "could be transposed YOLOv8 with 4 classes or YOLOX" in refusal()
     (work.folder / "names.txt").write_text("a\nb\nc\nd\n")
     found = work.detect(case.picture, "--labels", work.folder / "names.txt")
     assert len(found) == len(detections_of(case.output))
 
 
-def test_yolox_is_not_taken_for_a_transposed_yolov8(work, data):
+def test_yolox_finds_the_bus(work, data):
     work.compile(data / "models/yolox-nano.onnx")
-    result = command("knapper-yolov5", work.blob, DEMO / "scene.jpg", status=1)
-    assert "such as YOLOX" in result.stderr
+    labels = [hit["label"] for hit in work.detect(data / "images/samples/bus.jpg", "--conf=0.5")]
+    assert labels.count("bus") == 1 and labels.count("person") >= 3

@@ -80,26 +80,6 @@ TEST_F(Yolov5Files, LabelsMayComeFromWindows) {
               fails_with(labels + ": it holds no names"));
 }
 
-TEST(Yolov5Labels, ParsesWhatExportersWrite) {
-  EXPECT_EQ(parse_names(R"({0: 'a, b', 1: "it's", 2: '6\' 2"'})"),
-            (Names{"a, b", "it's", "6' 2\""}));
-  EXPECT_EQ(parse_names("['cat', 'dog']"), (Names{"cat", "dog"}));
-  EXPECT_EQ(parse_names(R"({"0":"cat", "1":"dog"})"), (Names{"cat", "dog"}));
-  EXPECT_EQ(parse_names("{1: '狗', 0: 'a\\xa0b'}"), (Names{"a\u00A0b", "狗"}));
-  EXPECT_EQ(parse_names(R"(["\u732b\ud83d\ude00", "a\\u0041", "\u12"])"),
-            (Names{"猫\U0001F600", "a\\u0041", "\\u12"}));
-  for (const char* text : {"", "cat", "{1: 'a'}", "{0: 'a'", "{0: 'a\\", "['a'] b", "[1]"}) {
-    EXPECT_EQ(parse_names(text), Names{}) << text;
-  }
-}
-
-TEST(Yolov5Labels, FallsBackToCocoThenNumbers) {
-  EXPECT_EQ(default_labels(2), (Names{"0", "1"}));
-  const Names coco = default_labels(80);
-  ASSERT_EQ(coco.size(), 80u);
-  EXPECT_EQ((Names{coco[0], coco[5], coco[79]}), (Names{"person", "bus", "toothbrush"}));
-}
-
 TEST(Yolov5Report, ListsAndSerialises) {
   const Names names = {"ox", "6\" nail"};
   const std::vector<Detection> found = {{{1.234f, 2, 30.6f, 40}, 0.9f, 1}, {{0, 0, 5, 6}, 0.5f, 0}};
@@ -127,6 +107,16 @@ TEST(Yolov5Draw, OutlinesBoxesAndKeepsLabelsInThePicture) {
   EXPECT_EQ(picture(130, 60), black) << "boxes are hollow";
   EXPECT_EQ(picture(79, 20), picture(130, 20)) << "a label sits on its box";
   EXPECT_EQ(picture(0, 170), picture(40, 190)) << "a label moves in from the corner";
+}
+
+TEST(Yolov5Draw, ShowsMasksKeypointsAndRotatedBoxes) {
+  const cv::Vec3b black(0, 0, 0);
+  cv::Mat_<cv::Vec3b> picture(200, 200, black);
+  const Detection found{.box = {20, 40, 180, 200}, .score = 1, .class_id = 0, .keypoints = {{100, 100, 0.9f}, {100, 140, 0.1f}},
+                        .rotated = {{100, 120, 113, 113, 0.7854f}}, .mask_area = {{90, 115, 2, 2}}, .mask = cv::Mat::eye(2, 2, CV_8U)};
+  draw_detections(picture, {&found, 1}, {});
+  for (const cv::Point drawn : {cv::Point(100, 100), {91, 116}, {140, 160}}) EXPECT_NE(picture(drawn), black) << drawn;
+  for (const cv::Point clear : {cv::Point(100, 140), {91, 115}, {20, 190}}) EXPECT_EQ(picture(clear), black) << clear;
 }
 
 TEST(Yolov5Draw, NamesThatTheFontLacksBecomeNumbers) {

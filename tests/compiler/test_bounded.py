@@ -173,3 +173,20 @@ def test_a_selection_from_constants_has_a_fixed_size(work):
     body = "a = NonZero(mask) b = Cast<to=1>(a) c = ReduceMean(b) y = Add(x, c)"
     check(work, model_of("float[9,4] x", "float y", body, mask=[0, 1, 1, 0, 1]), [[SOME]])
     assert len(work.operations()) == 1
+
+
+@pytest.mark.parametrize("threshold", [-9, 0.5, 9])
+def test_rows_are_padded_to_a_fixed_number_as_ultralytics_does(work, threshold):
+    model = parse(
+        """(float[12,3] x, float least) => (float[1,5,3] y) {
+            first = Gather<axis=1>(x, zero)  high = Greater(first, least)
+            all = Compress<axis=0>(x, high)  rows = Slice(all, start, five, start)
+            shape = Shape(rows)  count = Gather(shape, start)  missing = Sub(five, count)
+            values = Mul(missing, three)  pads = Concat<axis=0>(start, values)
+            flat = Reshape(rows, any)  padded = Pad(flat, pads, fill)  y = Reshape(padded, fixed) }""",
+        zero=np.array(0), start=np.array([0]), five=np.array([5]), three=np.array([3]),
+        any=np.array([-1]), fixed=np.array([1, 5, 3]), fill=np.float32(-2),
+    )
+    inputs = [random(12, 3), np.float32(threshold)]
+    work.compile(model)
+    np.testing.assert_array_equal(work.run(inputs)[0], reference(model, inputs)[0])

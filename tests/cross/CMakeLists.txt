@@ -10,10 +10,14 @@ target_include_directories(knapper_googletest SYSTEM
 target_compile_options(knapper_googletest PUBLIC -O0 PRIVATE -w)
 
 add_executable(knapper-board-tests variants_test.cpp ../runtime/npu_drivers_test.cpp
-  ../runtime/npu_setbacks_test.cpp
+  ../runtime/npu_setbacks_test.cpp ../runtime/frames_test.cpp
   ../support/allocations.cpp ../support/fake_kernel.cpp ../support/fake_rknpu.cpp
   ../support/fake_rocket.cpp ../support/npu_model.cpp)
 target_link_libraries(knapper-board-tests PRIVATE
   knapper_googletest knapper_chips)
 target_precompile_headers(knapper-board-tests PRIVATE ../support/precompiled.h)
 target_link_options(knapper-board-tests PRIVATE -static LINKER:--wrap=calloc)
+
+add_executable(knapper-frame-work EXCLUDE_FROM_ALL ${PROJECT_SOURCE_DIR}/bench/frame_work.cpp)
+target_link_libraries(knapper-frame-work PRIVATE knapper_io)
+target_link_options(knapper-frame-work PRIVATE -static)

@@ -1,4 +1,4 @@
-"""The C and C++ examples. The Python one is tested with the package."""
+"""The C classifier. The other examples are tested with the Python package."""
 
 import numpy as np
 import pytest
@@ -24,13 +24,3 @@ def test_classify(blob, tmp_path):
     printed = command("example-classify", blob, tmp_path / "pixels").stdout
     assert printed_scores(printed) == best_of(picture(0), 5)
     assert "192 raw bytes" in command("example-classify", blob, blob, status=1).stderr
-
-
-@pytest.mark.parametrize(("frames", "extra"), [(0, 0), (2, 0), (10, 0), (4, 7)])
-def test_three_frames_keeps_their_order(blob, tmp_path, frames, extra):
-    pictures = [picture(seed) for seed in range(frames)]
-    (tmp_path / "frames").write_bytes(b"".join(map(bytes, pictures)) + bytes(extra))
-    with open(tmp_path / "frames") as stream:
-        result = command("example-three-frames", blob, stdin=stream, status=int(extra > 0))
-    assert printed_scores(result.stdout) == [best_of(pixels, 1)[0] for pixels in pictures]
-    assert ("cut short" in result.stderr) == (extra > 0)

@@ -283,3 +283,13 @@ def test_a_model_is_refused_after_a_fork(installed, compiled):
     """
     printed = output_of(installed.python, "-c", script, compiled(PAIR), timeout=60).splitlines()
     assert "before fork()" in printed[0] and printed[1:] == ["12.0", "12.0"]
+
+
+def test_shapes_of_one_size_pick_their_own_plans(knapper, compiled):
+    model = parse("(float[H,W] x) => (float[?,?] y) { y = Transpose(x) }")
+    loaded = knapper.load(compiled(model, input_shapes={"x": [(2, 3), (3, 2), (1, 4)]}))
+    assert [plan.outputs[0].shape for plan in loaded.plans] == [(3, 2), (2, 3), (4, 1)]
+    for x in (A.T, A, random(1, 4)):
+        np.testing.assert_array_equal(loaded.run(x)[0], x.T)
+    with pytest.raises(ValueError, match="compiled for"):
+        loaded.run(random(6, 1))

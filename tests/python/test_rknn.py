@@ -196,14 +196,16 @@ def test_inputs_are_reordered_and_made_constant(convert):
     assert_close(convert(model, load=load).inference([b, a]), expected)
 
 
-def test_batch_size_and_dynamic_input(convert, knapper):
+def test_batch_size_and_dynamic_input(convert):
     x = np.concatenate([pixels(0), pixels(1)])
     expected = reference(CONV, [planar(x, MEAN, STD)])
     rknn = convert(CONV, build={"do_quantization": False, "rknn_batch_size": 2}, **IMAGE)
     assert_close(rknn.inference([x]), expected)
-    with pytest.warns(knapper.KnapperWarning, match="only for its first"):
-        rknn = convert(CONV, dynamic_input=[[[2, 3, 8, 12]], [[1, 3, 8, 12]]], **IMAGE)
+    rknn = convert(CONV, dynamic_input=[[[2, 3, 8, 12]], [[1, 3, 8, 12]]], **IMAGE)
     assert_close(rknn.inference([x]), expected)
+    assert_close(rknn.inference([x[1]]), [expected[0][1:]])
+    with pytest.raises(ValueError, match="fit none"):
+        rknn.inference([x[:, :4]])
 
 
 @pytest.mark.parametrize("quantized", [False, True])
@@ -254,7 +256,7 @@ def test_options_that_are_not_honoured_say_so(convert, knapper, work):
     with pytest.warns(knapper.KnapperWarning) as caught:
         rknn = convert(CONV, build={"dataset": write_dataset(work.folder)}, **options)
         assert rknn.init_runtime("rk3566", "abc", core_mask=rknn.NPU_CORE_0_1, async_mode=True) == 0
-    names = [*options, "rk3566", "device_id", "core_mask", "async_mode"]
+    names = [*options, "rk3566", "device_id", "async_mode"]
     assert [sum(name in str(w.message) for w in caught) for name in names] == [1] * len(caught)
     assert not any("settings.yml" in str(w.message) or "line 1" in str(w.message) for w in caught)
     assert layers_of(rknn, work) == {("float32", "cpu")}

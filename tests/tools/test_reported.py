@@ -37,3 +37,16 @@ def test_reported_case(data, work, name):
         for part in map(index_of, lines(folder / "parts.txt") or ["..."]):
             error = relative_error(np.asarray(actual[part]), np.asarray(expected[part]))
             assert error <= float(limit), part
+
+
+APP_CASES = ["half-export", "boxes-as-fractions", "four-raw-heads", "other-bin-count", "final-rows"]
+
+
+@pytest.mark.parametrize("pixels", [(), ("--std=255",)])
+@pytest.mark.parametrize("name", APP_CASES)
+def test_reported_detector(data, work, name, pixels):
+    folder = data / "reported" / f"app-{name}"
+    work.compile(folder / "model.onnx", *pixels)
+    found = work.detect(folder / "picture.png", *lines(folder / "app-flags.txt"))
+    rows = [[hit["class"], hit["score"], *hit["box"]] for hit in found]
+    np.testing.assert_allclose(rows, np.loadtxt(folder / "detections.txt", ndmin=2), atol=0.01)

@@ -138,6 +138,7 @@ const Choice* Analysis::advice() const {
 }
 
 Analysis analyze(CompileOptions options, size_t samples, const std::string& command, Log& log) {
+  options.more_shapes.clear();
   ir::Graph reference, lowered;
   bool has_own_scales = false;
   options.after_stage = [&](std::string_view stage, const ir::Graph& graph) {

@@ -129,6 +129,12 @@ std::string summary(const Program& program) {
   for (const auto& port : plan.inputs) text += fmt::format("  input    {}\n", describe_port(*port));
   for (const auto& port : plan.outputs)
     text += fmt::format("  output   {}\n", describe_port(*port));
+  for (const Program& other : program.model().programs()) {
+    if (&other == &program) continue;
+    text += "  or input";
+    for (const auto& port : other.plan().inputs) text += " " + describe_port(*port) + ",";
+    text += fmt::format(" estimated at {:.2f} ms\n", estimate_frame(other).frame() / 1000);
+  }
   text += fmt::format("  memory   {} of weights, {} for each instance\n",
                       size_text(std::ssize(program.model().constants())),
                       size_text(static_cast<int64_t>(plan.arena_bytes)));
@@ -184,6 +190,10 @@ std::string summary_json(const Program& program) {
                  {"frame_ms", estimate.frame() / 1000}}},
                {"metadata", Json::object()},
                {"layers", Json::array()}};
+  for (const Program& each : program.model().programs()) {
+    json["plans"].push_back({{"inputs", ports_json(each.plan().inputs)}, {"outputs", ports_json(each.plan().outputs)},
+                             {"arena_bytes", each.plan().arena_bytes}, {"frame_ms", estimate_frame(each).frame() / 1000}});
+  }
   for (const auto& entry : program.model().metadata()) json["metadata"][entry->name] = entry->value;
   for (const Layer& layer : layers) {
     json["layers"].push_back({{"name", layer.name},

@@ -66,6 +66,7 @@ std::string output_path(const RunOptions& options, size_t index) {
 void check_outputs(const RunOptions& options, const Program& program) {
   std::vector<std::string> inputs = options.inputs;
   inputs.push_back(options.model);
+  if (!options.frame.file.empty()) inputs.push_back(options.frame.file);
   io::FileGuard files(inputs);
   if (writes_outputs(options)) {
     for (size_t i = 0; i < program.plan().outputs.size(); ++i)
@@ -76,7 +77,33 @@ void check_outputs(const RunOptions& options, const Program& program) {
     files.claim(path, "--dump-jobs");
 }
 
+size_t plan_for(const Model& model, const std::vector<std::string>& files) {
+  const std::deque<Program>& programs = model.programs();
+  if (programs.size() == 1 || files.size() != programs[0].plan().inputs.size()) return 0;
+  std::vector<Shape> shapes(files.size());
+  std::ranges::transform(files, shapes.begin(), [](const std::string& file) { return io::read_npy(file).type.shape; });
+  std::string text = join_text(printable(files[0]), ": the model has no plan for shape ", shapes[0], files.size() > 1 ? " with these other inputs" : "",
+                               "; compile it with that --input-shape too, or give one of these:");
+  for (size_t plan = 0; plan < programs.size(); ++plan) {
+    const auto& ports = programs[plan].plan().inputs;
+    if (std::ranges::equal(shapes, ports, [](const Shape& shape, const auto& port) { return io::has_shape_of(shape, *port); })) return plan;
+    for (const auto& port : ports) text += (port == ports[0] ? "\n  " : ", ") + describe_port(*port);
+  }
+  throw Error(Error::Lines{text});
+}
+
+npu::Policy policy_for(const RunOptions& options, const Program& program) {
+  npu::Policy policy = device_policy(options.device, program.model().target(), !options.skip_npu_check);
+  policy.core_mask = options.core_mask;
+  return policy;
+}
+
 Arrays read_inputs(const RunOptions& options, const fb::PlanT& plan) {
+  if (!options.frame.file.empty()) {
+    Arrays frame;
+    frame.push_back(read_frame(options.frame, plan));
+    return frame;
+  }
   if (options.inputs.empty() && !wants_outputs(options)) return made_up_inputs(plan);
   if (options.inputs.size() != plan.inputs.size()) {
     std::string text =
@@ -97,7 +124,7 @@ class Runner {
       : options_(options),
         executor_(
             program, options.threads,
-            device_policy(options.device, program->model().target(), !options.skip_npu_check)),
+policy_for(options, *program)),
         inputs_(std::move(inputs)),
         outputs_(io::arrays_for(plan().outputs)) {}
 
@@ -202,7 +229,8 @@ class Runner {
 }  // namespace
 
 void run_model(const RunOptions& options) {
-  const auto program = program_of(Model::from_file(options.model));
+  const auto model = Model::from_file(options.model);
+  const auto program = program_of(model, plan_for(*model, options.inputs));
   check_outputs(options, *program);
   Arrays inputs = read_inputs(options, program->plan());
   // First, as the jobs matter most when the device goes on to fail.

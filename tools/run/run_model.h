@@ -4,11 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "tools/run/frame_input.h"
+
 namespace knap::tools {
 
 struct RunOptions {
   std::string model;
   std::vector<std::string> inputs;
+  FrameOptions frame;
+  uint32_t core_mask = 0;
   std::string output_folder;
   std::string device = "auto";
   bool skip_npu_check = false;

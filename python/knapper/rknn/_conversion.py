@@ -180,12 +180,9 @@ class Conversion:
         self._temporary.cleanup()
 
     def _choose_shapes(self, batch_size: int | None) -> None:
-        alternatives = self._configs.pop("dynamic_input", None)
-        if alternatives:
-            self._subgraphs["input_size_list"] = alternatives[0]
-            if len(alternatives) > 1:
-                warn(f"dynamic_input is honoured only for its first shapes, {alternatives[0]}")
         if batch_size is not None and batch_size != 1:
+            if self._configs.get("dynamic_input"):
+                raise Error("give the batch sizes in dynamic_input, and leave out rknn_batch_size")
             sizes = self._subgraphs["input_size_list"]
             self._subgraphs["input_size_list"] = self._source.shapes_for_batch(batch_size, sizes)
 

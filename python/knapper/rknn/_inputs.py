@@ -15,8 +15,9 @@ _OVERSHOOT = 64
 def fit_inputs(
     inputs: Sequence[ArrayLike] | Array,
     data_format: str | Sequence[str | None] | None,
-    infos: Sequence[TensorInfo],
+    plans: Sequence[Sequence[TensorInfo]],
 ) -> list[Array]:
+    infos = plans[0]
     values = [inputs] if isinstance(inputs, np.ndarray) else list(inputs)
     if len(values) != len(infos):
         names = [info.name for info in infos]
@@ -28,7 +29,29 @@ def fit_inputs(
         formats *= len(infos)
     if len(formats) != len(infos):
         raise ValueError(f"data_format has {len(formats)} items for {len(infos)} input(s)")
+    if len(plans) > 1:
+        infos = _plan_for(values, formats, plans)
     return list(map(_fit, values, formats, infos))
+
+
+def _plan_for(
+    values: Sequence[ArrayLike], formats: Sequence[str | None], plans: Sequence[Sequence[TensorInfo]]
+) -> Sequence[TensorInfo]:
+    def fits(value: ArrayLike, data_format: str | None, info: TensorInfo) -> bool:
+        wanted = info.shape
+        if len(wanted) == 4:
+            planar = str(data_format or "nhwc").lower() == "nchw"
+            order = (0, 1, 2, 3) if planar != bool(info.color) else (0, 3, 1, 2) if planar else (0, 2, 3, 1)
+            wanted = tuple(wanted[axis] for axis in order)
+        return [n for n in np.shape(value) if n != 1] == [n for n in wanted if n != 1]
+
+    for infos in plans:
+        if all(map(fits, values, formats, infos)):
+            return infos
+    raise ValueError(
+        f"the inputs have shapes {[np.shape(value) for value in values]}, which with this data_format fit none of "
+        f"the model's {[[info.shape for info in infos] for infos in plans]}"
+    )
 
 
 def _fit(value: ArrayLike, data_format: str | None, info: TensorInfo) -> Array:

@@ -107,7 +107,7 @@ class Runtime:
                 "inputs_pass_through is not honoured, as the model's inner format is not the "
                 "vendor's; leave it out, and pass pixels or floats"
             )
-        outputs = model.run(*fit_inputs(inputs, data_format, model.inputs))
+        outputs = model.run(*fit_inputs(inputs, data_format, [plan.inputs for plan in model.plans]))
         return [
             out.astype(np.float32, copy=False) if out.dtype.kind == "f" else out for out in outputs
         ]
@@ -143,13 +143,11 @@ class Runtime:
         self._model = None
         file = self._compiled()
         warn_of_unknown("init_runtime", options)
-        if core_mask not in (None, self.NPU_CORE_AUTO):
-            warn("core_mask is not honoured: a run uses one NPU core, which the kernel picks")
         if target and not is_target(target):
             warn(f"there is no back end for {target!r}, so the model runs on the cpu")
         if target and not has_npu(target):
             device = "cpu"
-        self._model = load(file, device=device)
+        self._model = load(file, device=device, core_mask=core_mask or 0)
 
 
 class RKNNLite(Runtime):

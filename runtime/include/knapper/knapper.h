@@ -83,10 +83,12 @@ typedef struct knap_options {
   uint32_t device;  /* a knap_device */
   /* Unless this is set, a model's first instance checks each NPU layer against the CPU. */
   uint32_t skip_npu_check;
+  /* The NPU cores that it may use, a bit each; 0 is any. Only the rknpu driver can be told. */
+  uint32_t core_mask;
 } knap_options;
 
 #define KNAP_OPTIONS_INIT \
-  { sizeof(knap_options), 0, KNAP_DEVICE_AUTO, 0 }
+  { sizeof(knap_options), 0, KNAP_DEVICE_AUTO, 0, 0 }
 
 typedef struct knap_input {
   const void* data;
@@ -122,6 +124,13 @@ KNAP_API knap_status knap_model_input(const knap_model* model, size_t index,
                                       const knap_tensor_info** info);
 KNAP_API knap_status knap_model_output(const knap_model* model, size_t index,
                                        const knap_tensor_info** info);
+/* A model has a plan for each set of input shapes that it was compiled for. The calls above describe
+ * the first. All plans have the same names and types. */
+KNAP_API size_t knap_model_plan_count(const knap_model* model);
+KNAP_API knap_status knap_model_plan_input(const knap_model* model, size_t plan, size_t index,
+                                           const knap_tensor_info** info);
+KNAP_API knap_status knap_model_plan_output(const knap_model* model, size_t plan, size_t index,
+                                            const knap_tensor_info** info);
 /* An entry of the ONNX file's metadata, or null if there is none. Owned by the model. */
 KNAP_API const char* knap_model_metadata(const knap_model* model, const char* key);
 
@@ -140,9 +149,22 @@ KNAP_API const char* knap_instance_warning(const knap_instance* instance, size_t
 
 /* Runs once on the caller's buffers, given in the model's order. Each has exactly its tensor's
  * bytes and is aligned for its element type. An output overlaps no other buffer. A call while
- * another thread runs the same instance is refused. */
+ * another thread runs the same instance is refused. The inputs' sizes pick the plan; where they fit
+ * several, as 480x640 and 640x480 do, knap_instance_use_plan() has to have named it. */
 KNAP_API knap_status knap_run(knap_instance* instance, const knap_input* inputs, size_t input_count,
                               const knap_output* outputs, size_t output_count);
+
+/* For the runs that follow, as long as their inputs' sizes fit it. */
+KNAP_API knap_status knap_instance_use_plan(knap_instance* instance, size_t plan);
+
+/* knap_run() in two halves, so that one thread can keep several instances busy. Between them the
+ * buffers belong to the instance, and only knap_instance_descriptor() and knap_instance_free() may be
+ * called on it. knap_wait() gives the run's status. */
+KNAP_API knap_status knap_submit(knap_instance* instance, const knap_input* inputs, size_t input_count,
+                                 const knap_output* outputs, size_t output_count);
+KNAP_API knap_status knap_wait(knap_instance* instance);
+/* For poll(): readable from the end of a submitted run until knap_wait(). The instance owns it. */
+KNAP_API knap_status knap_instance_descriptor(knap_instance* instance, int* descriptor);
 
 /* An output's shape in the last run that succeeded, with the rank of its knap_tensor_info. Where a
  * size depends on the data, as after NonMaxSuppression, the info holds its upper bound, and the

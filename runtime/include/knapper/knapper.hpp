@@ -24,6 +24,12 @@ namespace detail {
 inline void check(knap_status status) {
   if (status != KNAP_OK) throw Error(status, knap_last_error());
 }
+
+inline std::vector<std::string> warnings_of(const knap_instance* instance) {
+  std::vector<std::string> all;
+  while (const char* warning = knap_instance_warning(instance, all.size())) all.emplace_back(warning);
+  return all;
+}
 }  // namespace detail
 
 class Model {
@@ -41,8 +47,9 @@ class Model {
 
   size_t input_count() const { return knap_model_input_count(get()); }
   size_t output_count() const { return knap_model_output_count(get()); }
-  const knap_tensor_info& input(size_t index) const { return info(knap_model_input, index); }
-  const knap_tensor_info& output(size_t index) const { return info(knap_model_output, index); }
+  size_t plan_count() const { return knap_model_plan_count(get()); }
+  const knap_tensor_info& input(size_t index, size_t plan = 0) const { return info(knap_model_plan_input, plan, index); }
+  const knap_tensor_info& output(size_t index, size_t plan = 0) const { return info(knap_model_plan_output, plan, index); }
   // Null if the model has no such entry.
   const char* metadata(const std::string& key) const {
     return knap_model_metadata(get(), key.c_str());
@@ -52,9 +59,9 @@ class Model {
  private:
   explicit Model(knap_model* model) : handle_(model, knap_model_free) {}
 
-  const knap_tensor_info& info(decltype(knap_model_input)* query, size_t index) const {
+  const knap_tensor_info& info(decltype(knap_model_plan_input)* query, size_t plan, size_t index) const {
     const knap_tensor_info* result = nullptr;
-    detail::check(query(get(), index, &result));
+    detail::check(query(get(), plan, index, &result));
     return *result;
   }
 
@@ -74,6 +81,17 @@ class Instance {
   void run(const std::vector<knap_input>& inputs, const std::vector<knap_output>& outputs) {
     detail::check(knap_run(get(), inputs.data(), inputs.size(), outputs.data(), outputs.size()));
   }
+  void use_plan(size_t plan) { detail::check(knap_instance_use_plan(get(), plan)); }
+  // run() in two halves. The descriptor is readable once wait() would not block.
+  void submit(const std::vector<knap_input>& inputs, const std::vector<knap_output>& outputs) {
+    detail::check(knap_submit(get(), inputs.data(), inputs.size(), outputs.data(), outputs.size()));
+  }
+  void wait() { detail::check(knap_wait(get())); }
+  int descriptor() {
+    int number = -1;
+    detail::check(knap_instance_descriptor(get(), &number));
+    return number;
+  }
   // In the last run. Smaller than the model's where a size depends on the data.
   std::vector<int64_t> output_shape(size_t index) const {
     const int64_t* shape = nullptr;
@@ -82,12 +100,7 @@ class Instance {
     return {shape, shape + rank};
   }
   std::string device() const { return knap_instance_device(get()); }
-  std::vector<std::string> warnings() const {
-    std::vector<std::string> all;
-    while (const char* warning = knap_instance_warning(get(), all.size()))
-      all.emplace_back(warning);
-    return all;
-  }
+  std::vector<std::string> warnings() const { return detail::warnings_of(get()); }
   knap_instance* get() const { return handle_.get(); }
 
  private:

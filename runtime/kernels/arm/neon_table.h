@@ -1,6 +1,7 @@
 // The NEON kernels, which `sdot` shares but for two dense tiles.
 #pragma once
 
+#include "runtime/kernels/portable/pixels.h"
 #include "runtime/kernels/arm/conv_i8.h"
 #include "runtime/kernels/arm/elementwise.h"
 #include "runtime/kernels/arm/variants.h"
@@ -37,6 +38,7 @@ constexpr Kernels neon_kernels(const char* name, ConvKernel conv_i8, ConvKernel 
       .widen_halves = halves_to_floats,
       .narrow_to_halves = floats_to_halves,
       .combine = combine,
+ .pixels = kPixelKernels,
   };
 }
 

@@ -183,10 +183,21 @@ class Rknpu final : public Device {
     return create(bytes, 0);
   }
 
-  Outcome run(const Job& job) override { return run(job, *records_[0], 0); }
+  Outcome run(const Job& job) override { return run(job, *records_[0], own_core_); }
+
+  // To the kernel, several bits mean one job on all those cores. So instances take them in turn.
+  bool keep_to_cores(uint32_t mask) override {
+    static std::atomic<uint32_t> turn = 0;
+    for (int core = 0; core < chip_.cores; ++core) {
+      if ((mask >> core & 1) != 0) allowed_cores_.push_back(1U << core);
+    }
+    own_core_ = allowed_cores_[turn++ % allowed_cores_.size()];
+    return true;
+  }
 
   // A submit for each core is the proven way. Each blocks, so each has a thread.
   bool use_cores(int cores) override {
+    if (own_core_ != 0 && std::ssize(allowed_cores_) < cores) return false;
     while (std::ssize(records_) < cores) records_.push_back(create_records());
     if (!submitters_ || submitters_->size() < cores) submitters_.emplace(cores);
     return true;
@@ -195,7 +206,7 @@ class Rknpu final : public Device {
   Outcome run_together(std::span<const Job> jobs) override {
     std::array<Outcome, kMaxCores> outcomes{};
     submitters_.value().run(std::ssize(jobs), [&](int64_t core, int) {
-      if (!jobs[core].tasks.empty()) outcomes[core] = run(jobs[core], *records_[core], 1U << core);
+      if (!jobs[core].tasks.empty()) outcomes[core] = run(jobs[core], *records_[core], own_core_ == 0 ? 1U << core : allowed_cores_[core]);
     });
     // One core's time-out interrupts the others.
     return std::ranges::count(outcomes, Outcome::kTimedOut) > 0 ? Outcome::kTimedOut
@@ -264,6 +275,8 @@ class Rknpu final : public Device {
   std::string identity_;
   std::vector<std::unique_ptr<RknpuBuffer>> records_;  // by core
   std::optional<ThreadPool> submitters_;
+  std::vector<uint32_t> allowed_cores_;  // a bit each; none if the kernel picks
+  uint32_t own_core_ = 0;
 };
 
 }  // namespace

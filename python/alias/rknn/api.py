@@ -1,0 +1,3 @@
+from knapper.rknn import RKNN
+
+__all__ = ["RKNN"]

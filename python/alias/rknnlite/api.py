@@ -1,0 +1,3 @@
+from knapper.rknn import RKNNLite
+
+__all__ = ["RKNNLite"]
