@@ -53,13 +53,17 @@ def quantized_by_onnxruntime(model: Path, samples: list[np.ndarray], method: str
     return to
 
 
-def by_nncf(model: Path, calibration: list[np.ndarray], samples: Iterable[np.ndarray]) -> np.ndarray:
+def by_nncf(
+    model: Path, calibration: list[np.ndarray], samples: Iterable[np.ndarray]
+) -> np.ndarray:
     import nncf  # slow to import
     import openvino
 
     core = openvino.Core()
     with contextlib.redirect_stdout(io.StringIO()):
-        network = nncf.quantize(core.read_model(model), nncf.Dataset(calibration), subset_size=len(calibration))
+        network = nncf.quantize(
+            core.read_model(model), nncf.Dataset(calibration), subset_size=len(calibration)
+        )
     run = core.compile_model(network, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     return np.array([run(x)[0].argmax() for x in samples])
 
@@ -70,7 +74,9 @@ def compare(data: Path, argument: str, flags: list[str], with_peers: bool, scrat
     offsets, scales = (np.array(text.split(","), np.float32) for text in (mean, std))
     folder = data / "images" / "imagenet"
     rows = [line.split("\t") for line in (folder / "labels.tsv").read_text().splitlines()]
-    labelled = {folder / "eval" / Path(name).name: int(label) for name, label, *_ in rows if label.isdigit()}
+    labelled = {
+        folder / "eval" / Path(name).name: int(label) for name, label, *_ in rows if label.isdigit()
+    }
     pictures = [pixels_of(file) for file in labelled]
     truth = np.array(list(labelled.values()))
 
@@ -85,11 +91,20 @@ def compare(data: Path, argument: str, flags: list[str], with_peers: bool, scrat
 
     own: list[object] = ["--calibration", folder / "calibration", "--mean", mean, "--std", std]
     runner, cost = knap.compile_with_cost(model, own, flags)
-    cells = [model.stem, f"{100 * (exact == truth).mean():.1f}", cell(np.array([runner(x)[0].argmax() for x in pictures]))]
+    cells = [
+        model.stem,
+        f"{100 * (exact == truth).mean():.1f}",
+        cell(np.array([runner(x)[0].argmax() for x in pictures])),
+    ]
     cells += [f"{cost.frame_ms / cost.pure_ms:.2f}", f"{cost.seconds:.0f}"]
     if with_peers:
-        samples = [normalized(pixels_of(file)) for file in sorted((folder / "calibration").iterdir())]
-        files = (quantized_by_onnxruntime(model, samples, m, scratch / "q.onnx") for m in ("MinMax", "Percentile"))
+        samples = [
+            normalized(pixels_of(file)) for file in sorted((folder / "calibration").iterdir())
+        ]
+        files = (
+            quantized_by_onnxruntime(model, samples, m, scratch / "q.onnx")
+            for m in ("MinMax", "Percentile")
+        )
         results = [by_onnxruntime(file, map(normalized, pictures)) for file in files]
         cells.append(cell(min(results, key=lambda classes: (classes != exact).sum())))
         cells.append(cell(by_nncf(model, samples, map(normalized, pictures))))
@@ -100,7 +115,9 @@ def main(words: list[str]) -> None:
     end = words.index("--") if "--" in words else len(words)
     data, *models = (word for word in words[:end] if word != "--no-peers")
     logging.disable(logging.WARNING)
-    print("| Model | Float top-1 | Knapper | Frame over pure INT8 | Compile, s | ONNX Runtime | NNCF |")
+    print(
+        "| Model | Float top-1 | Knapper | Frame over pure INT8 | Compile, s | ONNX Runtime | NNCF |"
+    )
     print("|---|---:|---:|---:|---:|---:|---:|")
     for model in models:
         with tempfile.TemporaryDirectory() as scratch:

@@ -17,7 +17,8 @@ cv::Mat noise(const benchmark::State& state) {
 
 void by_knapper(benchmark::State& state) {
   const cv::Mat nv12 = noise(state);
-  const knap_frame frame = knap_frame_in_memory(KNAP_FRAME_NV12, nv12.cols, nv12.rows * 2 / 3, nv12.data, nv12.total());
+  const knap_frame frame =
+      knap_frame_in_memory(KNAP_FRAME_NV12, nv12.cols, nv12.rows * 2 / 3, nv12.data, nv12.total());
   std::vector<uint8_t> pixels(kInput.bytes());
   knap::vision::Scaler scaler(kInput);
   while (state.KeepRunning()) scaler.run(knap::vision::Frame(frame), pixels.data());
@@ -26,8 +27,10 @@ void by_knapper(benchmark::State& state) {
 // With its buffers and the padding made beforehand.
 void by_opencv(benchmark::State& state) {
   cv::setNumThreads(0);
-  const cv::Mat nv12 = noise(state), pixels(kInput.height, kInput.width, CV_8UC3, cv::Scalar::all(114));
-  const auto [x, y, width, height] = knap::vision::fitted_area({0, 0, nv12.cols, nv12.rows * 2 / 3}, kInput);
+  const cv::Mat nv12 = noise(state),
+                pixels(kInput.height, kInput.width, CV_8UC3, cv::Scalar::all(114));
+  const auto [x, y, width, height] =
+      knap::vision::fitted_area({0, 0, nv12.cols, nv12.rows * 2 / 3}, kInput);
   cv::Mat rgb, area = pixels({x, y, width, height});
   while (state.KeepRunning()) {
     cv::cvtColor(nv12, rgb, cv::COLOR_YUV2RGB_NV12);

@@ -33,7 +33,12 @@ class Buffer(ctypes.Structure):
 
 def compile_model(model: Path, blob: Path, *flags: object, quiet: bool = False) -> Path:
     command = [BUILD / "bin" / "knapper", "compile", model, "-o", blob, *flags]
-    subprocess.run([str(word) for word in command], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL if quiet else None)
+    subprocess.run(
+        [str(word) for word in command],
+        check=True,
+        stdout=subprocess.DEVNULL,
+        stderr=subprocess.DEVNULL if quiet else None,
+    )
     return blob
 
 
@@ -98,7 +103,9 @@ def frame_ms(blob: Path) -> float:
 def compile_with_cost(model: Path, own: Sequence[object], flags: list[str]) -> tuple[Runner, Cost]:
     """`own` are the flags that the model needs, and `flags` those under test."""
     with tempfile.TemporaryDirectory() as folder:
-        pure = compile_model(model, Path(folder) / "pure.knap", *own, "--quick", "--pure-int8", quiet=True)
+        pure = compile_model(
+            model, Path(folder) / "pure.knap", *own, "--quick", "--pure-int8", quiet=True
+        )
         start = time.perf_counter()
         blob = compile_model(model, Path(folder) / "m.knap", *own, *flags)
         return Runner(blob), Cost(time.perf_counter() - start, frame_ms(blob), frame_ms(pure))

@@ -40,7 +40,9 @@ def drawn_line(random: np.random.Generator, width: int) -> np.ndarray:
     text = words(random, int(random.integers(width // 48, width // 22)))
     font, size = FONTS[random.integers(3)], random.uniform(0.8, 1.05)
     cv2.putText(line, text, (4, 34), font, size, ink.tolist(), 2, cv2.LINE_AA)
-    return np.clip(line + random.normal(0, random.uniform(0, 10), line.shape), 0, 255).astype(np.uint8)
+    return np.clip(line + random.normal(0, random.uniform(0, 10), line.shape), 0, 255).astype(
+        np.uint8
+    )
 
 
 def with_text(random: np.random.Generator, path: Path) -> np.ndarray:
@@ -49,14 +51,18 @@ def with_text(random: np.random.Generator, path: Path) -> np.ndarray:
         left, base = int(random.integers(10, 200)), 45 + 58 * int(row)
         ink = (0, 0, 0) if picture[base - 25 : base, left : left + 200].mean() > 128 else (255,) * 3
         text, font = words(random, int(random.integers(5, 14))), FONTS[random.integers(3)]
-        cv2.putText(picture, text, (left, base), font, random.uniform(0.7, 1.2), ink, 2, cv2.LINE_AA)
+        cv2.putText(
+            picture, text, (left, base), font, random.uniform(0.7, 1.2), ink, 2, cv2.LINE_AA
+        )
     return picture
 
 
 class Pair:
     """A model in float, and compiled with these pictures as its calibration."""
 
-    def __init__(self, model: Path, norm: Norm, pictures: list[np.ndarray], flags: list[str]) -> None:
+    def __init__(
+        self, model: Path, norm: Norm, pictures: list[np.ndarray], flags: list[str]
+    ) -> None:
         self.mean, self.std = (np.array(values, np.float32) for values in norm)
         self.session = onnxruntime.InferenceSession(model)
         height, width = pictures[0].shape[:2]
@@ -80,7 +86,9 @@ def reading(probabilities: np.ndarray) -> list[int]:
 
 def compare_lines(zoo: Path, width: int, flags: list[str]) -> None:
     random = np.random.default_rng(width)
-    pair = Pair(zoo / "ppocrv4-rec.onnx", HALF, [drawn_line(random, width) for _ in range(64)], flags)
+    pair = Pair(
+        zoo / "ppocrv4-rec.onnx", HALF, [drawn_line(random, width) for _ in range(64)], flags
+    )
     results = (pair(drawn_line(random, width)) for _ in range(300))
     same = sum(reading(exact) == reading(rounded) for exact, rounded in results)
     print(f"width {width}: {same} of 300 lines are read as in float; {pair.cost}", flush=True)

@@ -48,7 +48,13 @@ def yolox_input(path: Path) -> tuple[np.ndarray, np.ndarray]:
 
 def yolox_rows(raw: np.ndarray) -> np.ndarray:
     """With the boxes in pixels, as YOLOv5 gives them."""
-    cells = np.array([(x, y, stride) for stride in (8, 16, 32) for y, x in np.ndindex(YOLOX_SIZE // stride, YOLOX_SIZE // stride)])
+    cells = np.array(
+        [
+            (x, y, stride)
+            for stride in (8, 16, 32)
+            for y, x in np.ndindex(YOLOX_SIZE // stride, YOLOX_SIZE // stride)
+        ]
+    )
     centres, sizes = raw[:, :2] + cells[:, :2], np.exp(raw[:, 2:4])
     return np.hstack([centres * cells[:, 2:], sizes * cells[:, 2:], raw[:, 4:]])
 
@@ -62,5 +68,10 @@ class Form(NamedTuple):
 
 FORMS = {
     "yolov5n": Form(FLAGS, letterbox, normalized, np.asarray),
-    "yolox-nano": Form(("--std", "1", "--color", "bgr", "--resize", "letterbox"), yolox_input, lambda pixels: 255 * normalized(pixels), yolox_rows),
+    "yolox-nano": Form(
+        ("--std", "1", "--color", "bgr", "--resize", "letterbox"),
+        yolox_input,
+        lambda pixels: 255 * normalized(pixels),
+        yolox_rows,
+    ),
 }

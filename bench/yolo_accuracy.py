@@ -80,13 +80,20 @@ def main(data: Path, name: str, subsets: int, flags: list[str]) -> None:
         del files[subset::4]
         with tempfile.NamedTemporaryFile("w", suffix=".txt") as listing:
             print(*files, sep="\n", file=listing, flush=True)
-            runner, cost = knap.compile_with_cost(model, ["--calibration", listing.name, *form.flags], flags)
+            runner, cost = knap.compile_with_cost(
+                model, ["--calibration", listing.name, *form.flags], flags
+            )
         found, errors = [], []
         for image, ((pixels, place), wanted) in enumerate(zip(pictures, objectness, strict=True)):
             rounded = runner(pixels)[0][0]
             found += found_boxes(form.decoded(rounded), image, place)
             errors.append(np.abs(wanted - rounded[:, 4])[wanted > 0.1])
-        results.append((before - mean_average_precision(truth, found, len(paths)), np.concatenate(errors).mean()))
+        results.append(
+            (
+                before - mean_average_precision(truth, found, len(paths)),
+                np.concatenate(errors).mean(),
+            )
+        )
         print("lost {:.2f}; objectness error {:.4f};".format(*results[-1]), cost, flush=True)
     print("on average: lost {:.2f}; objectness error {:.4f}".format(*np.mean(results, axis=0)))
 

@@ -1,6 +1,6 @@
 """The zoo on the NPU: runs, share of the multiplies and estimated time, as a Markdown table.
 
-    python bench/zoo.py ZOO CALIBRATION [--check PICTURE] [--keep DIR] [NAME...]
+    python bench/zoo.py ZOO CALIBRATION [--check PICTURE] [--keep DIR] [--cores N] [NAME...]
 
 ZOO holds the models and their zoo.tsv; CALIBRATION is a folder of pictures. --check also runs each
 file on the simulator: INT8 has to give the CPU twins' bytes, and FP16 is held to ONNX Runtime.
@@ -57,7 +57,9 @@ class Model:
         rng = np.random.default_rng(0)
         if self.takes_pictures:
             ((_, _, height, width),) = self.shapes.values()
-            pixels = cv2.resize(np.array(cv2.imread(str(picture)))[..., ::-1], (width, height))[None]
+            pixels = cv2.resize(np.array(cv2.imread(str(picture)))[..., ::-1], (width, height))[
+                None
+            ]
             mean, std = (np.array(text.split(","), np.float32) for text in (self.mean, self.std))
             return [pixels], [((pixels - mean) / std).transpose(0, 3, 1, 2)]
         first, *others = self.shapes.values()
@@ -165,6 +167,7 @@ def main() -> int:
     parser.add_argument("names", nargs="*")
     parser.add_argument("--check", type=Path)
     parser.add_argument("--keep", type=Path)
+    parser.add_argument("--cores", default="1")
     options = parser.parse_intermixed_args()
     zoo = read_zoo(options.zoo)
     int8 = ["--calibration", options.calibration, "--quick", "--pure-int8"]
@@ -176,7 +179,7 @@ def main() -> int:
         for name in options.names or zoo:
             model = zoo[name]
             for kind in ("INT8", "FP16") if model.takes_pictures else ("FP16",):
-                flags = int8 if kind == "INT8" else []
+                flags = ["--cores", options.cores, *(int8 if kind == "INT8" else [])]
                 blob = (options.keep or Path(scratch)) / f"{name}.{kind.lower()}.knap"
                 try:
                     command("knapper", "compile", model.path, "-o", blob, *model.flags(), *flags)

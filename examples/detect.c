@@ -19,7 +19,8 @@ static void check(knap_status status) {
 
 static int32_t side(const char* text) {
   const long pixels = strtol(text, NULL, 10);
-  if (pixels < 2 || pixels > 16384 || pixels % 2 != 0) stop("give the frames' even width and height");
+  if (pixels < 2 || pixels > 16384 || pixels % 2 != 0)
+    stop("give the frames' even width and height");
   return (int32_t)pixels;
 }
 
@@ -28,7 +29,8 @@ static void print_objects(knap_detector* detector, const knap_frame* frame, int 
   size_t count = 0;
   check(knap_detect(detector, frame, &found, &count));
   for (size_t i = 0; i < count; ++i) {
-    printf("frame %d: class %d, %.2f, at %.0f %.0f %.0f %.0f\n", number, found[i].class_id, found[i].score, found[i].left, found[i].top, found[i].right, found[i].bottom);
+    printf("frame %d: class %d, %.2f, at %.0f %.0f %.0f %.0f\n", number, found[i].class_id,
+           found[i].score, found[i].left, found[i].top, found[i].right, found[i].bottom);
   }
 }
 
@@ -43,7 +45,8 @@ int main(int argc, char** argv) {
   check(knap_detector_create(model, NULL, NULL, &detector));
   knap_model_free(model);
   const char* warning = NULL;
-  for (size_t i = 0; (warning = knap_instance_warning(knap_detector_instance(detector), i)) != NULL; ++i)
+  for (size_t i = 0; (warning = knap_instance_warning(knap_detector_instance(detector), i)) != NULL;
+       ++i)
     fprintf(stderr, "warning: %s\n", warning);
 
   const int32_t width = side(argv[2]), height = side(argv[3]);
@@ -53,7 +56,8 @@ int main(int argc, char** argv) {
   /* For a DMA buffer from V4L2 or a decoder, use knap_frame_in_buffer() and set its stride. */
   const knap_frame frame = knap_frame_in_memory(KNAP_FRAME_NV12, width, height, pixels, bytes);
   size_t got = 0;
-  for (int number = 0; (got = fread(pixels, 1, bytes, stdin)) == bytes; ++number) print_objects(detector, &frame, number);
+  for (int number = 0; (got = fread(pixels, 1, bytes, stdin)) == bytes; ++number)
+    print_objects(detector, &frame, number);
   free(pixels);
   knap_detector_free(detector);
   if (got > 0) stop("the last frame is cut short; check the width and height");

@@ -23,7 +23,8 @@ class Lane {
  public:
   Lane(const knapper::Model& model, int width, int height)
       : pixels_(static_cast<size_t>(width) * height * 3 / 2),
-        frame_(knap_frame_in_memory(KNAP_FRAME_NV12, width, height, pixels_.data(), pixels_.size())),
+        frame_(
+            knap_frame_in_memory(KNAP_FRAME_NV12, width, height, pixels_.data(), pixels_.size())),
         detector_(model, KNAP_DETECTOR_OPTIONS_INIT, one_thread()) {}
 
   const knapper::Detector& detector() const { return detector_; }
@@ -40,10 +41,12 @@ class Lane {
 
   // Waits for the frame, if there is one. An event loop would poll detector_.descriptor() first.
   void print_result() {
-    if (is_cut_short_) throw std::runtime_error("the last frame is cut short; check the width and height");
+    if (is_cut_short_)
+      throw std::runtime_error("the last frame is cut short; check the width and height");
     if (number_ < 0) return;
     for (const knap_detection& found : detector_.wait()) {
-      std::printf("frame %d: class %d, %.2f, at %.0f %.0f %.0f %.0f\n", number_, found.class_id, found.score, found.left, found.top, found.right, found.bottom);
+      std::printf("frame %d: class %d, %.2f, at %.0f %.0f %.0f %.0f\n", number_, found.class_id,
+                  found.score, found.left, found.top, found.right, found.bottom);
     }
     std::fflush(stdout);
     number_ = -1;
@@ -67,8 +70,10 @@ void search_stream(const char* path, int width, int height) {
 
   // Taking the lanes in turn keeps the frames in order.
   int number = 0;
-  while (lanes[number % kFramesInFlight].start_frame(number)) lanes[++number % kFramesInFlight].print_result();
-  for (size_t i = 1; i <= kFramesInFlight; ++i) lanes[(number + i) % kFramesInFlight].print_result();
+  while (lanes[number % kFramesInFlight].start_frame(number))
+    lanes[++number % kFramesInFlight].print_result();
+  for (size_t i = 1; i <= kFramesInFlight; ++i)
+    lanes[(number + i) % kFramesInFlight].print_result();
 }
 
 }  // namespace

@@ -17,7 +17,8 @@ nb::object text(const char* bytes) {
   return nb::steal(decoded);
 }
 
-Place::Place(uint32_t threads, uint32_t device, bool skip_npu_check, uint32_t core_mask) : is_simulated(device > KNAP_DEVICE_CPU) {
+Place::Place(uint32_t threads, uint32_t device, bool skip_npu_check, uint32_t core_mask)
+    : is_simulated(device > KNAP_DEVICE_CPU) {
   options.threads = threads;
   options.device = is_simulated ? uint32_t{KNAP_DEVICE_NPU} : device;
   options.skip_npu_check = skip_npu_check ? 1 : 0;
@@ -82,7 +83,9 @@ knapper::Model from_memory(const Input& bytes) {
 
 knapper::Instance instantiate(const knapper::Model& model, const Place& place) {
   knap_instance* instance = nullptr;
-  place.create(model, [&](const npu::Policy* policy) { instance = new_instance(*model.get(), &place.options, policy); });
+  place.create(model, [&](const npu::Policy* policy) {
+    instance = new_instance(*model.get(), &place.options, policy);
+  });
   return knapper::Instance(instance);
 }
 
@@ -129,7 +132,8 @@ void define_module(nb::module_& module) {
       .def("outputs", describe<&Model::output_count, &Model::output>)
       .def("metadata",
            [](const Model& model, const char* key) { return text(model.metadata(key)); })
-      .def("plan_count", &Model::plan_count).def("instantiate", instantiate);
+      .def("plan_count", &Model::plan_count)
+      .def("instantiate", instantiate);
   nb::class_<Place>(module, "Place").def(nb::init<uint32_t, uint32_t, bool, uint32_t>());
   nb::class_<Instance>(module, "Instance")
       .def("run", run, nb::arg("inputs").noconvert(), nb::arg("outputs").noconvert())

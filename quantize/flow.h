@@ -21,7 +21,8 @@ struct Choices {
   Repair repair;
 };
 
-using AfterTrial = std::function<void(const ir::Graph& graph, Choices& choices, const Calibration& data, const BackEnd& back_end)>;
+using AfterTrial = std::function<void(const ir::Graph& graph, Choices& choices,
+                                      const Calibration& data, const BackEnd& back_end)>;
 
 struct FlowOptions {
   Options calibration;
@@ -37,7 +38,8 @@ struct FlowOptions {
 
 // Equalises the graph. With samples, it repairs what is too far from float, and says how close the
 // rest is.
-Choices choose_int8(ir::Graph& graph, const BackEnd& back_end, const FlowOptions& options, Log& log);
+Choices choose_int8(ir::Graph& graph, const BackEnd& back_end, const FlowOptions& options,
+                    Log& log);
 
 // For a build without INT8, where samples only serve to fit FP16 layers to their values.
 Choices choose_floats(const ir::Graph& graph, const Target& target, Precision usual,

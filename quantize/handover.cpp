@@ -8,7 +8,9 @@ namespace knap::quantize {
 Handover::Handover() {
   std::error_code ignored;
   std::string name = std::filesystem::temp_directory_path(ignored) / "knapper-XXXXXX";
-  if (mkdtemp(name.data()) == nullptr) fail(KNAP_ERROR_FILE, name, ": ", std::strerror(errno), "; set TMPDIR to a folder that you can write");
+  if (mkdtemp(name.data()) == nullptr)
+    fail(KNAP_ERROR_FILE, name, ": ", std::strerror(errno),
+         "; set TMPDIR to a folder that you can write");
   folder = name;
 }
 

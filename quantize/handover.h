@@ -1,4 +1,5 @@
-// What the calibration of a model's first plan leaves for those of other sizes, so that all have the same weights.
+// What the calibration of a model's first plan leaves for those of other sizes, so that all have
+// the same weights.
 #pragma once
 
 #include <filesystem>

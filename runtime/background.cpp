@@ -11,7 +11,9 @@
 namespace knap {
 
 Background::Background() : descriptor_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {
-  if (descriptor_ < 0) fail(KNAP_ERROR_MEMORY, "there is no descriptor to wait on (", std::strerror(errno), "); close some files");
+  if (descriptor_ < 0)
+    fail(KNAP_ERROR_MEMORY, "there is no descriptor to wait on (", std::strerror(errno),
+         "); close some files");
 }
 
 Background::~Background() {

@@ -32,7 +32,8 @@ std::vector<knap_tensor_info> describe(const std::vector<std::unique_ptr<knap::f
 
 knap_model* make_model(const std::shared_ptr<const knap::Model>& model) {
   knap_model made{model};
-  for (const knap::Program& program : model->programs()) made.plans.push_back({describe(program.plan().inputs), describe(program.plan().outputs)});
+  for (const knap::Program& program : model->programs())
+    made.plans.push_back({describe(program.plan().inputs), describe(program.plan().outputs)});
   return new knap_model(std::move(made));
 }
 
@@ -50,7 +51,8 @@ std::span<const Buffer> listed(const Buffer* first, size_t count, const char* na
 
 knap_options read_options(const knap_options* passed) {
   constexpr size_t kFirstSize = 8;
-  const knap_options options = knap::read_struct(passed, KNAP_OPTIONS_INIT, kFirstSize, "the options from KNAP_OPTIONS_INIT");
+  const knap_options options = knap::read_struct(passed, KNAP_OPTIONS_INIT, kFirstSize,
+                                                 "the options from KNAP_OPTIONS_INIT");
   if (options.threads > knap::kMaxThreads) {
     fail(KNAP_ERROR_ARGUMENT, options.threads, " threads are past the limit of ",
          knap::kMaxThreads);
@@ -67,7 +69,7 @@ knap::npu::Policy npu_policy(const knap_options& options) {
           .check = options.skip_npu_check == 0,
           .ledger = &knap::npu::process_ledger(),
           .shelf = &knap::npu::process_shelf(),
- .core_mask = options.core_mask};
+          .core_mask = options.core_mask};
 }
 
 }  // namespace
@@ -89,9 +91,11 @@ knap_status knap::guarded(knap::FunctionRef<void()> body) noexcept {
   }
 }
 
-knap_instance* knap::new_instance(const knap_model& model, const knap_options* options, const npu::Policy* policy) {
+knap_instance* knap::new_instance(const knap_model& model, const knap_options* options,
+                                  const npu::Policy* policy) {
   const knap_options chosen = read_options(options);
-  return new knap_instance{.instance = {model.model, static_cast<int>(chosen.threads), policy != nullptr ? *policy : npu_policy(chosen)}};
+  return new knap_instance{.instance = {model.model, static_cast<int>(chosen.threads),
+                                        policy != nullptr ? *policy : npu_policy(chosen)}};
 }
 
 const char* knap_version() { return KNAPPER_VERSION; }
@@ -131,18 +135,29 @@ knap_status knap_model_input(const knap_model* model, size_t index, const knap_t
   return knap_model_plan_input(model, 0, index, info);
 }
 
-knap_status knap_model_output(const knap_model* model, size_t index, const knap_tensor_info** info) {
+knap_status knap_model_output(const knap_model* model, size_t index,
+                              const knap_tensor_info** info) {
   return knap_model_plan_output(model, 0, index, info);
 }
 
-size_t knap_model_plan_count(const knap_model* model) { return model == nullptr ? 0 : model->plans.size(); }
-
-knap_status knap_model_plan_input(const knap_model* model, size_t plan, size_t index, const knap_tensor_info** info) {
-  return guarded([&] { *given(info, "info") = pick(pick(given(model, "model")->plans, plan, "plan")->inputs, index, "input"); });
+size_t knap_model_plan_count(const knap_model* model) {
+  return model == nullptr ? 0 : model->plans.size();
 }
 
-knap_status knap_model_plan_output(const knap_model* model, size_t plan, size_t index, const knap_tensor_info** info) {
-  return guarded([&] { *given(info, "info") = pick(pick(given(model, "model")->plans, plan, "plan")->outputs, index, "output"); });
+knap_status knap_model_plan_input(const knap_model* model, size_t plan, size_t index,
+                                  const knap_tensor_info** info) {
+  return guarded([&] {
+    *given(info, "info") =
+        pick(pick(given(model, "model")->plans, plan, "plan")->inputs, index, "input");
+  });
+}
+
+knap_status knap_model_plan_output(const knap_model* model, size_t plan, size_t index,
+                                   const knap_tensor_info** info) {
+  return guarded([&] {
+    *given(info, "info") =
+        pick(pick(given(model, "model")->plans, plan, "plan")->outputs, index, "output");
+  });
 }
 
 const char* knap_model_metadata(const knap_model* model, const char* key) {
@@ -178,7 +193,9 @@ knap_status knap_run(knap_instance* instance, const knap_input* inputs, size_t i
                      const knap_output* outputs, size_t output_count) {
   return guarded([&] {
     knap::Instance& own = given(instance, "instance")->instance;
-    own.do_now([&] { own.run(listed(inputs, input_count, "inputs"), listed(outputs, output_count, "outputs")); });
+    own.do_now([&] {
+      own.run(listed(inputs, input_count, "inputs"), listed(outputs, output_count, "outputs"));
+    });
   });
 }
 
@@ -195,7 +212,9 @@ knap_status knap_submit(knap_instance* instance, const knap_input* inputs, size_
     instance->submitted_outputs.assign(out.begin(), out.end());
   };
   return guarded([&] {
-    given(instance, "instance")->instance.submit(keep_lists, [instance] { instance->instance.run(instance->submitted_inputs, instance->submitted_outputs); });
+    given(instance, "instance")->instance.submit(keep_lists, [instance] {
+      instance->instance.run(instance->submitted_inputs, instance->submitted_outputs);
+    });
   });
 }
 
@@ -204,7 +223,9 @@ knap_status knap_wait(knap_instance* instance) {
 }
 
 knap_status knap_instance_descriptor(knap_instance* instance, int* descriptor) {
-  return guarded([&] { *given(descriptor, "descriptor") = given(instance, "instance")->instance.descriptor(); });
+  return guarded([&] {
+    *given(descriptor, "descriptor") = given(instance, "instance")->instance.descriptor();
+  });
 }
 
 knap_status knap_instance_output_shape(const knap_instance* instance, size_t index,

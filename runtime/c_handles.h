@@ -1,4 +1,5 @@
-// What the files of the C API share, and what lets our own programs use it on a device that it cannot name.
+// What the files of the C API share, and what lets our own programs use it on a device that it
+// cannot name.
 #pragma once
 
 #include <cstring>
@@ -42,8 +43,10 @@ Struct read_struct(const Struct* passed, Struct defaults, size_t first_size, con
 }
 
 // These throw. A policy takes the place of the options' device.
-knap_instance* new_instance(const knap_model& model, const knap_options* options, const npu::Policy* policy = nullptr);
-knap_detector* new_detector(const knap_model& model, const knap_detector_options* options, const knap_options* instance_options,
+knap_instance* new_instance(const knap_model& model, const knap_options* options,
+                            const npu::Policy* policy = nullptr);
+knap_detector* new_detector(const knap_model& model, const knap_detector_options* options,
+                            const knap_options* instance_options,
                             const npu::Policy* policy = nullptr);
 
 }  // namespace knap

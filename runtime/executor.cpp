@@ -193,7 +193,8 @@ bool Executor::run_steps(std::span<const knap_input> inputs, Observer observer) 
       observer(step, call_of(step));
     }
   }
-  return std::ranges::all_of(stop_.shown, [&](size_t step) { return !on_npu(step) || placement_.show_result(step); });
+  return std::ranges::all_of(
+      stop_.shown, [&](size_t step) { return !on_npu(step) || placement_.show_result(step); });
 }
 
 void Executor::run(std::span<const knap_input> inputs, std::span<const knap_output> outputs,

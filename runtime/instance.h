@@ -14,7 +14,8 @@ class Instance {
  public:
   Instance(const std::shared_ptr<const Model>& model, int threads, const npu::Policy& policy);
 
-  // Then its threads are gone, its NPU memory is unmapped or the parent's, and a run may be half done.
+  // Then its threads are gone, its NPU memory is unmapped or the parent's, and a run may be half
+  // done.
   bool is_inherited() const { return process_ != getpid(); }
   void check_process() const;
 

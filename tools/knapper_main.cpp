@@ -53,11 +53,13 @@ void add_by_name(CLI::App& app, const std::string& flag, const std::string& form
 }
 
 void add_shapes_flag(CLI::App& app, CompileOptions& options) {
-  add_repeated(app, "--input-shape", "NAME=1x3x640x640", "Fix an input's shape; repeat it for a name to put several sizes in one file",
+  add_repeated(app, "--input-shape", "NAME=1x3x640x640",
+               "Fix an input's shape; repeat it for a name to put several sizes in one file",
                [&options](const std::string& text) {
                  const auto [name, value] = split_assignment(text);
                  const Shape shape = parse_shape("--input-shape", value);
-                 if (!options.import.input_shapes.emplace(name, shape).second) options.more_shapes[name].push_back(shape);
+                 if (!options.import.input_shapes.emplace(name, shape).second)
+                   options.more_shapes[name].push_back(shape);
                });
 }
 
@@ -89,7 +91,8 @@ void add_precision_flags(CLI::App& app, CompileOptions& options) {
          "--max-error", set_max_error,
          "Repair until every output is this close to float, in place of the usual limits")
       ->type_name("0.05");
-  app.add_flag("--pure-int8", options.pure_int8, "No repair: every layer that can be INT8 is, whatever the loss")
+  app.add_flag("--pure-int8", options.pure_int8,
+               "No repair: every layer that can be INT8 is, whatever the loss")
       ->excludes("--max-error");
   app.add_option("--save-ranges", options.save_ranges,
                  "Write the ranges and precisions, for editing")
@@ -178,7 +181,8 @@ int run(int argc, char** argv) {
   add_compile_flags(analyze, options);
   AnalyzeOptions analysis{.words = {argv + std::min(argc, 2), argv + argc}};
   analyze
-      .add_option("--samples", analysis.samples, "How many calibration samples to measure on (default 4)")
+      .add_option("--samples", analysis.samples,
+                  "How many calibration samples to measure on (default 4)")
       ->type_name("N")
       ->check(CLI::Range(1, 1'000'000).description(""));
   analyze.add_flag("--json", analysis.json, "Print JSON");
@@ -192,8 +196,10 @@ int run(int argc, char** argv) {
       ->required()
       ->check(is_given)
       ->type_name("OUT.onnx");
-  add_by_name(simplify, "--input-shape", "NAME=1x3x640x640", "Fix an input's shape", options.import.input_shapes,
-              [](const std::string& shape, const std::string&) { return parse_shape("--input-shape", shape); });
+  add_by_name(simplify, "--input-shape", "NAME=1x3x640x640", "Fix an input's shape",
+              options.import.input_shapes, [](const std::string& shape, const std::string&) {
+                return parse_shape("--input-shape", shape);
+              });
   add_import_flags(simplify, options.import);
   simplify.callback([&] { simplify_command(options, output); });
 

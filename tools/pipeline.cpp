@@ -12,9 +12,9 @@
 #include "quantize/rewrite/parts.h"
 #include "quantize/rewrite/rewrite.h"
 #include "quantize/scheme/ranges_file.h"
+#include "runtime/model.h"
 #include "targets/cpu/cpu_target.h"
 #include "targets/cpu/requant.h"
-#include "runtime/model.h"
 #include "targets/rockchip/rockchip_target.h"
 #include "tools/common/estimate.h"
 
@@ -159,11 +159,14 @@ void calibrate(Build& b) {
   const CompileOptions& o = b.options;
   const quantize::FlowOptions flow{{o.calibration, o.image, o.ranges, o.quick, o.all_samples},
                                    o.layer_precisions,
-                                   o.max_error, o.pure_int8,
+                                   o.max_error,
+                                   o.pure_int8,
                                    o.load_ranges,
                                    o.save_ranges,
                                    b.source.get(),
-                                   b.in_npu_form, o.after_trial, b.handover};
+                                   b.in_npu_form,
+                                   o.after_trial,
+                                   b.handover};
   // The CPU's own arithmetic runs much quicker than the twins.
   const cpu::CpuTarget cpu(false, for_npu(b) || optimizing(b));
   const quantize::BackEnd back_end{
@@ -261,14 +264,16 @@ void run_stages(Build& build) {
 size_t count_more_plans(const CompileOptions& options) {
   constexpr size_t kMostPlans = 32;
   const size_t count = options.more_shapes.empty() ? 0 : options.more_shapes.begin()->second.size();
-  require(count < kMostPlans, "--input-shape gives ", count + 1, " sizes, but a file holds ", kMostPlans, "; pad the inputs to fewer");
+  require(count < kMostPlans, "--input-shape gives ", count + 1, " sizes, but a file holds ",
+          kMostPlans, "; pad the inputs to fewer");
   std::set<std::vector<std::vector<int64_t>>> plans;
   for (size_t plan = 0; plan <= count; ++plan) {
     std::vector<std::vector<int64_t>> sizes;
     for (const auto& [name, shapes] : options.more_shapes) {
-      require(shapes.size() == count, "--input-shape gives one input ", count + 1, " sizes and '", name, "' ", shapes.size() + 1,
-              "; give each input one size, or one for each plan");
-      sizes.push_back((plan == 0 ? options.import.input_shapes.at(name) : shapes[plan - 1]).vector());
+      require(shapes.size() == count, "--input-shape gives one input ", count + 1, " sizes and '",
+              name, "' ", shapes.size() + 1, "; give each input one size, or one for each plan");
+      sizes.push_back(
+          (plan == 0 ? options.import.input_shapes.at(name) : shapes[plan - 1]).vector());
     }
     require(plans.insert(sizes).second, "--input-shape gives the same sizes twice; keep one");
   }
@@ -308,7 +313,8 @@ Compiled compile(const CompileOptions& options, Log& log) {
   for (size_t plan = 0; plan <= more; ++plan) {
     CompileOptions own = options;
     if (plan > 0) {
-      for (const auto& [name, shapes] : options.more_shapes) own.import.input_shapes[name] = shapes[plan - 1];
+      for (const auto& [name, shapes] : options.more_shapes)
+        own.import.input_shapes[name] = shapes[plan - 1];
       own.after_stage = nullptr;
     }
     Build build{own, log};
@@ -318,7 +324,8 @@ Compiled compile(const CompileOptions& options, Log& log) {
     compiled.peak_live_bytes = std::max(compiled.peak_live_bytes, plans.back().peak_live_bytes);
     if (plan > 0) continue;
     compiled.repair = build.repair;
-    for (const ir::NodeId node : plans[0].nodes) compiled.step_results.push_back(build.graph[node].outputs[0]);
+    for (const ir::NodeId node : plans[0].nodes)
+      compiled.step_results.push_back(build.graph[node].outputs[0]);
     target = build.traits().name;
   }
   compiled.blob = plan::write_blob(std::move(plans), target);

@@ -50,24 +50,31 @@ void tint(cv::Mat area, const cv::Mat& mask, const cv::Scalar& color) {
   tinted.copyTo(area, mask);
 }
 
-void draw_rotated(cv::Mat& bgr, const std::array<float, 5>& box, const cv::Scalar& color, int line_width) {
+void draw_rotated(cv::Mat& bgr, const std::array<float, 5>& box, const cv::Scalar& color,
+                  int line_width) {
   std::array<cv::Point2f, 4> corners;
-  cv::RotatedRect({box[0], box[1]}, cv::Size2f(box[2], box[3]), static_cast<float>(box[4] * 180 / CV_PI)).points(corners.data());
-  for (size_t i = 0; i < corners.size(); ++i) cv::line(bgr, corners[i], corners[(i + 1) % corners.size()], color, line_width, cv::LINE_AA);
+  cv::RotatedRect({box[0], box[1]}, cv::Size2f(box[2], box[3]),
+                  static_cast<float>(box[4] * 180 / CV_PI))
+      .points(corners.data());
+  for (size_t i = 0; i < corners.size(); ++i)
+    cv::line(bgr, corners[i], corners[(i + 1) % corners.size()], color, line_width, cv::LINE_AA);
 }
 
-void draw_keypoints(cv::Mat& bgr, std::span<const knap_keypoint> points, const cv::Scalar& color, int line_width) {
+void draw_keypoints(cv::Mat& bgr, std::span<const knap_keypoint> points, const cv::Scalar& color,
+                    int line_width) {
   constexpr float kSeen = 0.5f;
   constexpr size_t kCocoPoints = 17;
-  constexpr std::array<size_t, 2> kLimbs[] = {{0, 1}, {0, 2}, {1, 3}, {2, 4}, {5, 6}, {5, 7}, {7, 9}, {6, 8}, {8, 10},
-      {5, 11}, {6, 12}, {11, 12}, {11, 13}, {13, 15}, {12, 14}, {14, 16}};
+  constexpr std::array<size_t, 2> kLimbs[] = {
+      {0, 1},  {0, 2},  {1, 3},  {2, 4},   {5, 6},   {5, 7},   {7, 9},   {6, 8},
+      {8, 10}, {5, 11}, {6, 12}, {11, 12}, {11, 13}, {13, 15}, {12, 14}, {14, 16}};
   const auto place = [](const knap_keypoint& point) { return cv::Point2f(point.x, point.y); };
   for (const auto& [from, to] : kLimbs) {
     if (points.size() == kCocoPoints && std::min(points[from].score, points[to].score) >= kSeen)
       cv::line(bgr, place(points[from]), place(points[to]), color, line_width, cv::LINE_AA);
   }
   for (const knap_keypoint& point : points) {
-    if (point.score >= kSeen) cv::circle(bgr, place(point), line_width + 2, color, cv::FILLED, cv::LINE_AA);
+    if (point.score >= kSeen)
+      cv::circle(bgr, place(point), line_width + 2, color, cv::FILLED, cv::LINE_AA);
   }
 }
 
@@ -80,7 +87,8 @@ void draw_detections(cv::Mat& bgr, std::span<const Detection> detections,
     const cv::Scalar color = class_color(each->class_id);
     const cv::Point corner(cvRound(each->box.left), cvRound(each->box.top));
     const cv::Point opposite(cvRound(each->box.right), cvRound(each->box.bottom));
-    if (const auto& area = each->mask_area; area && !area->empty()) tint(bgr(*area), each->mask, color);
+    if (const auto& area = each->mask_area; area && !area->empty())
+      tint(bgr(*area), each->mask, color);
     if (const auto& rotated = each->rotated) {
       draw_rotated(bgr, *rotated, color, line_width);
     } else {

@@ -8,7 +8,8 @@
 
 namespace yolov5 {
 
-// Draws each box with its class's name and its score, and any mask or keypoints. Earlier ones end up on top.
+// Draws each box with its class's name and its score, and any mask or keypoints. Earlier ones end
+// up on top.
 void draw_detections(cv::Mat& bgr, std::span<const Detection> detections,
                      std::span<const std::string> names);
 

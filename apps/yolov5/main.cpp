@@ -45,13 +45,17 @@ void check_anchors(const std::vector<float>& numbers) {
   constexpr size_t kForEachHead = 6;
   const auto is_length = [](float number) { return std::isfinite(number) && number > 0; };
   if (numbers.size() % kForEachHead == 0 && std::ranges::all_of(numbers, is_length)) return;
-  throw CLI::ValidationError("--anchors", "give 6 positive numbers for each head, so usually 18: the width and height of its three anchors, finest head first");
+  throw CLI::ValidationError("--anchors",
+                             "give 6 positive numbers for each head, so usually 18: the width and "
+                             "height of its three anchors, finest head first");
 }
 
 knap_task to_task(const std::string& name) {
   constexpr std::array kNames = {"auto", "detect", "segment", "pose", "obb"};
   const auto* found = std::ranges::find(kNames, name);
-  if (found == kNames.end()) throw CLI::ValidationError("--task", fmt::format("'{}' is not detect, segment, pose or obb", name));
+  if (found == kNames.end())
+    throw CLI::ValidationError("--task",
+                               fmt::format("'{}' is not detect, segment, pose or obb", name));
   return static_cast<knap_task>(found - kNames.begin());
 }
 
@@ -77,8 +81,15 @@ void declare_arguments(CLI::App& app, Arguments& arguments) {
   CLI::Option* source = app.add_option(
       "SOURCE", arguments.source,
       "A picture, a folder of pictures, a video file, or a camera such as 0 or /dev/video0");
-  CLI::Option* pipeline = app.add_option("--gstreamer", arguments.pipeline, "In place of SOURCE: a GStreamer pipeline that gives video")->type_name("PIPELINE")->excludes(source);
-  CLI::Option* address = app.add_option("--rtsp", arguments.address, "In place of SOURCE: a network camera")->type_name("rtsp://...")->excludes(source, pipeline);
+  CLI::Option* pipeline =
+      app.add_option("--gstreamer", arguments.pipeline,
+                     "In place of SOURCE: a GStreamer pipeline that gives video")
+          ->type_name("PIPELINE")
+          ->excludes(source);
+  CLI::Option* address =
+      app.add_option("--rtsp", arguments.address, "In place of SOURCE: a network camera")
+          ->type_name("rtsp://...")
+          ->excludes(source, pipeline);
   CLI::Option* output =
       app.add_option("-o,--output", arguments.output,
                      "Draw the boxes into this picture, folder or video (.mp4, .mov, .mkv, .avi)");
@@ -113,17 +124,18 @@ void declare_arguments(CLI::App& app, Arguments& arguments) {
       ->type_name("W,H,...")
       ->delimiter(',')
       ->allow_extra_args(false);
-  app.add_option_function<std::string>("--task", [&detector](const std::string& name) { detector.task = to_task(name); },
-         "What the model is for, where its shapes and metadata leave that open")->type_name("detect|segment|pose|obb");
-  const auto set_device = [&runtime](const std::string& name) {
-    runtime.device = to_device(name);
-  };
+  app.add_option_function<std::string>(
+         "--task", [&detector](const std::string& name) { detector.task = to_task(name); },
+         "What the model is for, where its shapes and metadata leave that open")
+      ->type_name("detect|segment|pose|obb");
+  const auto set_device = [&runtime](const std::string& name) { runtime.device = to_device(name); };
   app.add_option_function<std::string>(
          "--device", set_device,
          "auto (default): the NPU where it works, else the CPU; npu: fail instead")
       ->type_name("auto|npu|cpu");
-  app.add_flag_callback("--skip-npu-check", [&runtime] { runtime.skip_npu_check = 1; },
-               "Do not compare the NPU with the CPU at load");
+  app.add_flag_callback(
+      "--skip-npu-check", [&runtime] { runtime.skip_npu_check = 1; },
+      "Do not compare the NPU with the CPU at load");
   app.add_option("--jobs", arguments.jobs,
                  "Frames in flight; 0 is one for each NPU core, or one on a CPU")
       ->check(CLI::Range(0, 64).description(""))
@@ -136,9 +148,11 @@ void declare_arguments(CLI::App& app, Arguments& arguments) {
 
 void settle_mode(const CLI::App& app, Arguments& arguments) {
   if (arguments.dataset.empty()) {
-    if (app.count("--rtsp") > 0 && !arguments.address.starts_with("rtsp://") && !arguments.address.starts_with("rtsps://"))
+    if (app.count("--rtsp") > 0 && !arguments.address.starts_with("rtsp://") &&
+        !arguments.address.starts_with("rtsps://"))
       throw CLI::ValidationError("--rtsp", "the address has to start with rtsp:// or rtsps://");
-    if (app.count("SOURCE") == 0 && arguments.pipeline.empty() && arguments.address.empty()) throw CLI::RequiredError("SOURCE or --eval DIR");
+    if (app.count("SOURCE") == 0 && arguments.pipeline.empty() && arguments.address.empty())
+      throw CLI::RequiredError("SOURCE or --eval DIR");
     return;
   }
   arguments.detector.every_class = 1;
@@ -171,7 +185,9 @@ Source source_of(const Arguments& arguments) {
 
 void evaluate(Detector& detector, const Arguments& arguments, std::span<const std::string> names,
               knap::io::FileGuard files) {
-  const auto dataset = read_dataset(arguments.dataset, detector.class_count() > 0 ? static_cast<int>(detector.class_count()) : INT_MAX);
+  const auto dataset =
+      read_dataset(arguments.dataset,
+                   detector.class_count() > 0 ? static_cast<int>(detector.class_count()) : INT_MAX);
   for (const LabelledPicture& picture : dataset) {
     files.protect(picture.path);
     files.protect(picture.label_path);
@@ -211,7 +227,8 @@ void run(const Arguments& arguments) {
   if (!arguments.labels.empty()) names = read_labels(arguments.labels);
   std::vector<Detector> detectors =
       make_detectors(model, arguments, streams ? arguments.jobs : 1, names.size());
-  while (const char* label = arguments.labels.empty() ? detectors[0].label(names.size()) : nullptr) names.emplace_back(label);
+  while (const char* label = arguments.labels.empty() ? detectors[0].label(names.size()) : nullptr)
+    names.emplace_back(label);
   if (!source) return evaluate(detectors[0], arguments, names, files);
   run_search({*source, arguments.output, arguments.json, std::move(names), files}, detectors);
 }
@@ -226,8 +243,7 @@ int main(int argc, char** argv) {
   std::signal(SIGPIPE, SIG_IGN);  // so does a pipe whose reader has left
   const knap::io::PixelLimit limit;
   cv::setNumThreads(0);  // its pool would compete with the runtime's
-  CLI::App app("Finds objects in pictures and video with a YOLO model.",
-               "knapper-yolov5");
+  CLI::App app("Finds objects in pictures and video with a YOLO model.", "knapper-yolov5");
   yolov5::Arguments arguments;
   try {
     yolov5::declare_arguments(app, arguments);

@@ -44,15 +44,22 @@ std::vector<int64_t> run_lengths(const cv::Mat& mask, cv::Rect area, cv::Size pi
 
 Json to_json(const Detection& detection, const Report& report) {
   const Box& box = detection.box;
-  Json json = {{"class", detection.class_id}, {"label", name_of(report.names, detection.class_id)}, {"score", rounded(detection.score, 5)},
-               {"box", {rounded(box.left, 2), rounded(box.top, 2), rounded(box.right, 2), rounded(box.bottom, 2)}}};
-  for (const auto& [x, y, score] : detection.keypoints) json["keypoints"].push_back({rounded(x, 2), rounded(y, 2), rounded(score, 5)});
+  Json json = {
+      {"class", detection.class_id},
+      {"label", name_of(report.names, detection.class_id)},
+      {"score", rounded(detection.score, 5)},
+      {"box",
+       {rounded(box.left, 2), rounded(box.top, 2), rounded(box.right, 2), rounded(box.bottom, 2)}}};
+  for (const auto& [x, y, score] : detection.keypoints)
+    json["keypoints"].push_back({rounded(x, 2), rounded(y, 2), rounded(score, 5)});
   if (detection.rotated) {
     const auto [x, y, width, height, angle] = *detection.rotated;
-    json["rotated"] = {rounded(x, 2), rounded(y, 2), rounded(width, 2), rounded(height, 2), rounded(angle, 5)};
+    json["rotated"] = {rounded(x, 2), rounded(y, 2), rounded(width, 2), rounded(height, 2),
+                       rounded(angle, 5)};
   }
   if (detection.mask_area)
-    json["mask"] = {{"size", {report.size.height, report.size.width}}, {"counts", run_lengths(detection.mask, *detection.mask_area, report.size)}};
+    json["mask"] = {{"size", {report.size.height, report.size.width}},
+                    {"counts", run_lengths(detection.mask, *detection.mask_area, report.size)}};
   return json;
 }
 
@@ -66,19 +73,21 @@ std::string to_listing(const Report& report) {
                   report.size.width, report.size.height, count, count == 1 ? "" : "s");
   size_t name_width = 0;
   for (const Detection& detection : report.detections) {
-    name_width = std::max(name_width, knap::printable(name_of(report.names, detection.class_id)).size());
+    name_width =
+        std::max(name_width, knap::printable(name_of(report.names, detection.class_id)).size());
   }
   for (const Detection& each : report.detections) {
     text += fmt::format("  {:<{}}  {:.2f}  ({:.0f}, {:.0f}) to ({:.0f}, {:.0f})\n",
-                        knap::printable(name_of(report.names, each.class_id)), name_width, each.score, each.box.left,
-                        each.box.top, each.box.right, each.box.bottom);
+                        knap::printable(name_of(report.names, each.class_id)), name_width,
+                        each.score, each.box.left, each.box.top, each.box.right, each.box.bottom);
   }
   return text;
 }
 
 std::string to_json_line(const Report& report) {
   Json detections = Json::array();
-  for (const Detection& detection : report.detections) detections.push_back(to_json(detection, report));
+  for (const Detection& detection : report.detections)
+    detections.push_back(to_json(detection, report));
   Json line = {{"image", report.image}};
   if (report.moment) {
     line["frame"] = report.moment->frame;

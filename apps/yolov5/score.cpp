@@ -4,7 +4,6 @@
 #include <functional>
 #include <optional>
 
-
 namespace yolov5 {
 namespace {
 

@@ -155,7 +155,8 @@ void search_folder(const Search& search, std::span<Detector> detectors) {
 
 // True if the source was live.
 bool search_video(const Search& search, std::span<Detector> detectors) {
-  check_outputs(search, {&search.source.path, search.source.is_file() ? 1u : 0u}, {&search.output, 1});
+  check_outputs(search, {&search.source.path, search.source.is_file() ? 1u : 0u},
+                {&search.output, 1});
   VideoReader reader(search.source);
   const bool live = reader.is_live();
   std::optional<VideoWriter> writer;

@@ -93,7 +93,8 @@ size_t count_packets(const std::string& path) {
 
 }  // namespace
 
-VideoReader::VideoReader(const Source& source) : path_(source.name()), kind_(source.kind), live_(kind_ != Source::Kind::kVideo) {
+VideoReader::VideoReader(const Source& source)
+    : path_(source.name()), kind_(source.kind), live_(kind_ != Source::Kind::kVideo) {
   if (kind_ == Source::Kind::kCamera) open_camera();
   if (kind_ == Source::Kind::kVideo) open_file();
   if (kind_ == Source::Kind::kPipeline) open_pipeline(source.path);
@@ -122,16 +123,26 @@ void VideoReader::open_camera() {
 
 void VideoReader::open_pipeline(const std::string& pipeline) {
   const bool has_sink = pipeline.find("appsink") != std::string::npos;
-  if (!capture_.open(pipeline + (has_sink ? "" : " ! videoconvert ! video/x-raw,format=BGR ! appsink sync=false"), cv::CAP_GSTREAMER))
-    throw failure("it did not start; try it with gst-launch-1.0 and '! fakesink', and install any plug-in that it lacks");
-  // One that knows its length ends by itself, and can wait.
-  live_ = capture_.get(cv::CAP_PROP_FRAME_COUNT) <= 0;
+  if (!capture_.open(
+          pipeline +
+              (has_sink ? "" : " ! videoconvert ! video/x-raw,format=BGR ! appsink sync=false"),
+          cv::CAP_GSTREAMER))
+    throw failure(
+        "it did not start; try it with gst-launch-1.0 and '! fakesink', and install any plug-in "
+        "that it lacks");
+  // One that has a length ends by itself, and can wait.
+  live_ = capture_.get(cv::CAP_PROP_FRAME_COUNT) <= 0 &&
+          pipeline.find("num-buffers") == std::string::npos;
 }
 
 void VideoReader::open_address(const std::string& address) {
   constexpr int kPatience = 10'000;  // milliseconds
-  if (!capture_.open(address, cv::CAP_FFMPEG, {cv::CAP_PROP_OPEN_TIMEOUT_MSEC, kPatience, cv::CAP_PROP_READ_TIMEOUT_MSEC, kPatience}))
-    throw failure("it gives no video; check the address, the user and the password, and that the camera can be reached");
+  if (!capture_.open(
+          address, cv::CAP_FFMPEG,
+          {cv::CAP_PROP_OPEN_TIMEOUT_MSEC, kPatience, cv::CAP_PROP_READ_TIMEOUT_MSEC, kPatience}))
+    throw failure(
+        "it gives no video; check the address, the user and the password, and that the camera can "
+        "be reached");
 }
 
 void VideoReader::open_file() {
@@ -155,7 +166,8 @@ std::optional<Moment> VideoReader::read(cv::Mat& bgr) {
     const bool read = capture_.read(bgr);
     memory_was_short_ |= memory_is_short(size_);
     if (read) {
-      if (bgr.type() != CV_8UC3) throw failure("its frames are not BGR; leave out its appsink, and one is added");
+      if (bgr.type() != CV_8UC3)
+        throw failure("its frames are not BGR; leave out its appsink, and one is added");
       turn(bgr, rotation_);
       last_time_ = time_of_frame();
       return Moment{frames_++, last_time_};
@@ -179,8 +191,11 @@ void VideoReader::check_end() {
   const auto stop = [&](const char* what, const char* advice) {
     return failure(fmt::format("{} after {} frame(s); {}", what, frames_, advice));
   };
-  if (kind_ == Source::Kind::kPipeline && frames_ > 0 && (live_ || frames_ + 1 >= capture_.get(cv::CAP_PROP_FRAME_COUNT))) return;
-  if (kind_ == Source::Kind::kPipeline) throw stop("it stopped", "try it with gst-launch-1.0 and '! fakesink'");
+  if (kind_ == Source::Kind::kPipeline && frames_ > 0 &&
+      (live_ || frames_ + 1 >= capture_.get(cv::CAP_PROP_FRAME_COUNT)))
+    return;
+  if (kind_ == Source::Kind::kPipeline)
+    throw stop("it stopped", "try it with gst-launch-1.0 and '! fakesink'");
   if (live_) throw stop("the camera stopped", "check its cable, and that nothing else uses it");
   // OpenCV often derives the count from the duration, so that only the time tells. Intact files
   // fall short too, if they are trimmed, their rate varies or their sound goes on.

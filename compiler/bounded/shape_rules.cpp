@@ -33,10 +33,12 @@ Values reshape_to_fixed(const Step& step, const Shape& target) {
   const int axis = counted_axis(extents);
   const Shape& shape = step.node.shape(0);
   const int64_t others = shape.count() / std::max<int64_t>(shape[axis], 1);
-  require_paddable(others > 0 && target.count() % others == 0 && target.count() <= shape.count(), "reshape it to that size");
+  require_paddable(others > 0 && target.count() % others == 0 && target.count() <= shape.count(),
+                   "reshape it to that size");
   extents[axis] = step.bounds.agreed(extents[axis], {target.count() / others});
   // The mask hides nothing, but keeps the check alive.
-  const ValueId real = step.bounds.masked(Term(step.node, 0).slice(axis, 0, extents[axis].bound), extents, 0);
+  const ValueId real =
+      step.bounds.masked(Term(step.node, 0).slice(axis, 0, extents[axis].bound), extents, 0);
   return {step.term(real).reshape(target)};
 }
 
@@ -253,16 +255,20 @@ Values pad(const Step& step) {
   const SourceNode& node = step.node;
   step.allow_padding_in(1);
   const bool has_value = node.has_input(2) && node.shape(2).count() > 0;
-  require_paddable(node.has_input(1) && !node.has_input(3) && node.text("mode", "constant") == "constant" &&
-                       (!has_value || node.graph[node.input(2)].is_constant()), "pad one other than with a constant, on all axes");
+  require_paddable(node.has_input(1) && !node.has_input(3) &&
+                       node.text("mode", "constant") == "constant" &&
+                       (!has_value || node.graph[node.input(2)].is_constant()),
+                   "pad one other than with a constant, on all axes");
   const double fill = has_value ? ir::floats_of(node.graph, node.input(2))[0] : 0;
   Extents extents = step.extents(0);
   const Extents pads = step.bounds.sizes_in(node.input(1));
-  require(pads.size() == 2 * extents.size(), "it has ", pads.size(), " pads for ", extents.size(), " axes");
+  require(pads.size() == 2 * extents.size(), "it has ", pads.size(), " pads for ", extents.size(),
+          " axes");
   Term x = step.term(step.bounds.masked(node.input(0), extents, fill));
   for (int axis = 0; axis < x.rank(); ++axis) {
     const Extent &before = pads[axis], &after = pads[axis + extents.size()];
-    require_paddable(!before.count && std::min(before.bound, after.bound) >= 0, "crop one, or pad it in front by such a size");
+    require_paddable(!before.count && std::min(before.bound, after.bound) >= 0,
+                     "crop one, or pad it in front by such a size");
     require(std::max(before.bound, after.bound) < kMaxElements, "its pads are too large");
     const auto filling = [&](const Extent& amount) {
       Shape shape = x.shape();
@@ -272,7 +278,8 @@ Values pad(const Step& step) {
     if (before.bound + after.bound == 0) continue;
     x = ops::join(node.graph, {filling(before), x, filling(after)}, axis);
     Extent& extent = extents[axis];
-    if (extent.count || after.count) extent.count = step.count(extent) + step.count(before) + step.count(after);
+    if (extent.count || after.count)
+      extent.count = step.count(extent) + step.count(before) + step.count(after);
     extent.bound = x.shape()[axis];
   }
   return step.marked({x}, extents);

@@ -176,7 +176,8 @@ void Identity::add_import(const OnnxFile& file, const Options& options, const ir
   collect_names(file.model->graph(), names_);
   names_.erase("");
   for (int place = 0; place < file.model->graph().node_size(); ++place) {
-    for (const std::string& tensor : file.model->graph().node(place).output()) makers_[tensor] = file.written_places.at(place);
+    for (const std::string& tensor : file.model->graph().node(place).output())
+      makers_[tensor] = file.written_places.at(place);
   }
 }
 

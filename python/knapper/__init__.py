@@ -9,4 +9,15 @@ from ._model import Model, load
 from ._tensors import TensorInfo
 
 __version__: str = _native.version()
-__all__ = ["Detection", "Detector", "Error", "Frame", "KnapperWarning", "Model", "TensorInfo", "analyze", "compile", "load"]
+__all__ = [
+    "Detection",
+    "Detector",
+    "Error",
+    "Frame",
+    "KnapperWarning",
+    "Model",
+    "TensorInfo",
+    "analyze",
+    "compile",
+    "load",
+]

@@ -48,9 +48,19 @@ def compile(
         raise ValueError(f"{path_text(output)} is a folder; give the file to write")
     summary = _run(
         ["compile", path_word(model), "-o", path_word(output)],
-        target=target, precision=precision, calibration=calibration, layer_precisions=layer_precisions,
-        mean=mean, std=std, color=color, resize=resize, input_shapes=input_shapes,
-        input_values=input_values, outputs=outputs, flags=flags, verbose=verbose,
+        target=target,
+        precision=precision,
+        calibration=calibration,
+        layer_precisions=layer_precisions,
+        mean=mean,
+        std=std,
+        color=color,
+        resize=resize,
+        input_shapes=input_shapes,
+        input_values=input_values,
+        outputs=outputs,
+        flags=flags,
+        verbose=verbose,
     )
     if verbose:
         print_message(summary.rstrip())

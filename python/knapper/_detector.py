@@ -68,7 +68,16 @@ class Detector:
         place = place_for(device, threads, skip_npu_check, core_mask)
         numbers = np.asarray(anchors, float).ravel().tolist()
         self._instance = Instance(
-            _native.Detector(open_model(source), place, min_score, max_overlap, max_count, _TASKS.index(task), len(self._labels), numbers)
+            _native.Detector(
+                open_model(source),
+                place,
+                min_score,
+                max_overlap,
+                max_count,
+                _TASKS.index(task),
+                len(self._labels),
+                numbers,
+            )
         )
         # After the instance, so that it is freed after any work on it has ended.
         self._submitted: Frame | None = None
@@ -115,11 +124,15 @@ class Detector:
             margins = (y, frame.height - y - height), (x, frame.width - x - width)
             found.append(
                 Detection(
-                    box, score, class_id,
+                    box,
+                    score,
+                    class_id,
                     self._labels[class_id] if self._labels else label or str(class_id),
                     np.frombuffer(points, np.float32).reshape(-1, 3).copy() if points else None,
                     tuple(rotated) if self.task == "obb" else None,
-                    (np.frombuffer(mask, bool).reshape(height, width), margins) if self.task == "segment" else None,
+                    (np.frombuffer(mask, bool).reshape(height, width), margins)
+                    if self.task == "segment"
+                    else None,
                 )
             )
         return found

@@ -12,7 +12,16 @@ from ._tensors import Array, TensorInfo
 FrameFormat = Literal["nv12", "nv21", "nv16", "yuyv", "rgb", "bgr", "rgba", "gray"]
 
 # In the order of knap_frame_format: the channels of its array, and that array's rows for each of the frame's.
-_FORMATS = {"nv12": (1, 1.5), "nv21": (1, 1.5), "nv16": (1, 2), "yuyv": (2, 1), "rgb": (3, 1), "bgr": (3, 1), "rgba": (4, 1), "gray": (1, 1)}
+_FORMATS = {
+    "nv12": (1, 1.5),
+    "nv21": (1, 1.5),
+    "nv16": (1, 2),
+    "yuyv": (2, 1),
+    "rgb": (3, 1),
+    "bgr": (3, 1),
+    "rgba": (4, 1),
+    "gray": (1, 1),
+}
 _BY_CHANNELS = {1: "gray", 3: "bgr"}
 
 
@@ -44,7 +53,9 @@ class Frame:
             raise ValueError(f"format must be one of {tuple(_FORMATS)}, not {format!r}")
         if size is None:
             if stride or offset or chroma_offset or isinstance(data, int | bytes | bytearray):
-                raise ValueError("raw bytes and descriptors need a format and a size, and only they take a stride or offset")
+                raise ValueError(
+                    "raw bytes and descriptors need a format and a size, and only they take a stride or offset"
+                )
             self._array, name, size = _picture(data, name)
             stride = self._array.strides[0]
             span = stride * (len(self._array) - 1) + self._array[0].size
@@ -60,17 +71,26 @@ class Frame:
             raise ValueError("a frame's size, crop, stride and offsets are from 0 to 2**31 - 1")
         address, descriptor = (0, data) if isinstance(data, int) else (self._array.ctypes.data, -1)
         self.native = _native.Frame(
-            list(_FORMATS).index(str(name)) + 1, self.width, self.height,
-            _native.Plane(address, span, descriptor, offset, stride), _native.Plane(0, 0, -1, chroma_offset, 0),
-            bool(bt709), bool(full_range), area,
+            list(_FORMATS).index(str(name)) + 1,
+            self.width,
+            self.height,
+            _native.Plane(address, span, descriptor, offset, stride),
+            _native.Plane(0, 0, -1, chroma_offset, 0),
+            bool(bt709),
+            bool(full_range),
+            area,
         )
 
     def to_input(self, info: TensorInfo) -> Array:
         """The crop, converted and fitted to an image input, with a batch of 1."""
         if info.color is None:
-            raise ValueError(f"input {info.name!r} takes no pixels; compile the model with its mean and std")
+            raise ValueError(
+                f"input {info.name!r} takes no pixels; compile the model with its mean and std"
+            )
         picture = np.empty((1, *info.shape[1:]), np.uint8)
-        self.native.fit(("rgb", "bgr", "gray").index(info.color) + 1, info.resize == "letterbox", picture)
+        self.native.fit(
+            ("rgb", "bgr", "gray").index(info.color) + 1, info.resize == "letterbox", picture
+        )
         return picture
 
 
@@ -79,13 +99,19 @@ def _picture(data: Any, name: str | None) -> tuple[Array, str, tuple[int, int]]:
     if array.ndim == 4 and len(array) == 1:
         array = array[0]
     if array.dtype != np.uint8 or array.ndim not in (2, 3) or array.size == 0:
-        found = "None, as cv2.imread gives for a bad file" if data is None else f"{array.dtype} {array.shape}"
+        found = (
+            "None, as cv2.imread gives for a bad file"
+            if data is None
+            else f"{array.dtype} {array.shape}"
+        )
         raise ValueError(f"a picture is a uint8 array of height, width and channels, not {found}")
     array = np.atleast_3d(array)
     rows, width, channels = array.shape
     name = name or _BY_CHANNELS.get(channels)
     if name is None:
-        raise ValueError(f"an array of {channels} channels needs a format, as in Frame(array, 'rgba'); for OpenCV's BGRA, pass array[..., :3]")
+        raise ValueError(
+            f"an array of {channels} channels needs a format, as in Frame(array, 'rgba'); for OpenCV's BGRA, pass array[..., :3]"
+        )
     wanted, rows_each = _FORMATS[name]
     if channels != wanted or rows % rows_each:
         raise ValueError(f"an array of shape {array.shape} is no frame in {name}; give its size")

@@ -56,7 +56,12 @@ class Model:
 
     def __init__(self, native: _native.Model, instances: list[Instance[_native.Instance]]) -> None:
         self.plans = tuple(
-            Plan(*(tuple(tensor_info(*t) for t in ports(plan)) for ports in (native.inputs, native.outputs)))
+            Plan(
+                *(
+                    tuple(tensor_info(*t) for t in ports(plan))
+                    for ports in (native.inputs, native.outputs)
+                )
+            )
             for plan in range(native.plan_count())
         )
         self.inputs, self.outputs = self.plans[0]
@@ -125,7 +130,9 @@ class Model:
         for plan, its in enumerate(wanted):
             if all(b in (a, (1, *a)) for a, b in zip(shapes, its, strict=True)):
                 return plan
-        raise ValueError(f"the inputs have shapes {shapes}, but the model was compiled for {wanted}")
+        raise ValueError(
+            f"the inputs have shapes {shapes}, but the model was compiled for {wanted}"
+        )
 
 
 def _buffers(out: Sequence[Array] | None, infos: Sequence[TensorInfo]) -> list[Array]:
@@ -153,7 +160,9 @@ def open_model(source: Source) -> _native.Model:
     return _native.Model.from_file(path)
 
 
-def place_for(device: Device, threads: int | None, skip_npu_check: bool, core_mask: int) -> _native.Place:
+def place_for(
+    device: Device, threads: int | None, skip_npu_check: bool, core_mask: int
+) -> _native.Place:
     if device not in _DEVICES:
         raise ValueError(f"device must be one of {_DEVICES}, not {device!r}")
     if threads is not None and not 1 <= operator.index(threads) <= _MAX_THREADS:

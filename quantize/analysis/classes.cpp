@@ -16,7 +16,8 @@ bool sums_to_one(const Rows& rows, const std::vector<Values>& samples) {
   for (const Values values : samples) {
     for (int64_t row = 0; row < rows.count; row += rows.stride()) {
       double sum = 0;
-      for (int64_t c = 0; c < rows.size; ++c) sum += std::abs(rows.at(values, row, c)) + 2 * std::max(-rows.at(values, row, c), 0.F);
+      for (int64_t c = 0; c < rows.size; ++c)
+        sum += std::abs(rows.at(values, row, c)) + 2 * std::max(-rows.at(values, row, c), 0.F);
       if (!(std::abs(sum - 1) < 0.005)) return false;
     }
   }
@@ -62,7 +63,8 @@ struct Logits {
     std::vector<std::pair<float, int64_t>> all;
     for (int64_t c = 0; c < rows.size; ++c) {
       const float value = rows.at(exact, row, c);
-      if (std::isfinite(value) && (!of_probabilities || value > 1e-20F)) all.emplace_back(-value, c);
+      if (std::isfinite(value) && (!of_probabilities || value > 1e-20F))
+        all.emplace_back(-value, c);
     }
     const int64_t count = std::min(kRivals, std::ssize(all));
     std::ranges::partial_sort(all, all.begin() + count);
@@ -91,13 +93,17 @@ struct Logits {
 };
 
 // For each line of CTC steps: the least margin to a class that would change what it reads.
-std::vector<double> line_margins(const Logits& logits, int64_t steps, int64_t blank, const std::vector<Values>& samples) {
+std::vector<double> line_margins(const Logits& logits, int64_t steps, int64_t blank,
+                                 const std::vector<Values>& samples) {
   std::vector<double> margins;
   for (const Values exact : samples) {
     for (int64_t first = 0; first < logits.rows.count; first += steps) {
       std::vector<std::vector<int64_t>> best;
-      for (int64_t step = 0; step < steps; ++step) best.push_back(logits.rivals(exact, first + step));
-      const auto top = [&](int64_t step) { return step < 0 || step >= steps || best[step].empty() ? blank : best[step][0]; };
+      for (int64_t step = 0; step < steps; ++step)
+        best.push_back(logits.rivals(exact, first + step));
+      const auto top = [&](int64_t step) {
+        return step < 0 || step >= steps || best[step].empty() ? blank : best[step][0];
+      };
       const auto reading = [&](int64_t step, int64_t middle) {
         std::vector<int64_t> classes{top(step - 1), middle, top(step + 1)};
         classes.erase(std::unique(classes.begin(), classes.end()), classes.end());
@@ -108,7 +114,8 @@ std::vector<double> line_margins(const Logits& logits, int64_t steps, int64_t bl
       for (int64_t step = 0; step < steps; ++step) {
         for (const int64_t rival : best[step]) {
           if (reading(step, rival) != reading(step, top(step)))
-            least = std::min(least, logits.at(exact, first + step, top(step)) - logits.at(exact, first + step, rival));
+            least = std::min(least, logits.at(exact, first + step, top(step)) -
+                                        logits.at(exact, first + step, rival));
         }
       }
       if (std::isfinite(least)) margins.push_back(least);
@@ -117,7 +124,8 @@ std::vector<double> line_margins(const Logits& logits, int64_t steps, int64_t bl
   return margins;
 }
 
-std::optional<Logits> find_logits(const ir::Graph& graph, ir::ValueId output, const std::vector<Values>& samples) {
+std::optional<Logits> find_logits(const ir::Graph& graph, ir::ValueId output,
+                                  const std::vector<Values>& samples) {
   const Shape& shape = graph[output].shape;
   const bool is_map = shape.rank() == 4;
   const Rows last(shape, shape.rank() - 1), first(shape, std::min(1, shape.rank() - 1));
@@ -133,7 +141,8 @@ std::optional<Logits> find_logits(const ir::Graph& graph, ir::ValueId output, co
 
 }  // namespace
 
-std::optional<Measure> class_measure(const ir::Graph& graph, ir::ValueId output, const std::vector<Values>& samples) {
+std::optional<Measure> class_measure(const ir::Graph& graph, ir::ValueId output,
+                                     const std::vector<Values>& samples) {
   const std::optional<Logits> logits = find_logits(graph, output, samples);
   if (!logits) return std::nullopt;
   const Shape& shape = graph[output].shape;
@@ -155,7 +164,8 @@ std::optional<Measure> class_measure(const ir::Graph& graph, ir::ValueId output,
   if (shape.rank() == 3 && rows.count > shape[0] && !wins.empty()) {
     measure.unit = "of the steps change their class";
     // Mostly the first or last class, the blank: a line of text, which one wrong step spoils.
-    const auto [usual, count] = *std::ranges::max_element(wins, {}, [](const auto& entry) { return entry.second; });
+    const auto [usual, count] =
+        *std::ranges::max_element(wins, {}, [](const auto& entry) { return entry.second; });
     if (3 * count > margins.size() && (usual == 0 || usual == rows.size - 1)) {
       measure = {"of the lines change", kLineLimits, *logits};
       margins = line_margins(*logits, rows.count / (shape[1] == 1 ? 1 : shape[0]), usual, samples);
@@ -164,7 +174,8 @@ std::optional<Measure> class_measure(const ir::Graph& graph, ir::ValueId output,
   const auto count = static_cast<double>(margins.size());
   const double close = std::reduce(margins.begin(), margins.end()) / count / 2;
   if (!std::isnormal(close)) return std::nullopt;
-  const auto close_calls = static_cast<double>(std::ranges::count_if(margins, [&](double margin) { return margin < close; }));
+  const auto close_calls = static_cast<double>(
+      std::ranges::count_if(margins, [&](double margin) { return margin < close; }));
   // A normal difference of deviation sqrt(2) * s passes margins of this density s / sqrt(pi) times.
   const double changes = (close_calls + 1) / (count + 1) / close / std::sqrt(std::numbers::pi);
   measure.figure = [changes](double variance) { return changes * std::sqrt(variance); };

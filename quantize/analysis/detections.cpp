@@ -22,11 +22,15 @@ struct Detector {
   std::vector<int64_t> scores, others;
   std::optional<int64_t> objectness;
 
-  float gate(Values values, int64_t row) const { return objectness ? rows.at(values, row, *objectness) : 1; }
+  float gate(Values values, int64_t row) const {
+    return objectness ? rows.at(values, row, *objectness) : 1;
+  }
 
   bool finds(Values values, int64_t row) const {
     const float weight = gate(values, row);
-    return weight > kFound && std::ranges::any_of(scores, [&](int64_t c) { return weight * rows.at(values, row, c) > kFound; });
+    return weight > kFound && std::ranges::any_of(scores, [&](int64_t c) {
+             return weight * rows.at(values, row, c) > kFound;
+           });
   }
 
   Tally score_changes(Values actual, Values exact) const {
@@ -34,7 +38,8 @@ struct Detector {
     for (int64_t row = 0; row < rows.count; ++row) {
       const float got = gate(actual, row), wanted = gate(exact, row);
       if (got <= kFound && wanted <= kFound) continue;
-      for (const int64_t c : scores) add_overlap(tally, got * rows.at(actual, row, c), wanted * rows.at(exact, row, c));
+      for (const int64_t c : scores)
+        add_overlap(tally, got * rows.at(actual, row, c), wanted * rows.at(exact, row, c));
     }
     return tally;
   }
@@ -57,10 +62,14 @@ void find_objectness(Detector& detector, const std::vector<Values>& samples) {
   for (const Values values : samples) {
     for (int64_t row = 0; row < rows.count; row += rows.stride()) {
       first += rows.at(values, row, detector.scores[0]);
-      for (const int64_t c : std::span(detector.scores).subspan(1)) others += rows.at(values, row, c);
+      for (const int64_t c : std::span(detector.scores).subspan(1))
+        others += rows.at(values, row, c);
     }
   }
-  if (others < 0.25 * static_cast<double>(samples.size()) * static_cast<double>(ceil_div(rows.count, rows.stride())) || others < 4 * first) return;
+  if (others < 0.25 * static_cast<double>(samples.size()) *
+                   static_cast<double>(ceil_div(rows.count, rows.stride())) ||
+      others < 4 * first)
+    return;
   detector.objectness = detector.scores[0];
   detector.scores.erase(detector.scores.begin());
 }
@@ -80,10 +89,13 @@ Detector detector_in(const Shape& shape, const std::vector<Values>& samples) {
     }
   }
   // A background's own class, or a box in fractions, is large on most rows.
-  const double usual = 0.25 * static_cast<double>(std::ssize(samples) * ceil_div(rows.count, rows.stride()));
+  const double usual =
+      0.25 * static_cast<double>(std::ssize(samples) * ceil_div(rows.count, rows.stride()));
   for (int64_t c = 0; c < rows.size; ++c) {
-    const bool follows_score = !detector.scores.empty() && detector.scores.back() == c - 1 && c > kBoxSize;
-    (is_score[c] && (sums[c] < usual || follows_score) ? detector.scores : detector.others).push_back(c);
+    const bool follows_score =
+        !detector.scores.empty() && detector.scores.back() == c - 1 && c > kBoxSize;
+    (is_score[c] && (sums[c] < usual || follows_score) ? detector.scores : detector.others)
+        .push_back(c);
   }
   if (!detector.scores.empty()) find_objectness(detector, samples);
   return detector;
@@ -91,7 +103,8 @@ Detector detector_in(const Shape& shape, const std::vector<Values>& samples) {
 
 // Whether the first four channels are in pixels, and if so whether they are corners.
 std::optional<bool> box_form(const Detector& detector, const std::vector<Values>& samples) {
-  if (std::ssize(detector.others) < kBoxSize || detector.others[kBoxSize - 1] != kBoxSize - 1) return std::nullopt;
+  if (std::ssize(detector.others) < kBoxSize || detector.others[kBoxSize - 1] != kBoxSize - 1)
+    return std::nullopt;
   bool are_corners = true;
   float largest = 0;
   for (const Values values : samples) {
@@ -112,7 +125,9 @@ Measure box_measure(const Detector& detector, bool are_corners) {
       for (int64_t axis = 0; axis < 2; ++axis) {
         const float first = detector.rows.at(actual, row, axis) - wanted(axis);
         const float second = detector.rows.at(actual, row, axis + 2) - wanted(axis + 2);
-        const float moved = are_corners ? std::abs(first) + std::abs(second) : std::abs(first - second / 2) + std::abs(first + second / 2);
+        const float moved = are_corners
+                                ? std::abs(first) + std::abs(second)
+                                : std::abs(first - second / 2) + std::abs(first + second / 2);
         sums.part += moved / std::max(wanted(axis + 2) - (are_corners ? wanted(axis) : 0), 1.F);
       }
       sums.whole += 1;
@@ -125,18 +140,22 @@ Measure other_measure(const Detector& detector, std::vector<int64_t> channels) {
   const auto tally = [=](Values actual, Values exact) {
     return detector.over_finds(exact, [&](Tally& sums, int64_t row) {
       for (const int64_t c : channels) {
-        sums.part += std::pow(detector.rows.at(actual, row, c) - detector.rows.at(exact, row, c), 2);
+        sums.part +=
+            std::pow(detector.rows.at(actual, row, c) - detector.rows.at(exact, row, c), 2);
         sums.whole += std::pow(detector.rows.at(exact, row, c), 2);
       }
     });
   };
-  return {"of error in the other values of what is found", {0.07, 0.1}, tally, [](double ratio) { return std::sqrt(ratio); }};
+  return {"of error in the other values of what is found", {0.07, 0.1}, tally, [](double ratio) {
+            return std::sqrt(ratio);
+          }};
 }
 
 std::vector<Measure> map_measures(const Shape& shape, const std::vector<Values>& samples) {
   int64_t found = 0;
   for (const Values values : samples) {
-    if (!std::ranges::all_of(values, [](float value) { return value >= 0 && value <= 1; })) return {};
+    if (!std::ranges::all_of(values, [](float value) { return value >= 0 && value <= 1; }))
+      return {};
     found += std::ranges::count_if(values, [](float value) { return value > 0.5F; });
   }
   if (found < kFewestFinds) return {};
@@ -147,7 +166,8 @@ std::vector<Measure> map_measures(const Shape& shape, const std::vector<Values>&
   };
   // A mask has whole areas, and a map of scores single places.
   const bool is_mask = shape.rank() == 4 && 2000 * found > shape.count() * std::ssize(samples);
-  return {is_mask ? Measure{"of the mask's overlap is lost", kMaskLimits, tally} : Measure{"of change in the scores of what is found", kScoreLimits, tally}};
+  return {is_mask ? Measure{"of the mask's overlap is lost", kMaskLimits, tally}
+                  : Measure{"of change in the scores of what is found", kScoreLimits, tally}};
 }
 
 }  // namespace
@@ -158,10 +178,13 @@ std::vector<Measure> detection_measures(const Shape& shape, const std::vector<Va
   const Detector detector = detector_in(shape, samples);
   if (detector.scores.empty() || detector.rows.count < kFewestRows) return {};
   int64_t finds = 0;
-  for (const Values values : samples) finds += static_cast<int64_t>(detector.over_finds(values, [](Tally& sums, int64_t) { ++sums.whole; }).whole);
+  for (const Values values : samples)
+    finds += static_cast<int64_t>(
+        detector.over_finds(values, [](Tally& sums, int64_t) { ++sums.whole; }).whole);
   // Where most rows are found, they are no detections.
   if (finds < kFewestFinds || 4 * finds > detector.rows.count * std::ssize(samples)) return {};
-  std::vector<Measure> measures{{"of change in the scores of what is found", kScoreLimits,
+  std::vector<Measure> measures{
+      {"of change in the scores of what is found", kScoreLimits,
        [=](Values actual, Values exact) { return detector.score_changes(actual, exact); }}};
   std::vector<int64_t> others = detector.others;
   if (const std::optional<bool> are_corners = box_form(detector, samples)) {

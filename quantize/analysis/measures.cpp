@@ -29,17 +29,22 @@ Measure embedding_measure(const Rows& rows) {
     }
     return sums;
   };
-  return {"of a radian between the embeddings", kEmbeddingLimits, tally, [](double ratio) { return std::sqrt(ratio); }};
+  return {"of a radian between the embeddings", kEmbeddingLimits, tally,
+          [](double ratio) { return std::sqrt(ratio); }};
 }
 
 }  // namespace
 
-std::vector<Measure> measures_for(const ir::Graph& graph, ir::ValueId output, const std::vector<Values>& samples) {
+std::vector<Measure> measures_for(const ir::Graph& graph, ir::ValueId output,
+                                  const std::vector<Values>& samples) {
   const Shape& shape = graph[output].shape;
   if (shape.rank() == 0 || shape.count() == 0) return {};
-  if (std::optional<Measure> classes = class_measure(graph, output, samples)) return {std::move(*classes)};
+  if (std::optional<Measure> classes = class_measure(graph, output, samples))
+    return {std::move(*classes)};
   std::vector<Measure> detections = detection_measures(shape, samples);
-  if (!detections.empty() || shape.rank() != 2 || shape[1] < std::max(kShortestEmbedding, shape[0] + 1)) return detections;
+  if (!detections.empty() || shape.rank() != 2 ||
+      shape[1] < std::max(kShortestEmbedding, shape[0] + 1))
+    return detections;
   const auto is_signed = [](Values values) { return std::ranges::min(values) < 0; };
   if (!std::ranges::all_of(samples, is_signed)) return {};
   return {embedding_measure(Rows(shape, 1))};

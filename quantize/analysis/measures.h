@@ -8,7 +8,8 @@
 
 namespace knap::quantize {
 
-// For a figure that grows in proportion to the rounding errors. docs/quantization.md has the values.
+// For a figure that grows in proportion to the rounding errors. docs/quantization.md has the
+// values.
 struct Limits {
   double wanted;     // is repaired where that is cheap
   double tolerable;  // and this at any price
@@ -33,6 +34,7 @@ struct Measure {
 };
 
 // None if the output is of no known kind, or if the samples show too little of it.
-std::vector<Measure> measures_for(const ir::Graph& graph, ir::ValueId output, const std::vector<Values>& samples);
+std::vector<Measure> measures_for(const ir::Graph& graph, ir::ValueId output,
+                                  const std::vector<Values>& samples);
 
 }  // namespace knap::quantize

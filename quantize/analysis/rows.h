@@ -19,7 +19,8 @@ struct Rows {
 };
 
 // Logits or probabilities, for a picture, for each step of a sequence, or for each pixel.
-std::optional<Measure> class_measure(const ir::Graph& graph, ir::ValueId output, const std::vector<Values>& samples);
+std::optional<Measure> class_measure(const ir::Graph& graph, ir::ValueId output,
+                                     const std::vector<Values>& samples);
 // Rows with a box and scores, or scores alone.
 std::vector<Measure> detection_measures(const Shape& shape, const std::vector<Values>& samples);
 

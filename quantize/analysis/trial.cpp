@@ -32,7 +32,11 @@ Executor executor_for(ir::Graph& lowered) {
   return Executor(plan::program_of(plan::assemble(lowered)), 0);
 }
 
-std::string Loss::text() const { return join_text(part, ": ", rounded_text(100 * (unit == kPlainUnit ? figure : std::min(figure, 1.0))), "% ", unit); }
+std::string Loss::text() const {
+  return join_text(part, ": ",
+                   rounded_text(100 * (unit == kPlainUnit ? figure : std::min(figure, 1.0))), "% ",
+                   unit);
+}
 
 OutputError Verdict::worst_error() const {
   return errors.empty() ? OutputError{} : std::ranges::max(errors, {}, &OutputError::error);
@@ -48,14 +52,16 @@ double Verdict::harm() const {
   // An output that is not finite is as bad as any, and leaves the sum a number.
   constexpr double kWorst = 1e3;
   double sum = 0;
-  for (const Loss& loss : losses) sum += std::pow(std::min(loss.figure / loss.limits.wanted, kWorst), 2);
+  for (const Loss& loss : losses)
+    sum += std::pow(std::min(loss.figure / loss.limits.wanted, kWorst), 2);
   return sum;
 }
 
 Trial::Trial(ir::Graph original, const Calibration& data, size_t samples)
     : files_(data.held_back), held_back_(files_.size()) {
   if (samples > held_back_)
-    std::ranges::copy(samples_to_measure(data.without_held_back(), samples - held_back_), std::back_inserter(files_));
+    std::ranges::copy(samples_to_measure(data.without_held_back(), samples - held_back_),
+                      std::back_inserter(files_));
   ir::Graph lowered = original;
   partition::lay_out(lowered);
   Executor executor = executor_for(lowered);
@@ -67,9 +73,11 @@ Trial::Trial(ir::Graph original, const Calibration& data, size_t samples)
   for (const ir::Port& port : original.outputs()) {
     std::vector<Values> exact;
     for (const std::vector<io::Array>& sample : outputs_) {
-      if (sample[names_.size()].type.type == Type::F32) exact.push_back(floats_in(sample[names_.size()]));
+      if (sample[names_.size()].type.type == Type::F32)
+        exact.push_back(floats_in(sample[names_.size()]));
     }
-    measures_.push_back(exact.empty() ? std::vector<Measure>() : measures_for(original, port.value, exact));
+    measures_.push_back(exact.empty() ? std::vector<Measure>()
+                                      : measures_for(original, port.value, exact));
     names_.push_back(port.name);
   }
 }
@@ -88,10 +96,12 @@ Verdict Trial::judge(ir::Graph lowered, size_t samples) const {
     for (size_t i = 0; i < actual.size(); ++i) {
       if (actual[i].type.type != Type::F32) continue;
       const Values got = floats_in(actual[i]), wanted = floats_in(outputs_[sample][i]);
-      Findings& findings = by_output.try_emplace(i, Findings{Closeness(actual[i].type.shape)}).first->second;
+      Findings& findings =
+          by_output.try_emplace(i, Findings{Closeness(actual[i].type.shape)}).first->second;
       findings.closeness.add(got, wanted);
       findings.tallies.resize(measures_[i].size());
-      for (size_t m = 0; m < measures_[i].size(); ++m) findings.tallies[m].push_back(measures_[i][m].tally(got, wanted));
+      for (size_t m = 0; m < measures_[i].size(); ++m)
+        findings.tallies[m].push_back(measures_[i][m].tally(got, wanted));
       ++findings.samples;
     }
   }
@@ -104,14 +114,18 @@ Verdict Trial::judge(ir::Graph lowered, size_t samples) const {
 void Trial::add_verdict(size_t output, const Findings& findings, Verdict& verdict) const {
   const size_t held_back = std::min(held_back_, findings.samples);
   bool is_finite = true;
-  for (const PartError& part : findings.closeness.parts(std::span(sizes_).first(findings.samples))) {
+  for (const PartError& part :
+       findings.closeness.parts(std::span(sizes_).first(findings.samples))) {
     const auto worst = std::ranges::max_element(part.errors);
-    const std::string name = join_text(names_[output], part.channels.empty() ? "" : ", channels ", part.channels);
-    verdict.errors.push_back({name, std::max(*worst, part.average), part.average, joined(files_[worst - part.errors.begin()], " ")});
+    const std::string name =
+        join_text(names_[output], part.channels.empty() ? "" : ", channels ", part.channels);
+    verdict.errors.push_back({name, std::max(*worst, part.average), part.average,
+                              joined(files_[worst - part.errors.begin()], " ")});
     is_finite &= std::isfinite(*worst);
     if (!measures_[output].empty()) continue;
     double squares = 0;
-    for (const double error : std::span(part.errors).first(held_back)) squares += error * error / static_cast<double>(held_back);
+    for (const double error : std::span(part.errors).first(held_back))
+      squares += error * error / static_cast<double>(held_back);
     verdict.losses.push_back({name, kPlainUnit, std::max(part.average, std::sqrt(squares))});
   }
   for (size_t m = 0; m < measures_[output].size(); ++m) {
@@ -136,8 +150,10 @@ double work_of(const ir::Graph& graph) {
     work += kValueCost * static_cast<double>(graph[port.value].shape.count());
   for (const ir::NodeId id : graph.order()) {
     const ir::Node& node = graph[id];
-    const int64_t depth = node.as<fb::ConvT>() != nullptr ? graph[node.inputs[1]].shape.count(1, 4) : 0;
-    work += static_cast<double>(graph[node.outputs[0]].shape.count()) * (kValueCost + static_cast<double>(depth));
+    const int64_t depth =
+        node.as<fb::ConvT>() != nullptr ? graph[node.inputs[1]].shape.count(1, 4) : 0;
+    work += static_cast<double>(graph[node.outputs[0]].shape.count()) *
+            (kValueCost + static_cast<double>(depth));
   }
   return work;
 }
@@ -148,7 +164,8 @@ double trial_work(const ir::Graph& graph, size_t samples) {
   double work = static_cast<double>(samples) * work_of(graph);
   for (const ir::NodeId id : graph.order()) {
     work += kNodeCost;
-    if (graph[id].as<fb::ConvT>() != nullptr) work += kWeightCost * static_cast<double>(graph[graph[id].inputs[1]].shape.count());
+    if (graph[id].as<fb::ConvT>() != nullptr)
+      work += kWeightCost * static_cast<double>(graph[graph[id].inputs[1]].shape.count());
   }
   return work;
 }

@@ -25,18 +25,21 @@ struct Channel {
 
 using Cuts = std::set<size_t>;  // with both ends
 
-void weigh(std::vector<Channel>& channels, const ir::Graph& graph, ir::ValueId value, const std::vector<Range>& seen) {
+void weigh(std::vector<Channel>& channels, const ir::Graph& graph, ir::ValueId value,
+           const std::vector<Range>& seen) {
   std::vector<double> energy(channels.size());
   for (const auto& [conv, first] : readers_of_factors(graph, value)) {
     const ir::Value& weights = graph[conv->inputs[1]];
-    const std::vector<double> read = weight_energy(graph, *conv, std::vector<double>(weights.shape[0], 1));
+    const std::vector<double> read =
+        weight_energy(graph, *conv, std::vector<double>(weights.shape[0], 1));
     for (size_t c = 0; c < energy.size(); ++c) energy[c] += read[first + c];
   }
   for (Channel& channel : channels) {
     channel.size = std::max(seen[channel.index].high, -kDipWeight * seen[channel.index].low);
     channel.weight = energy[channel.index];
   }
-  std::ranges::stable_sort(channels, {}, [](const Channel& channel) { return std::pair(channel.block, -channel.size); });
+  std::ranges::stable_sort(
+      channels, {}, [](const Channel& channel) { return std::pair(channel.block, -channel.size); });
 }
 
 // Gives the noise's energy.
@@ -75,13 +78,15 @@ std::optional<BandOffer> cut(std::vector<Channel>& channels, const ir::Node& lay
   }
   if (cuts.size() == 2 || !std::isnormal(whole)) return std::nullopt;
   set_gains(channels, cuts, gains);
-  for (size_t i = 0, cuts_passed = 0; i < channels.size(); ++i) channels[i].block += static_cast<int>(cuts_passed += cuts.count(i));
+  for (size_t i = 0, cuts_passed = 0; i < channels.size(); ++i)
+    channels[i].block += static_cast<int>(cuts_passed += cuts.count(i));
   return BandOffer{&layer, gains, 1 - noise / whole, static_cast<int>(cuts.size()) - 2};
 }
 
 }  // namespace
 
-std::vector<BandOffer> offer_bands(const ir::Graph& graph, const Extremes& extremes, const std::set<ir::ValueId>* wanted) {
+std::vector<BandOffer> offer_bands(const ir::Graph& graph, const Extremes& extremes,
+                                   const std::set<ir::ValueId>* wanted) {
   std::vector<BandOffer> offers;
   for (const ir::NodeId id : graph.order()) {
     const std::optional<ChannelOrder> order = channel_order_from(graph, graph[id]);
@@ -90,9 +95,12 @@ std::vector<BandOffer> offer_bands(const ir::Graph& graph, const Extremes& extre
     for (int64_t c = 0; c < graph[graph[id].outputs[0]].shape[1]; ++c) channels.push_back({c});
     for (const ir::Node* layer : order->layers) {
       const std::optional<ir::ValueId> value = banded_value(graph, *layer);
-      if (!value || !extremes.contains(*value) || (wanted != nullptr && !wanted->contains(layer->outputs[0]))) continue;
+      if (!value || !extremes.contains(*value) ||
+          (wanted != nullptr && !wanted->contains(layer->outputs[0])))
+        continue;
       weigh(channels, graph, *value, extremes.at(*value));
-      if (std::optional<BandOffer> offer = cut(channels, *layer)) offers.push_back(std::move(*offer));
+      if (std::optional<BandOffer> offer = cut(channels, *layer))
+        offers.push_back(std::move(*offer));
     }
   }
   return offers;

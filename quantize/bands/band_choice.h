@@ -15,6 +15,7 @@ struct BandOffer {
 
 // For the layers whose outputs are `wanted`, or else for all that would gain. An offer depends on
 // those for the layers before it that share its channels' order.
-std::vector<BandOffer> offer_bands(const ir::Graph& graph, const Extremes& extremes, const std::set<ir::ValueId>* wanted = nullptr);
+std::vector<BandOffer> offer_bands(const ir::Graph& graph, const Extremes& extremes,
+                                   const std::set<ir::ValueId>* wanted = nullptr);
 
 }  // namespace knap::quantize

@@ -23,23 +23,28 @@ void divide_readers(ir::Graph& graph, ValueId value, const std::vector<float>& g
   }
 }
 
-void split_layer(ir::Graph& graph, const Node& layer, ValueId result, const std::vector<float>& gains) {
+void split_layer(ir::Graph& graph, const Node& layer, ValueId result,
+                 const std::vector<float>& gains) {
   const bool has_line = result != layer.outputs[0];
-  const fb::Function line = has_line ? graph.produced_by<fb::UnaryT>(result)->function : fb::Function(fb::UnaryKind::Affine, 1, 0);
+  const fb::Function line = has_line ? graph.produced_by<fb::UnaryT>(result)->function
+                                     : fb::Function(fb::UnaryKind::Affine, 1, 0);
   graph.continue_from(layer);
   std::vector<ValueId> parts;
   for (int64_t first = 0, end = 0; first < std::ssize(gains); first = end) {
     while (end < std::ssize(gains) && gains[end] == gains[first]) ++end;
     fb::ConvT op = *layer.as<fb::ConvT>();
     std::vector<ValueId> inputs = layer.inputs;
-    for (const size_t i : {1, 2}) inputs[i] = ir::slice_axis(graph, inputs[i], 0, first, end - first);
+    for (const size_t i : {1, 2})
+      inputs[i] = ir::slice_axis(graph, inputs[i], 0, first, end - first);
     if (op.groups > 1) {
       op.groups = end - first;
       inputs[0] = ir::slice_axis(graph, inputs[0], 1, first, end - first);
     }
     const ValueId part = graph.add(op, inputs);
     const float gain = gains[first];
-    parts.push_back(has_line || gain != 1 ? ir::unary(graph, part, fb::UnaryKind::Affine, gain * line.alpha(), gain * line.beta()) : part);
+    parts.push_back(has_line || gain != 1 ? ir::unary(graph, part, fb::UnaryKind::Affine,
+                                                      gain * line.alpha(), gain * line.beta())
+                                          : part);
   }
   graph.replace(result, ir::concat(graph, parts, 1));
 }
@@ -52,7 +57,8 @@ std::optional<ValueId> banded_value(const ir::Graph& graph, const Node& layer) {
   if (kind != Silu && kind != HardSwish && kind != Gelu && kind != Mish) return std::nullopt;
   ValueId value = layer.outputs[0];
   const Node* line = graph.only_reader(value);
-  if (passes::is_unary(line, Affine) && line->as<fb::UnaryT>()->function.alpha() > 0) value = line->outputs[0];
+  if (passes::is_unary(line, Affine) && line->as<fb::UnaryT>()->function.alpha() > 0)
+    value = line->outputs[0];
   return readers_of_factors(graph, value).empty() ? std::nullopt : std::optional(value);
 }
 
@@ -72,14 +78,17 @@ bool split_into_bands(ir::Graph& graph, const Bands& bands) {
     for (const Node* layer : order->layers) {
       const auto gains = bands.find(layer->outputs[0]);
       if (gains == bands.end() || gains->second.size() != from.size()) continue;
-      if (const std::optional<ValueId> result = banded_value(graph, *layer)) splits.push_back({layer, *result, gains->second});
+      if (const std::optional<ValueId> result = banded_value(graph, *layer))
+        splits.push_back({layer, *result, gains->second});
     }
     const auto own = std::span(splits).subspan(first);
     std::iota(from.begin(), from.end(), 0);
     for (auto split = own.rbegin(); split != own.rend(); ++split)
       std::ranges::stable_sort(from, {}, [&](int64_t channel) { return split->gains[channel]; });
     for (Split& split : own)
-      std::ranges::transform(from, split.gains.begin(), [&](int64_t channel) { return bands.at(split.layer->outputs[0])[channel]; });
+      std::ranges::transform(from, split.gains.begin(), [&](int64_t channel) {
+        return bands.at(split.layer->outputs[0])[channel];
+      });
     if (!own.empty()) orders.emplace_back(*order, from);
   }
   if (splits.size() != bands.size()) return false;

@@ -1,6 +1,6 @@
-// No gain passes SiLU and its kin, and an NPU task rounds all its channels to one scale. So a layer's
-// channels are sorted into a few bands of like size, and each band is a task with a gain after its
-// activation. The readers' weights take the gains out again.
+// No gain passes SiLU and its kin, and an NPU task rounds all its channels to one scale. So a
+// layer's channels are sorted into a few bands of like size, and each band is a task with a gain
+// after its activation. The readers' weights take the gains out again.
 #pragma once
 
 #include <map>

@@ -23,13 +23,17 @@ bool is_depthwise(const ir::Graph& graph, const Node& node) {
 const Node* gate_of(const ir::Graph& graph, const Node& product, ValueId value) {
   if (!passes::is_binary(&product, fb::BinaryKind::Mul)) return nullptr;
   ValueId gate = product.inputs[product.inputs[0] == value ? 1 : 0];
-  if (graph[gate].shape != Shape{graph[value].shape[0], graph[value].shape[1], 1, 1} || graph[value].shape.count(2, 4) == 1) return nullptr;
-  while (graph.only_reader(gate) != nullptr && graph.produced_by<fb::UnaryT>(gate) != nullptr) gate = graph.producer(gate)->inputs[0];
+  if (graph[gate].shape != Shape{graph[value].shape[0], graph[value].shape[1], 1, 1} ||
+      graph[value].shape.count(2, 4) == 1)
+    return nullptr;
+  while (graph.only_reader(gate) != nullptr && graph.produced_by<fb::UnaryT>(gate) != nullptr)
+    gate = graph.producer(gate)->inputs[0];
   return is_dense(passes::private_conv(graph, gate)) ? graph.producer(gate) : nullptr;
 }
 
 bool moves_only_pixels(const Node& node) {
-  if (const auto* remap = node.as<fb::RemapT>()) return remap->axes[1]->source.empty() && only_moves(node);
+  if (const auto* remap = node.as<fb::RemapT>())
+    return remap->axes[1]->source.empty() && only_moves(node);
   if (const auto* mix = node.as<fb::InterpolateT>()) return mix->axis >= 2;
   return node.as<fb::PoolT>() != nullptr;
 }
@@ -56,7 +60,8 @@ std::optional<ChannelOrder> follow(const ir::Graph& graph, ValueId start, bool f
         }
       } else if (is_dense(&node) || (depthwise && for_factors)) {
         found.readers.insert({&node, first});
-      } else if (depthwise || gate != nullptr || moves_only_pixels(node) || (node.as<fb::UnaryT>() != nullptr && !for_factors)) {
+      } else if (depthwise || gate != nullptr || moves_only_pixels(node) ||
+                 (node.as<fb::UnaryT>() != nullptr && !for_factors)) {
         if (depthwise) found.layers.push_back(&node);
         if (gate != nullptr) found.gates.push_back(gate);
         open.emplace_back(node.outputs[0], first);
@@ -68,14 +73,16 @@ std::optional<ChannelOrder> follow(const ir::Graph& graph, ValueId start, bool f
   return found;
 }
 
-void reorder_constant(ir::Graph& graph, const Node& conv, size_t input, int axis, int64_t first, const std::vector<int64_t>& from) {
+void reorder_constant(ir::Graph& graph, const Node& conv, size_t input, int axis, int64_t first,
+                      const std::vector<int64_t>& from) {
   const Shape shape = graph[conv.inputs[input]].shape;
   const std::vector<float> old = ir::floats_of(graph, conv.inputs[input]);
   std::vector<float> values = old;
   const int64_t inner = shape.count(axis + 1, shape.rank());
   for (int64_t outer = 0; outer < shape.count(0, axis); ++outer) {
     const int64_t start = outer * shape[axis] + first;
-    for (int64_t i = 0; i < std::ssize(from); ++i) std::copy_n(&old[(start + from[i]) * inner], inner, &values[(start + i) * inner]);
+    for (int64_t i = 0; i < std::ssize(from); ++i)
+      std::copy_n(&old[(start + from[i]) * inner], inner, &values[(start + i) * inner]);
   }
   graph.set_input(conv, input, ir::constant(graph, shape, values));
 }
@@ -83,7 +90,8 @@ void reorder_constant(ir::Graph& graph, const Node& conv, size_t input, int axis
 }  // namespace
 
 std::optional<ChannelOrder> channel_order_from(const ir::Graph& graph, const Node& node) {
-  std::optional<ChannelOrder> order = is_dense(&node) ? follow(graph, node.outputs[0], false) : std::nullopt;
+  std::optional<ChannelOrder> order =
+      is_dense(&node) ? follow(graph, node.outputs[0], false) : std::nullopt;
   if (order) order->layers.insert(order->layers.begin(), &node);
   return order;
 }

@@ -68,18 +68,21 @@ class Pinner {
     const bool raises = passes::is_binary(&node, fb::BinaryKind::Max);
     if (passes::is_unary(&node, fb::UnaryKind::Clip)) {
       bounds = {node.as<fb::UnaryT>()->function.alpha(), node.as<fb::UnaryT>()->function.beta()};
-    } else if ((raises || passes::is_binary(&node, fb::BinaryKind::Min)) && graph_[node.inputs[1]].is_constant() &&
-               graph_[node.inputs[1]].shape.count() == 1 && graph_[node.inputs[0]].shape == graph_[node.outputs[0]].shape) {
+    } else if ((raises || passes::is_binary(&node, fb::BinaryKind::Min)) &&
+               graph_[node.inputs[1]].is_constant() && graph_[node.inputs[1]].shape.count() == 1 &&
+               graph_[node.inputs[0]].shape == graph_[node.outputs[0]].shape) {
       (raises ? bounds.first : bounds.second) = ir::floats_of(graph_, node.inputs[1])[0];
     } else {
       return std::nullopt;
     }
-    const bool are_whole = bounds.first == std::floor(bounds.first) && bounds.second == std::floor(bounds.second);
+    const bool are_whole =
+        bounds.first == std::floor(bounds.first) && bounds.second == std::floor(bounds.second);
     return are_whole ? std::optional(bounds) : std::nullopt;
   }
 
   std::optional<Code> clipped(const Code& code, fb::Quant quant, std::pair<float, float> bounds) {
-    const float low = bounds.first - static_cast<float>(code.shift), high = bounds.second - static_cast<float>(code.shift);
+    const float low = bounds.first - static_cast<float>(code.shift),
+                high = bounds.second - static_cast<float>(code.shift);
     if (low > 127 || high < -128 || low > high) return std::nullopt;
     const std::vector<float> levels = ir::real_values(quant);
     float least = levels[static_cast<size_t>(std::max(low, -128.F) + 128)];
@@ -88,7 +91,8 @@ class Pinner {
     // In one step with the clip that rounds.
     if (const Node* before = graph_.producer(x); passes::is_unary(before, fb::UnaryKind::Clip)) {
       const fb::Function& first = before->as<fb::UnaryT>()->function;
-      std::tie(least, most) = std::pair(std::clamp(first.alpha(), least, most), std::clamp(first.beta(), least, most));
+      std::tie(least, most) =
+          std::pair(std::clamp(first.alpha(), least, most), std::clamp(first.beta(), least, most));
       x = before->inputs[0];
     }
     const ValueId result = ir::unary(graph_, x, fb::UnaryKind::Clip, least, most);
@@ -98,7 +102,8 @@ class Pinner {
 
   std::optional<Code> carried(const Node& node, const Code& code) {
     if (const auto* cast = node.as<fb::CastT>()) {
-      const bool fits = cast->to == Type::F32 || cast->to == Type::I32 || cast->to == Type::I64 || (cast->to == Type::U8 && code.shift == 128) ||
+      const bool fits = cast->to == Type::F32 || cast->to == Type::I32 || cast->to == Type::I64 ||
+                        (cast->to == Type::U8 && code.shift == 128) ||
                         (cast->to == Type::I8 && code.shift == 0);
       return fits ? std::optional(code) : std::nullopt;
     }

@@ -149,7 +149,9 @@ class Int8Rewriter {
     const fb::Quant quant = quant_of(node.outputs[0]);
     // The rounding clips by itself.
     const bool clips_only = passes::is_unary(&node, fb::UnaryKind::Clip) &&
-        ir::quantized({node.as<fb::UnaryT>()->function.alpha(), node.as<fb::UnaryT>()->function.beta()}, quant) == std::vector<int8_t>{-128, 127};
+                            ir::quantized({node.as<fb::UnaryT>()->function.alpha(),
+                                           node.as<fb::UnaryT>()->function.beta()},
+                                          quant) == std::vector<int8_t>{-128, 127};
     const ValueId real = clips_only ? inputs[0] : graph_.add_node(node.op, inputs)[0];
     return with_quant(graph_.add(fb::QuantizeT{.quant = quant}, {real}), Quant::from(quant));
   }

@@ -8,7 +8,8 @@
 namespace knap::quantize {
 
 struct Calibration {
-  // Where the inputs take a batch of pictures, a sample has their files in turn for each place in it.
+  // Where the inputs take a batch of pictures, a sample has their files in turn for each place in
+  // it.
   SampleList samples;
   import::ImageOptions image;
   SampleList measured = {};   // those that are neither blank nor faint; if empty, all
@@ -17,7 +18,9 @@ struct Calibration {
 
   Calibration without_held_back() const {
     Calibration rest = *this;
-    const auto is_held = [&](const auto& files) { return std::ranges::count(held_back, files) > 0; };
+    const auto is_held = [&](const auto& files) {
+      return std::ranges::count(held_back, files) > 0;
+    };
     std::erase_if(rest.samples, is_held);
     std::erase_if(rest.measured, is_held);
     rest.held_back.clear();

@@ -22,8 +22,10 @@ std::optional<Histogram> histogram_of(const Trial& trial, size_t input) {
 // Trained squeeze-and-excite layers are often dead, and their gates then constant.
 bool is_side_branch(const ir::Graph& graph, const ir::Node& layer) {
   const ir::Node* source = graph.producer(layer.inputs[0]);
-  if (source != nullptr && source->as<fb::ConvT>() != nullptr) source = graph.producer(source->inputs[0]);
-  return source != nullptr && source->as<fb::PoolT>() != nullptr && graph[source->inputs[0]].readers.size() > 1 &&
+  if (source != nullptr && source->as<fb::ConvT>() != nullptr)
+    source = graph.producer(source->inputs[0]);
+  return source != nullptr && source->as<fb::PoolT>() != nullptr &&
+         graph[source->inputs[0]].readers.size() > 1 &&
          graph[source->outputs[0]].shape.count(2, 4) == 1;
 }
 
@@ -31,7 +33,8 @@ bool is_side_branch(const ir::Graph& graph, const ir::Node& layer) {
 
 void check_samples(const ir::Graph& graph, const Calibration& data, const Trial& trial, Log& log) {
   size_t count = 0;
-  for (const auto& files : data.samples) count += files.size() / std::max<size_t>(graph.inputs().size(), 1);
+  for (const auto& files : data.samples)
+    count += files.size() / std::max<size_t>(graph.inputs().size(), 1);
   if (count < kFewSamples) {
     log.warn(join_text("only ", count,
                        " calibration sample(s): real inputs may go past the ranges that they give; "
@@ -71,7 +74,8 @@ void check_statistics(const ir::Graph& graph, const Statistics& statistics, Log&
     const ir::Node& node = graph[id];
     const auto seen = statistics.find(node.outputs[0]);
     if (node.as<fb::ConvT>() != nullptr && seen != statistics.end() &&
-        seen->second.lowest() == seen->second.highest() && graph[seen->first].shape.count() > 1 && !is_side_branch(graph, node))
+        seen->second.lowest() == seen->second.highest() && graph[seen->first].shape.count() > 1 &&
+        !is_side_branch(graph, node))
       constant.push_back(node.origin.name);
   }
   if (constant.empty()) return;

@@ -6,8 +6,8 @@ namespace knap::quantize {
 
 bool PictureStore::read(const std::string& key, std::span<std::byte> pixels) const {
   const auto found = offsets_.find(key);
-  return found != offsets_.end() &&
-         pread(fileno(file_.get()), pixels.data(), pixels.size(), found->second) == std::ssize(pixels);
+  return found != offsets_.end() && pread(fileno(file_.get()), pixels.data(), pixels.size(),
+                                          found->second) == std::ssize(pixels);
 }
 
 void PictureStore::keep(const std::string& key, std::span<const std::byte> pixels) {

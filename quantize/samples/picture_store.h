@@ -1,4 +1,5 @@
-// Fitted pictures, kept in a nameless file: each is decoded once, and takes no memory between passes.
+// Fitted pictures, kept in a nameless file: each is decoded once, and takes no memory between
+// passes.
 #pragma once
 
 #include <cstdio>

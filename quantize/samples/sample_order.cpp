@@ -50,7 +50,8 @@ int size_of(std::span<const io::Array> inputs) {
   return size_of(extents);
 }
 
-std::vector<Sample> survey_samples(const std::string& path, const ir::Graph& graph, const Calibration& data, Log& log) {
+std::vector<Sample> survey_samples(const std::string& path, const ir::Graph& graph,
+                                   const Calibration& data, Log& log) {
   const SampleList listed = list_samples(path, graph.inputs().size());
   const auto ports = input_ports(graph);
   std::multimap<std::vector<uint32_t>, Sample> by_content;
@@ -73,16 +74,19 @@ std::vector<Sample> survey_samples(const std::string& path, const ir::Graph& gra
   return samples;
 }
 
-Calibration ordered_samples(const std::string& path, const ir::Graph& graph, const import::ImageOptions& options, Log& log) {
+Calibration ordered_samples(const std::string& path, const ir::Graph& graph,
+                            const import::ImageOptions& options, Log& log) {
   Calibration data{{}, options};
-  for (const Sample& sample : survey_samples(path, graph, data, log)) data.samples.push_back(sample.files);
+  for (const Sample& sample : survey_samples(path, graph, data, log))
+    data.samples.push_back(sample.files);
   fill_batches(data, graph);
   return data;
 }
 
 void fill_batches(Calibration& data, const ir::Graph& graph) {
   size_t batch = SIZE_MAX;
-  for (const auto& port : input_ports(graph)) batch = std::min<size_t>(batch, picture_axis(*port) ? port->shape[0] : 1);
+  for (const auto& port : input_ports(graph))
+    batch = std::min<size_t>(batch, picture_axis(*port) ? port->shape[0] : 1);
   const auto has_array = [](const auto& files) { return std::ranges::any_of(files, &is_npy); };
   if (batch == 1 || batch == SIZE_MAX || std::ranges::any_of(data.samples, has_array)) return;
   SampleList batches((data.samples.size() + batch - 1) / batch);

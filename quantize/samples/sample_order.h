@@ -27,13 +27,14 @@ int size_of(std::span<const io::Array> inputs);
 
 // The samples of a folder or list, ordered by what the model gets from them. Files' names and
 // formats then change nothing in the blob, and an unreadable file is found at once.
-std::vector<Sample> survey_samples(const std::string& path, const ir::Graph& graph, const Calibration& data, Log& log);
+std::vector<Sample> survey_samples(const std::string& path, const ir::Graph& graph,
+                                   const Calibration& data, Log& log);
 
 // Puts different pictures into each batch, where the inputs take several.
 void fill_batches(Calibration& data, const ir::Graph& graph);
 
 // All of them, unscreened.
 Calibration ordered_samples(const std::string& path, const ir::Graph& graph,
-                           const import::ImageOptions& options, Log& log);
+                            const import::ImageOptions& options, Log& log);
 
 }  // namespace knap::quantize

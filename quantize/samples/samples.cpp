@@ -41,7 +41,8 @@ cv::Mat read_fitted(const std::string& path, fb::Color color, cv::Size size, fb:
 }
 
 // Into one place of the batch.
-void read_picture(const std::string& path, const fb::PortT& port, const Calibration& data, std::span<std::byte> place) {
+void read_picture(const std::string& path, const fb::PortT& port, const Calibration& data,
+                  std::span<std::byte> place) {
   const std::string key = join_text(path, '\0', port.name);
   if (data.pictures->read(key, place)) return;
   const std::optional<int> channel_axis = picture_axis(port);
@@ -53,7 +54,8 @@ void read_picture(const std::string& path, const fb::PortT& port, const Calibrat
   const int64_t channels = shape[*channel_axis];
   const int64_t width = shape[channels_last ? 2 : 3];
   const cv::Size size(static_cast<int>(width), static_cast<int>(shape[channels_last ? 1 : 2]));
-  const cv::Mat picture = read_fitted(path, import::color_for(data.image, channels), size, data.image.fit);
+  const cv::Mat picture =
+      read_fitted(path, import::color_for(data.image, channels), size, data.image.fit);
   View source = View::dense({Type::U8, shape}, picture.data);
   source.strides = channels_last ? Shape{0, width * channels, channels, 1}
                                  : Shape{0, 1, width * channels, channels};
@@ -62,12 +64,17 @@ void read_picture(const std::string& path, const fb::PortT& port, const Calibrat
   data.pictures->keep(key, place);
 }
 
-io::Array read_pictures(const std::vector<std::string>& paths, const fb::PortT& port, const Calibration& data) {
+io::Array read_pictures(const std::vector<std::string>& paths, const fb::PortT& port,
+                        const Calibration& data) {
   io::Array array({Type::U8, port.shape});
   const int64_t batch = picture_axis(port) ? port.shape[0] : 1, size = array.data.size() / batch;
   for (int64_t n = 0; n < batch; ++n) {
     const std::string& path = paths[n % paths.size()];
-    in_context([&] { return path; }, [&] { read_picture(path, port, data, {array.data.data() + n * size, static_cast<size_t>(size)}); });
+    in_context(
+        [&] { return path; },
+        [&] {
+          read_picture(path, port, data, {array.data.data() + n * size, static_cast<size_t>(size)});
+        });
   }
   return io::converted(std::move(array), port.type);
 }
@@ -111,10 +118,12 @@ io::Array read_pixels(io::Array array, const fb::PortT& port, const import::Imag
   return io::converted(std::move(pixels), port.type);
 }
 
-io::Array read_array(const std::string& path, const fb::PortT& port, const import::ImageOptions& options) {
+io::Array read_array(const std::string& path, const fb::PortT& port,
+                     const import::ImageOptions& options) {
   if (port.color == fb::Color::None) return io::read_input(path, port);
   io::Array array = io::read_npy(path);
-  return in_context([&] { return path; }, [&] { return read_pixels(std::move(array), port, options); });
+  return in_context([&] { return path; },
+                    [&] { return read_pixels(std::move(array), port, options); });
 }
 
 }  // namespace
@@ -131,7 +140,8 @@ std::vector<io::Array> read_inputs(const Calibration& data, const std::vector<st
   for (const auto& port : ports) {
     std::vector<std::string> own;
     for (size_t i = inputs.size(); i < files.size(); i += ports.size()) own.push_back(files[i]);
-    inputs.push_back(is_npy(own[0]) ? read_array(own[0], *port, data.image) : read_pictures(own, *port, data));
+    inputs.push_back(is_npy(own[0]) ? read_array(own[0], *port, data.image)
+                                    : read_pictures(own, *port, data));
   }
   return inputs;
 }
@@ -139,10 +149,11 @@ std::vector<io::Array> read_inputs(const Calibration& data, const std::vector<st
 std::vector<std::unique_ptr<fb::PortT>> input_ports(const ir::Graph& graph) {
   std::vector<std::unique_ptr<fb::PortT>> ports;
   for (const ir::Port& input : graph.inputs()) {
-    ports.push_back(std::make_unique<fb::PortT>(fb::PortT{.name = input.name,
-                           .type = graph[input.value].type,
-                           .shape = graph[input.value].shape.vector(),
-                           .color = input.color}));
+    ports.push_back(
+        std::make_unique<fb::PortT>(fb::PortT{.name = input.name,
+                                              .type = graph[input.value].type,
+                                              .shape = graph[input.value].shape.vector(),
+                                              .color = input.color}));
   }
   return ports;
 }

@@ -228,7 +228,8 @@ void hold_back(Calibration& data) {
     if (all.empty() || files != all.back()) all.push_back(files);
   }
   const size_t count = all.size() < kFewest ? 0 : std::min(all.size() / kShare, kMost);
-  for (size_t i = 0; i < count; ++i) data.held_back.push_back(all[(2 * i + 1) * all.size() / (2 * count)]);
+  for (size_t i = 0; i < count; ++i)
+    data.held_back.push_back(all[(2 * i + 1) * all.size() / (2 * count)]);
 }
 
 SampleList samples_to_measure(const Calibration& data, size_t count) {

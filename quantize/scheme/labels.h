@@ -18,7 +18,8 @@ std::vector<ir::ValueId> ranged_values(const ir::Graph& graph);
 // The source model's names. A value that it lacks is described by its node: "up (Conv 1x8x6x6)".
 // For any sizes, without the shape.
 enum class Sizes { kThese, kAny };
-Labels tensor_labels(const ir::Graph& graph, const std::vector<ir::ValueId>& values, Sizes sizes = Sizes::kThese);
+Labels tensor_labels(const ir::Graph& graph, const std::vector<ir::ValueId>& values,
+                     Sizes sizes = Sizes::kThese);
 
 // Tells a label that another release or target may have written from a typing mistake.
 class SourceLabels {

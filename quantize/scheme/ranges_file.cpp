@@ -30,7 +30,8 @@ class RangesReader {
  public:
   RangesReader(const std::string& path, const import::Identity& source,
                const LayerChecksums& checksums, ir::Graph& graph, Sizes sizes, Log& log)
-      : path_(path), sizes_(sizes),
+      : path_(path),
+        sizes_(sizes),
         root_(parse(path)),
         source_(source),
         source_labels_(source.names()),
@@ -62,8 +63,8 @@ class RangesReader {
     require(version == "1" || version == kVersion, "it has version '", version,
             "', but this Knapper reads up to version ", kVersion,
             "; write it again with --save-ranges");
-    const Labels sections{"knapper_ranges", "model",  "form", "weights",
-                          "layers",         "bands", "ranges", "gains", kTensorsSection, kStretchesSection};
+    const Labels sections{"knapper_ranges", "model",  "form",  "weights",       "layers",
+                          "bands",          "ranges", "gains", kTensorsSection, kStretchesSection};
     for_entries(root_, "section", [&](const std::string& name, const YAML::Node&) {
       if (std::ranges::count(sections, name) == 0)
         fail(KNAP_ERROR_MODEL, "there is no such section", did_you_mean(name, sections));
@@ -221,7 +222,8 @@ bool is_for_npu_form(const std::string& ranges_path) {
 
 RangesFile::RangesFile(const import::Identity& source, const ir::Graph& graph, bool in_npu_form)
     : source_(source), in_npu_form_(in_npu_form) {
-  for (const auto& [label, layer] : labelled_layers(graph)) whole_layers_[label] = layer->outputs[0];
+  for (const auto& [label, layer] : labelled_layers(graph))
+    whole_layers_[label] = layer->outputs[0];
 }
 
 void RangesFile::note_bands(const ir::Graph& graph, const Bands& bands) {
@@ -236,17 +238,21 @@ void RangesFile::read_bands(const std::string& path, ir::Graph& graph, Sizes siz
   Bands bands;
   bool fit = true;
   // The reader refuses a file for another model.
-  if (root.IsMap() && root["model"] && (sizes == Sizes::kAny || text_of(root["model"]) == source_.fingerprint())) {
+  if (root.IsMap() && root["model"] &&
+      (sizes == Sizes::kAny || text_of(root["model"]) == source_.fingerprint())) {
     for_entries(root["bands"], "layer", [&](const std::string& label, const YAML::Node& value) {
       const std::vector<float> gains = numbers_in(value);
-      require(std::ranges::all_of(gains, [](float gain) { return gain >= 1 && gain <= 1024; }), "a band's gain is from 1 to 1024");
+      require(std::ranges::all_of(gains, [](float gain) { return gain >= 1 && gain <= 1024; }),
+              "a band's gain is from 1 to 1024");
       fit &= whole_layers_.contains(label);
       if (fit) bands[whole_layers_.at(label)] = gains;
     });
   }
   if (!fit || !split_into_bands(graph, bands)) {
     bands.clear();
-    log.warn("--load-ranges: this build cannot split the layers into the file's bands, so the model is less exact; calibrate again with --save-ranges");
+    log.warn(
+        "--load-ranges: this build cannot split the layers into the file's bands, so the model is "
+        "less exact; calibrate again with --save-ranges");
   }
   note_bands(graph, bands);
 }
@@ -285,15 +291,25 @@ void RangesFile::write(const std::string& path, const ir::Graph& graph, const Sc
                       write_weights(beside, graph, checksums_, gains, scheme), "\"}\n");
   }
   text += body + gain_lines;
-  if (!band_lines_.empty()) text += "\n# Each channel's gain after the activation. Those of one gain are one task.\nbands:\n" + band_lines_;
+  if (!band_lines_.empty())
+    text +=
+        "\n# Each channel's gain after the activation. Those of one gain are one task.\nbands:\n" +
+        band_lines_;
   io::write_file(path, {std::as_bytes(std::span(text))});
 }
 
 Scheme RangesFile::read(const std::string& path, ir::Graph& graph, LayerPrecisions& layers,
                         const Calibration& data, Log& log, Sizes sizes) {
   return in_context(
-      [&] { return sizes == Sizes::kAny ? "the first --input-shape's calibration does not fit a later one; compile that alone" : "--load-ranges " + path; },
-      [&] { read_bands(path, graph, sizes, log); return RangesReader(path, source_, checksums_, graph, sizes, log).run(layers, data); });
+      [&] {
+        return sizes == Sizes::kAny ? "the first --input-shape's calibration does not fit a later "
+                                      "one; compile that alone"
+                                    : "--load-ranges " + path;
+      },
+      [&] {
+        read_bands(path, graph, sizes, log);
+        return RangesReader(path, source_, checksums_, graph, sizes, log).run(layers, data);
+      });
 }
 
 }  // namespace knap::quantize

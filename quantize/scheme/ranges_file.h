@@ -17,9 +17,9 @@ class RangesFile {
   void note_bands(const ir::Graph& graph, const Bands& bands);
   void write(const std::string& path, const ir::Graph& graph, const Scheme& scheme,
              const LayerPrecisions& layers, Sizes sizes = Sizes::kThese) const;
-  // In place of make_scheme(): splits and equalises the graph, and gives its scheme. Adds the file's
-  // precisions to `layers`, whose own entries win. Ranges that the file lacks are measured on
-  // `data`, if any.
+  // In place of make_scheme(): splits and equalises the graph, and gives its scheme. Adds the
+  // file's precisions to `layers`, whose own entries win. Ranges that the file lacks are measured
+  // on `data`, if any.
   Scheme read(const std::string& path, ir::Graph& graph, LayerPrecisions& layers,
               const Calibration& data, Log& log, Sizes sizes = Sizes::kThese);
 

@@ -2,13 +2,16 @@
 
 namespace knap::quantize {
 
-Bands choose_bands(const ir::Graph& graph, const Extremes& extremes, const LayerPrecisions& layers, const std::vector<LayerHarm>& measured, double frame, const Target& target) {
+Bands choose_bands(const ir::Graph& graph, const Extremes& extremes, const LayerPrecisions& layers,
+                   const std::vector<LayerHarm>& measured, double frame, const Target& target) {
   // A share of the frame has to save this many times that share of the harm.
   constexpr double kPrice = 0.3, kMostTime = 0.17, kLeastTask = 20;
   // A small saving is lost again where other inputs go past a band's range.
   constexpr double kLeastSaving = 0.7;
   std::vector<BandOffer> offers = offer_bands(graph, extremes);
-  std::erase_if(offers, [&](const BandOffer& offer) { return offer.saving < kLeastSaving || layers.at(offer.layer->origin.name) != Precision::kInt8; });
+  std::erase_if(offers, [&](const BandOffer& offer) {
+    return offer.saving < kLeastSaving || layers.at(offer.layer->origin.name) != Precision::kInt8;
+  });
   if (offers.empty()) return {};
   std::map<std::string, double> harms;
   std::vector<double> sorted;
@@ -21,7 +24,9 @@ Bands choose_bands(const ir::Graph& graph, const Extremes& extremes, const Layer
   // A layer's harm includes the rounding of its input, and a tensor's is in both layers beside it.
   const auto worth = [&](const BandOffer& offer) {
     double behind = 0;
-    for (const ChannelReader& reader : readers_of_factors(graph, banded_value(graph, *offer.layer).value())) behind += harms[reader.conv->origin.name];
+    for (const ChannelReader& reader :
+         readers_of_factors(graph, banded_value(graph, *offer.layer).value()))
+      behind += harms[reader.conv->origin.name];
     return std::min(harms[offer.layer->origin.name], behind) * offer.saving / offer.more_tasks;
   };
   std::ranges::stable_sort(offers, std::greater(), worth);
@@ -29,12 +34,14 @@ Bands choose_bands(const ir::Graph& graph, const Extremes& extremes, const Layer
   std::set<ir::ValueId> wanted;
   double time = 0;
   for (const BandOffer& offer : offers) {
-    if (time > kMostTime * frame || worth(offer) < kPrice * all_harm * std::min(task / frame, 0.01)) break;
+    if (time > kMostTime * frame || worth(offer) < kPrice * all_harm * std::min(task / frame, 0.01))
+      break;
     time += task * offer.more_tasks;
     wanted.insert(offer.layer->outputs[0]);
   }
   Bands bands;
-  for (BandOffer& offer : offer_bands(graph, extremes, &wanted)) bands[offer.layer->outputs[0]] = std::move(offer.gains);
+  for (BandOffer& offer : offer_bands(graph, extremes, &wanted))
+    bands[offer.layer->outputs[0]] = std::move(offer.gains);
   return bands;
 }
 

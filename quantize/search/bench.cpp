@@ -22,13 +22,17 @@ Verdict Bench::judge(const ir::Graph& graph, Scheme& scheme, const LayerPrecisio
   return trial.judge(std::move(lowered));
 }
 
-Verdict Bench::judge_quickly(const ir::Graph& graph, Scheme& scheme, const LayerPrecisions& layers, size_t samples) const {
+Verdict Bench::judge_quickly(const ir::Graph& graph, Scheme& scheme, const LayerPrecisions& layers,
+                             size_t samples) const {
   ir::Graph lowered = rounded(with_judged_outputs(graph), scheme, layers);
   back_end.lower_for_search(lowered);
-  return trial.judge(std::move(lowered), trial.held_back_count() > 0 ? std::min(samples, trial.held_back_count()) : samples);
+  return trial.judge(std::move(lowered), trial.held_back_count() > 0
+                                             ? std::min(samples, trial.held_back_count())
+                                             : samples);
 }
 
-double Bench::frame_time(const ir::Graph& graph, Scheme& scheme, const LayerPrecisions& layers) const {
+double Bench::frame_time(const ir::Graph& graph, Scheme& scheme,
+                         const LayerPrecisions& layers) const {
   ir::Graph lowered = rounded(graph, scheme, layers);
   back_end.lower(lowered, layers_in(layers, Precision::kFp16));
   return back_end.estimate(lowered);

@@ -15,8 +15,10 @@ class Bench {
 
   // As the target would run it, on all samples of the trial.
   Verdict judge(const ir::Graph& graph, Scheme& scheme, const LayerPrecisions& layers) const;
-  // With the CPU's arithmetic, and FP32 for what is not INT8, on the held-back samples if there are any.
-  Verdict judge_quickly(const ir::Graph& graph, Scheme& scheme, const LayerPrecisions& layers, size_t samples = SIZE_MAX) const;
+  // With the CPU's arithmetic, and FP32 for what is not INT8, on the held-back samples if there are
+  // any.
+  Verdict judge_quickly(const ir::Graph& graph, Scheme& scheme, const LayerPrecisions& layers,
+                        size_t samples = SIZE_MAX) const;
   // Estimated microseconds for a frame.
   double frame_time(const ir::Graph& graph, Scheme& scheme, const LayerPrecisions& layers) const;
 

@@ -68,7 +68,8 @@ std::vector<float> gains_for(const std::vector<Range>& channels, float share) {
     float room = kMaxGain * kHeadroom;
     if (low < 0) room = std::min(room, lowest / low);
     if (high > 0) room = std::min(room, highest / high);
-    gains.push_back(low == high || !std::isfinite(room) ? 1 : std::pow(std::max(room / kHeadroom, 1.F), share));
+    gains.push_back(
+        low == high || !std::isfinite(room) ? 1 : std::pow(std::max(room / kHeadroom, 1.F), share));
   }
   return gains;
 }

@@ -12,7 +12,8 @@ struct LayerHarm {
 
 // For these layers, in their order. The number of runs is bounded: neighbours that do little harm
 // together are not told apart, and share it. `effort` multiplies that bound.
-std::vector<LayerHarm> measure_harms(const ir::Graph& graph, Scheme& scheme, const std::vector<std::string>& names,
-                                     const Bench& bench, int effort, Log& log);
+std::vector<LayerHarm> measure_harms(const ir::Graph& graph, Scheme& scheme,
+                                     const std::vector<std::string>& names, const Bench& bench,
+                                     int effort, Log& log);
 
 }  // namespace knap::quantize

@@ -136,10 +136,12 @@ LayerNames overflowing_layers(const ir::Graph& graph, const Calibration& data, L
   return overflowing;
 }
 
-LayerPrecisions wide_precisions(const ir::Graph& graph, const Target& target, const Calibration& data, Log& log) {
+LayerPrecisions wide_precisions(const ir::Graph& graph, const Target& target,
+                                const Calibration& data, Log& log) {
   if (!target.traits().has_fp16) return choose_precisions(graph, target, Precision::kFp32, {});
   LayerPrecisions layers = choose_precisions(graph, target, Precision::kFp16, {});
-  for (const std::string& name : overflowing_layers(graph, data, log)) layers[name] = Precision::kFp32;
+  for (const std::string& name : overflowing_layers(graph, data, log))
+    layers[name] = Precision::kFp32;
   return layers;
 }
 

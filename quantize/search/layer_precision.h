@@ -29,7 +29,8 @@ partition::MeasuredPeaks measure_peaks(ir::Graph graph, const Calibration& data,
 // layers they stay FP32, which a ranges file can record.
 LayerNames overflowing_layers(const ir::Graph& graph, const Calibration& data, Log& log);
 // What each layer would be outside INT8: FP16 where the target has it and it is safe.
-LayerPrecisions wide_precisions(const ir::Graph& graph, const Target& target, const Calibration& data, Log& log);
+LayerPrecisions wide_precisions(const ir::Graph& graph, const Target& target,
+                                const Calibration& data, Log& log);
 void note_overflow(const std::string& layer, Log& log);
 // Moves those of them that are FP16 to FP32, with a note.
 void avoid_overflow(LayerPrecisions& layers, const LayerNames& overflowing, Log& log);

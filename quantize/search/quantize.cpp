@@ -24,9 +24,11 @@ std::vector<ir::ValueId> ranged(const ir::Graph& graph) {
   return values;
 }
 
-Ranges ranges_by(const ir::Graph& graph, const Statistics& seen, RangeMethod method, double clipping_weight = kClippingWeight) {
+Ranges ranges_by(const ir::Graph& graph, const Statistics& seen, RangeMethod method,
+                 double clipping_weight = kClippingWeight) {
   Ranges ranges;
-  for (const auto& [value, histogram] : seen) ranges[value] = choose_range(histogram, useful_range(graph, value), method, clipping_weight);
+  for (const auto& [value, histogram] : seen)
+    ranges[value] = choose_range(histogram, useful_range(graph, value), method, clipping_weight);
   return ranges;
 }
 
@@ -35,12 +37,14 @@ Ranges whole_ranges(const ir::Graph& graph, const Extremes& extremes, const Gain
   for (const auto& [value, channels] : extremes) {
     // Gains reach through pools.
     ir::ValueId source = value;
-    while (graph.produced_by<fb::PoolT>(source) != nullptr) source = graph.producer(source)->inputs[0];
+    while (graph.produced_by<fb::PoolT>(source) != nullptr)
+      source = graph.producer(source)->inputs[0];
     const Range useful = useful_range(graph, value);
     Range& range = ranges[value] = {0, 0};
     for (size_t c = 0; c < channels.size(); ++c) {
       const float gain = gains.contains(source) ? gains.at(source)[c] : 1;
-      range = {std::min(range.low, std::max(gain * channels[c].low, useful.low)), std::max(range.high, std::min(gain * channels[c].high, useful.high))};
+      range = {std::min(range.low, std::max(gain * channels[c].low, useful.low)),
+               std::max(range.high, std::min(gain * channels[c].high, useful.high))};
     }
   }
   return ranges;
@@ -61,7 +65,8 @@ void unfuse_last_curves(ir::Graph& graph) {
 
 Statistics Search::measure(const ir::Graph& graph) const {
   const bool weighs = !options_.quick && options_.ranges == RangeMethod::kMse;
-  return calibrate(graph, ranged(graph), data_, log_, weighs ? channel_importance(graph) : Importance{});
+  return calibrate(graph, ranged(graph), data_, log_,
+                   weighs ? channel_importance(graph) : Importance{});
 }
 
 double Search::harm_of(const ir::Graph& graph, Scheme& scheme) const {
@@ -88,9 +93,11 @@ Bands Search::split_layers(const LayerPrecisions& layers) {
   harm_ = data_.held_back.empty() ? 0 : verdict.harm();
   if (verdict.share_of(&Limits::wanted) < kNegligible) return {};
   std::vector<std::string> names = layer_names(graph_);
-  std::erase_if(names, [&](const std::string& name) { return layers.at(name) != Precision::kInt8; });
+  std::erase_if(names,
+                [&](const std::string& name) { return layers.at(name) != Precision::kInt8; });
   harms_ = measure_harms(graph_, scheme, names, bench_, 1, log_);
-  Bands bands = choose_bands(graph_, extremes_, layers_, harms_, quickest_time_, bench_.back_end.target);
+  Bands bands =
+      choose_bands(graph_, extremes_, layers_, harms_, quickest_time_, bench_.back_end.target);
   if (bands.empty()) return {};
   const ir::Graph whole = graph_;
   split_into_bands(graph_, bands);
@@ -98,7 +105,8 @@ Bands Search::split_layers(const LayerPrecisions& layers) {
   scheme = {.ranges = whole_ranges(graph_, extremes)};
   const double harm = harm_of(graph_, scheme);
   // Where the harm lies elsewhere, the repair needs the time.
-  if (harm <= harm_ * std::pow(quickest_time_ / bench_.frame_time(graph_, scheme, layers_), kWorthOfTime)) {
+  if (harm <=
+      harm_ * std::pow(quickest_time_ / bench_.frame_time(graph_, scheme, layers_), kWorthOfTime)) {
     harm_ = harm;
     extremes_ = std::move(extremes);
     return bands;
@@ -144,7 +152,9 @@ Scheme Search::make_scheme() {
   if (!keep_if_no_worse(scheme, tried)) refused_weights_ = std::move(tried.weights);
 
   tried = scheme;
-  if (options_.ranges == RangeMethod::kMse && refine_ranges(graph_, tried, layers_, harms_, data_.without_held_back(), bench_.back_end, log_))
+  if (options_.ranges == RangeMethod::kMse &&
+      refine_ranges(graph_, tried, layers_, harms_, data_.without_held_back(), bench_.back_end,
+                    log_))
     keep_if_no_worse(scheme, std::move(tried));
   return scheme;
 }
@@ -161,7 +171,8 @@ bool Search::finish(Scheme& scheme, const LayerPrecisions& layers) {
   Scheme tried = scheme;
   tried.float_layers = float_layers_of(graph_, layers);
   return (correct_score_biases(graph_, data_.without_held_back(), bench_.back_end, tried, log_) &&
-          keep_if_no_worse(scheme, std::move(tried))) || changed;
+          keep_if_no_worse(scheme, std::move(tried))) ||
+         changed;
 }
 
 }  // namespace knap::quantize

@@ -3,10 +3,10 @@
 #include <string>
 
 #include "quantize/bands/bands.h"
-#include "quantize/statistics/extremes.h"
 #include "quantize/scheme/scheme.h"
 #include "quantize/search/harm.h"
 #include "quantize/statistics/calibrate.h"
+#include "quantize/statistics/extremes.h"
 
 namespace knap::quantize {
 
@@ -21,11 +21,12 @@ struct Options {
 
 void unfuse_last_curves(ir::Graph& graph);
 
-// The steps that make INT8 more exact at little or no cost in time. One that leaves the held-back samples
-// further from float is taken back.
+// The steps that make INT8 more exact at little or no cost in time. One that leaves the held-back
+// samples further from float is taken back.
 class Search {
  public:
-  Search(ir::Graph& graph, const Calibration& data, const Bench& bench, const Options& options, Log& log)
+  Search(ir::Graph& graph, const Calibration& data, const Bench& bench, const Options& options,
+         Log& log)
       : graph_(graph), data_(data), bench_(bench), options_(options), log_(log) {}
 
   // First. Splits layers of the graph, and gives the bands by the values that it had before.

@@ -1,17 +1,19 @@
-// A histogram can't tell that the errors of values which pile up, as in SiLU's dip, add up in the next
-// layer, nor how little the outputs mind a clipped peak.
+// A histogram can't tell that the errors of values which pile up, as in SiLU's dip, add up in the
+// next layer, nor how little the outputs mind a clipped peak.
 #include "quantize/search/refine.h"
 
 #include "quantize/rewrite/region.h"
 
 namespace knap::quantize {
 
-bool refine_ranges(const ir::Graph& graph, Scheme& scheme, const LayerPrecisions& layers, std::vector<LayerHarm> harms,
-                   const Calibration& data, const BackEnd& back_end, Log& log) {
+bool refine_ranges(const ir::Graph& graph, Scheme& scheme, const LayerPrecisions& layers,
+                   std::vector<LayerHarm> harms, const Calibration& data, const BackEnd& back_end,
+                   Log& log) {
   // Fewer samples, or a smaller gain, would fit chance.
   constexpr size_t kSamples = 12, kMostTrials = 24;
   constexpr double kLeastGain = 0.025, kWork = 2.5e12;
-  const size_t trials = std::min(kMostTrials, static_cast<size_t>(kWork / trial_work(graph, kSamples)));
+  const size_t trials =
+      std::min(kMostTrials, static_cast<size_t>(kWork / trial_work(graph, kSamples)));
   // A last layer's range is that of the results themselves.
   const Region region(graph);
   LayerNames inner;

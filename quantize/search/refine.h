@@ -6,7 +6,8 @@
 namespace knap::quantize {
 
 // Runs on `data` a bounded number of times. True if it changes the scheme.
-bool refine_ranges(const ir::Graph& graph, Scheme& scheme, const LayerPrecisions& layers, std::vector<LayerHarm> harms,
-                   const Calibration& data, const BackEnd& back_end, Log& log);
+bool refine_ranges(const ir::Graph& graph, Scheme& scheme, const LayerPrecisions& layers,
+                   std::vector<LayerHarm> harms, const Calibration& data, const BackEnd& back_end,
+                   Log& log);
 
 }  // namespace knap::quantize

@@ -33,7 +33,9 @@ std::vector<Link> links_of(const ir::Graph& graph, const std::vector<LayerHarm>&
       link.extra_time += partition::extra_time(graph, node, wide.at(node.origin.name), target);
       link.border_time = costs.job + live;
     }
-    const auto crossing = [&](ir::ValueId value) { return 2 * costs.conversion(graph[value].shape); };
+    const auto crossing = [&](ir::ValueId value) {
+      return 2 * costs.conversion(graph[value].shape);
+    };
     for (const ir::ValueId input : node.inputs) {
       if (reads_left.contains(input) && --reads_left[input] == 0) live -= crossing(input);
     }
@@ -50,7 +52,8 @@ std::vector<bool> cheapest_path(const std::vector<Link>& links, double worth) {
   std::array<double, 2> best{};  // that ends in INT8, and in a float
   std::vector<std::array<bool, 2>> changes(links.size());
   for (size_t i = 0; i < links.size(); ++i) {
-    const double border = i == 0 ? 0 : links[i].border_time + worth * std::min(links[i - 1].harm, links[i].harm) / 2;
+    const double border =
+        i == 0 ? 0 : links[i].border_time + worth * std::min(links[i - 1].harm, links[i].harm) / 2;
     changes[i] = {best[1] + border < best[0], best[0] + border < best[1]};
     best = {std::min(best[0], best[1] + border) + worth * links[i].harm / 2,
             std::min(best[1], best[0] + border) + links[i].extra_time + 1};
@@ -72,7 +75,8 @@ std::vector<LayerNames> ways_to_widen(const ir::Graph& graph, const std::vector<
   std::vector<std::vector<bool>> paths{std::vector(links.size(), false)};
   for (int step = 0; step <= kStepsPerOctave * kOctaves; ++step) {
     const double worth = std::exp2(static_cast<double>(step) / kStepsPerOctave) / all_harm;
-    std::vector<bool> path = step < kStepsPerOctave * kOctaves ? cheapest_path(links, worth) : std::vector(links.size(), true);
+    std::vector<bool> path = step < kStepsPerOctave * kOctaves ? cheapest_path(links, worth)
+                                                               : std::vector(links.size(), true);
     if (path != paths.back()) paths.push_back(std::move(path));
   }
   std::vector<LayerNames> ways;

@@ -5,7 +5,8 @@
 
 namespace knap::quantize {
 
-// Sets of the harms' layers, from none to all, by rising time. `wide` has each one's precision then.
+// Sets of the harms' layers, from none to all, by rising time. `wide` has each one's precision
+// then.
 std::vector<LayerNames> ways_to_widen(const ir::Graph& graph, const std::vector<LayerHarm>& harms,
                                       const LayerPrecisions& wide, const Target& target);
 

@@ -11,6 +11,7 @@ namespace knap::quantize {
 using Extremes = std::map<ir::ValueId, std::vector<Range>>;
 
 // Refuses NaN or infinity in a watched value.
-Extremes measure_extremes(const ir::Graph& graph, const std::vector<ir::ValueId>& watched, const Calibration& data, Log& log);
+Extremes measure_extremes(const ir::Graph& graph, const std::vector<ir::ValueId>& watched,
+                          const Calibration& data, Log& log);
 
 }  // namespace knap::quantize

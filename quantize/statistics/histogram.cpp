@@ -67,8 +67,7 @@ std::vector<Histogram::Bin> Histogram::bins() const {
     const float middle =
         std::bit_cast<float>((std::abs(bin - kZeroBin) + kFirstKey) << 16 | 0x8000);
     const float value = bin == kZeroBin ? 0 : (bin < kZeroBin ? -middle : middle);
-    filled.push_back(
-        {std::min(std::max(value, lowest_), highest_), static_cast<double>(count)});
+    filled.push_back({std::min(std::max(value, lowest_), highest_), static_cast<double>(count)});
   }
   return filled;
 }

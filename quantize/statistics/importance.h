@@ -16,6 +16,7 @@ using Importance = std::map<ir::ValueId, std::vector<uint32_t>>;
 Importance channel_importance(const ir::Graph& graph);
 
 // For each input channel, the sum of its squared weights, each filter's times its entry.
-std::vector<double> weight_energy(const ir::Graph& graph, const ir::Node& conv, const std::vector<double>& filters);
+std::vector<double> weight_energy(const ir::Graph& graph, const ir::Node& conv,
+                                  const std::vector<double>& filters);
 
 }  // namespace knap::quantize

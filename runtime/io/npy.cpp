@@ -160,7 +160,8 @@ void write_npy(const std::string& path, const View& dense) {
 
 bool has_shape_of(const Shape& shape, const fb::PortT& port) {
   const Shape wanted = port.shape;
-  return shape == wanted || (wanted.rank() > 0 && wanted[0] == 1 && shape == wanted.part(1, wanted.rank()));
+  return shape == wanted ||
+         (wanted.rank() > 0 && wanted[0] == 1 && shape == wanted.part(1, wanted.rank()));
 }
 
 Array read_input(const std::string& path, const fb::PortT& port) {
@@ -170,8 +171,8 @@ Array read_input(const std::string& path, const fb::PortT& port) {
       [&] { return path; },
       [&] {
         const bool is_image = port.color != fb::Color::None;
-        require(has_shape_of(array.type.shape, port), "it is ", array.type,
-                ", but input '", port.name, "' is ", wanted,
+        require(has_shape_of(array.type.shape, port), "it is ", array.type, ", but input '",
+                port.name, "' is ", wanted,
                 is_image ? ": raw pixels as batch, height, width, channels. Save the picture that "
                            "way, without normalising it"
                          : "; save an array of that shape, or compile with another --input-shape");

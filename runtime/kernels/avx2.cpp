@@ -1,10 +1,10 @@
 // AVX2 and FMA. INT8 is widened to 16 bits, as the 8-bit multiply of AVX2 saturates.
 #include <immintrin.h>
 
-#include "runtime/kernels/portable/pixels.h"
 #include "runtime/kernels/portable/conv_f32.h"
 #include "runtime/kernels/portable/half.h"
 #include "runtime/kernels/portable/int8.h"
+#include "runtime/kernels/portable/pixels.h"
 #include "runtime/kernels/portable/product.h"
 #include "runtime/kernels/portable/rows.h"
 #include "runtime/kernels/portable/winograd.h"
@@ -82,7 +82,7 @@ const Kernels kAvx2 = {
     .widen_halves = widen_halves,
     .narrow_to_halves = narrow_to_halves,
     .combine = combine,
- .pixels = kPixelKernels,
+    .pixels = kPixelKernels,
 };
 
 }  // namespace knap::kernels

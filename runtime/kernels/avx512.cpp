@@ -1,10 +1,10 @@
 // AVX-512 with VNNI and VBMI: Ice Lake, Zen 4 and later.
 #include <immintrin.h>
 
-#include "runtime/kernels/portable/pixels.h"
 #include "runtime/kernels/portable/conv_f32.h"
 #include "runtime/kernels/portable/half.h"
 #include "runtime/kernels/portable/int8.h"
+#include "runtime/kernels/portable/pixels.h"
 #include "runtime/kernels/portable/product.h"
 #include "runtime/kernels/portable/rows.h"
 #include "runtime/kernels/portable/winograd.h"
@@ -313,7 +313,7 @@ const Kernels kAvx512Vnni = {
     .widen_halves = widen_halves,
     .narrow_to_halves = narrow_to_halves,
     .combine = combine,
- .pixels = kPixelKernels,
+    .pixels = kPixelKernels,
 };
 
 }  // namespace knap::kernels

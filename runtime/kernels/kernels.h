@@ -144,16 +144,20 @@ struct YuvMatrix {
 
 // Along a row of a picture, with each colour in a plane of its own.
 struct PixelKernels {
-  // Each 16 bytes of `out` are made of `picks` pieces of the row: the 16 bytes at a start, taken by 16
-  // indices. One of 128 takes nothing.
-  void (*gather)(const uint8_t* row, const int32_t* starts, const uint8_t* indices, int picks, uint8_t* out, ptrdiff_t count);
+  // Each 16 bytes of `out` are made of `picks` pieces of the row: the 16 bytes at a start, taken by
+  // 16 indices. One of 128 takes nothing.
+  void (*gather)(const uint8_t* row, const int32_t* starts, const uint8_t* indices, int picks,
+                 uint8_t* out, ptrdiff_t count);
   // In place.
   void (*yuv_to_rgb)(YuvMatrix matrix, uint8_t* y, uint8_t* u, uint8_t* v, ptrdiff_t count);
   // Weights and results are in 256ths.
-  void (*mix_columns)(const uint8_t* left, const uint8_t* right, const uint8_t* weights, uint16_t* out, ptrdiff_t count);
+  void (*mix_columns)(const uint8_t* left, const uint8_t* right, const uint8_t* weights,
+                      uint16_t* out, ptrdiff_t count);
   // The weight is in 65536ths, and above 0.
-  void (*mix_rows)(const uint16_t* upper, const uint16_t* lower, uint16_t weight, uint8_t* out, ptrdiff_t count);
-  void (*interleave)(const uint8_t* a, const uint8_t* b, const uint8_t* c, uint8_t* out, ptrdiff_t count);
+  void (*mix_rows)(const uint16_t* upper, const uint16_t* lower, uint16_t weight, uint8_t* out,
+                   ptrdiff_t count);
+  void (*interleave)(const uint8_t* a, const uint8_t* b, const uint8_t* c, uint8_t* out,
+                     ptrdiff_t count);
 };
 
 struct Kernels {

@@ -1,8 +1,8 @@
 // Kernels for any CPU, and the definition that the other INT8 tiles are tested against.
-#include "runtime/kernels/portable/pixels.h"
 #include "runtime/kernels/portable/conv_f32.h"
 #include "runtime/kernels/portable/half.h"
 #include "runtime/kernels/portable/int8.h"
+#include "runtime/kernels/portable/pixels.h"
 #include "runtime/kernels/portable/product.h"
 #include "runtime/kernels/portable/rows.h"
 #include "runtime/kernels/portable/winograd.h"
@@ -50,7 +50,7 @@ const Kernels kScalar = {
     .widen_halves = widen_halves,
     .narrow_to_halves = narrow_to_halves,
     .combine = combine,
- .pixels = kPixelKernels,
+    .pixels = kPixelKernels,
 };
 
 }  // namespace knap::kernels

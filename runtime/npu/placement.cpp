@@ -41,7 +41,8 @@ std::unique_ptr<Device> Placement::open_device() {
   const uint32_t all = (1U << device->chip().cores) - 1, mask = policy_.core_mask & all;
   if (policy_.core_mask == 0 || mask == all) return device;
   if (mask == 0) {
-    warn(join_text("core_mask ", policy_.core_mask, " names none of the ", device->chip().cores, " NPU core(s), so the kernel picks one"));
+    warn(join_text("core_mask ", policy_.core_mask, " names none of the ", device->chip().cores,
+                   " NPU core(s), so the kernel picks one"));
   } else if (!device->keep_to_cores(mask)) {
     warn(join_text("core_mask has no effect: with ", device->name(), " the kernel picks the core"));
   }

@@ -9,7 +9,8 @@ namespace knap::vision {
 
 // What a model's ports and metadata say, with the caller's options.
 struct DetectorSetup {
-  DetectorSetup(const Model& model, Outputs inputs, Outputs outputs, const knap_detector_options& options);
+  DetectorSetup(const Model& model, Outputs inputs, Outputs outputs,
+                const knap_detector_options& options);
 
   knap_tensor_info input;
   ImageForm form;
@@ -21,12 +22,15 @@ struct DetectorSetup {
 class Detector {
  public:
   // The executor must outlive it, and serves nothing else. Unless `may_trace`, all its steps run.
-  Detector(DetectorSetup setup, const knap_detector_options& options, Executor& executor, bool may_trace = true);
+  Detector(DetectorSetup setup, const knap_detector_options& options, Executor& executor,
+           bool may_trace = true);
   Detector(const Detector&) = delete;
   Detector& operator=(const Detector&) = delete;
 
   const DetectorSetup& setup() const { return setup_; }
-  const char* label(size_t class_id) const { return class_id < setup_.labels.size() ? setup_.labels[class_id].c_str() : nullptr; }
+  const char* label(size_t class_id) const {
+    return class_id < setup_.labels.size() ? setup_.labels[class_id].c_str() : nullptr;
+  }
   // Whether it reads the INT8 heads, and leaves out the steps behind them.
   bool is_traced() const { return tail_.has_value(); }
 

@@ -279,4 +279,4 @@ def test_names_come_from_the_model_unless_they_are_given(blob, tmp_path):
     assert names("--labels", labels)[3] == "星"
     labels.write_text("one\ntwo\n")
     message = refusal(blob, DEMO / "scene.jpg", "--labels", labels)[1]
-    assert "the number of names is 2, but the model needs 4" in message
+    assert "--labels names 2 class(es) but it gives 4" in message

@@ -18,9 +18,13 @@ def blob(work):
 def test_a_pipeline_gives_every_frame(blob):
     pipeline = "videotestsrc num-buffers=7 ! video/x-raw,format=NV12,width=320,height=180"
     lines = command("knapper-yolov5", blob, "--gstreamer", pipeline, "--json").stdout.splitlines()
-    assert [(line["frame"], line["width"]) for line in map(json.loads, lines)] == [(n, 320) for n in range(7)]
+    assert [(line["frame"], line["width"]) for line in map(json.loads, lines)] == [
+        (n, 320) for n in range(7)
+    ]
     assert "No such file" in command("knapper-yolov5", blob, pipeline, status=1).stderr
-    assert "did not start" in command("knapper-yolov5", blob, "--gstreamer=nothing", status=1).stderr
+    assert (
+        "did not start" in command("knapper-yolov5", blob, "--gstreamer=nothing", status=1).stderr
+    )
 
 
 def test_a_network_camera_runs_until_it_is_interrupted(blob):
@@ -28,7 +32,13 @@ def test_a_network_camera_runs_until_it_is_interrupted(blob):
     with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as server:
         try:
             host = f"127.0.0.1:{int(server.stdout.readline())}"
-            words = [BIN / "knapper-yolov5", blob, "--json", "--rtsp", f"rtsp://me:secret@{host}/camera"]
+            words = [
+                BIN / "knapper-yolov5",
+                blob,
+                "--json",
+                "--rtsp",
+                f"rtsp://me:secret@{host}/camera",
+            ]
             with subprocess.Popen(words, stdout=subprocess.PIPE, text=True) as app:
                 lines = [app.stdout.readline() for _ in range(3)]
                 app.send_signal(signal.SIGINT)
@@ -36,7 +46,9 @@ def test_a_network_camera_runs_until_it_is_interrupted(blob):
         finally:
             server.kill()
     assert app.returncode == 0
-    assert {(line["image"], line["width"]) for line in map(json.loads, lines)} == {(f"rtsp://{host}", 160)}
+    assert {(line["image"], line["width"]) for line in map(json.loads, lines)} == {
+        (f"rtsp://{host}", 160)
+    }
 
 
 def test_a_camera_that_does_not_answer_is_named_without_its_password(blob):

@@ -82,7 +82,9 @@ def test_narrow_types_keep_scores_and_boxes(work, case, export, target, precisio
     check_found_again(expected, found)
     check_found_again(found, expected)
     if export == "stock":
-        errors = np.abs(work.run([case.pixels])[0] - case.output)[0]
+        (whole,) = work.run([case.pixels])
+        np.testing.assert_allclose(np.sort(found, 0), np.sort(detections_of(whole), 0), atol=0.01)
+        errors = np.abs(whole - case.output)[0]
         scores = case.output[0, 4:]
         assert errors[4:][scores > 0.1].mean() < 0.03
         assert errors[:4, scores.max(0) > 0.25].mean() < 0.5  # pixels

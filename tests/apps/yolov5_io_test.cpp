@@ -112,11 +112,18 @@ TEST(Yolov5Draw, OutlinesBoxesAndKeepsLabelsInThePicture) {
 TEST(Yolov5Draw, ShowsMasksKeypointsAndRotatedBoxes) {
   const cv::Vec3b black(0, 0, 0);
   cv::Mat_<cv::Vec3b> picture(200, 200, black);
-  const Detection found{.box = {20, 40, 180, 200}, .score = 1, .class_id = 0, .keypoints = {{100, 100, 0.9f}, {100, 140, 0.1f}},
-                        .rotated = {{100, 120, 113, 113, 0.7854f}}, .mask_area = {{90, 115, 2, 2}}, .mask = cv::Mat::eye(2, 2, CV_8U)};
+  const Detection found{.box = {20, 40, 180, 200},
+                        .score = 1,
+                        .class_id = 0,
+                        .keypoints = {{100, 100, 0.9f}, {100, 140, 0.1f}},
+                        .rotated = {{100, 120, 113, 113, 0.7854f}},
+                        .mask_area = {{90, 115, 2, 2}},
+                        .mask = cv::Mat::eye(2, 2, CV_8U)};
   draw_detections(picture, {&found, 1}, {});
-  for (const cv::Point drawn : {cv::Point(100, 100), {91, 116}, {140, 160}}) EXPECT_NE(picture(drawn), black) << drawn;
-  for (const cv::Point clear : {cv::Point(100, 140), {91, 115}, {20, 190}}) EXPECT_EQ(picture(clear), black) << clear;
+  for (const cv::Point drawn : {cv::Point(100, 100), {91, 116}, {140, 160}})
+    EXPECT_NE(picture(drawn), black) << drawn;
+  for (const cv::Point clear : {cv::Point(100, 140), {91, 115}, {20, 190}})
+    EXPECT_EQ(picture(clear), black) << clear;
 }
 
 TEST(Yolov5Draw, NamesThatTheFontLacksBecomeNumbers) {

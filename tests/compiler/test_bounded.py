@@ -184,9 +184,14 @@ def test_rows_are_padded_to_a_fixed_number_as_ultralytics_does(work, threshold):
             shape = Shape(rows)  count = Gather(shape, start)  missing = Sub(five, count)
             values = Mul(missing, three)  pads = Concat<axis=0>(start, values)
             flat = Reshape(rows, any)  padded = Pad(flat, pads, fill)  y = Reshape(padded, fixed) }""",
-        zero=np.array(0), start=np.array([0]), five=np.array([5]), three=np.array([3]),
-        any=np.array([-1]), fixed=np.array([1, 5, 3]), fill=np.float32(-2),
+        zero=np.array(0),
+        start=np.array([0]),
+        five=np.array([5]),
+        three=np.array([3]),
+        any=np.array([-1]),
+        fixed=np.array([1, 5, 3]),
+        fill=np.float32(-2),
     )
-    inputs = [random(12, 3), np.float32(threshold)]
+    inputs = [random(12, 3), np.array(threshold, np.float32)]
     work.compile(model)
     np.testing.assert_array_equal(work.run(inputs)[0], reference(model, inputs)[0])

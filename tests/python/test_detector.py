@@ -97,7 +97,10 @@ def test_what_is_unclear_names_the_way_out(knapper, work):
 
 def test_rotated_boxes_suppress_each_other_by_their_true_overlap(knapper, work):
     quarter = np.pi / 4
-    bars = [[32, 32, 30, 4, score, 0, angle] for score, angle in [(0.9, quarter), (0.8, quarter + 0.05), (0.7, -quarter)]]
+    bars = [
+        [32, 32, 30, 4, score, 0, angle]
+        for score, angle in [(0.9, quarter), (0.8, quarter + 0.05), (0.7, -quarter)]
+    ]
     work.compile(giving(columns(*bars), names=TWO, task="obb"), *YOLO_FLAGS)
     first, crossing = knapper.Detector(work.blob)(PICTURE)
     assert first.rotated == pytest.approx((64, 32, 60, 8, quarter), abs=1e-4)
@@ -228,13 +231,19 @@ def test_the_examples_find_the_demos_objects_in_a_cameras_frames(installed, work
     height, width = scene.shape[:2]
     frames = []
     for picture in [scene, scene * 0, scene, scene, scene * 0]:
-        luma, u, v = np.split(cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420).ravel(), [width * height, width * height * 5 // 4])
+        luma, u, v = np.split(
+            cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420).ravel(),
+            [width * height, width * height * 5 // 4],
+        )
         frames.append(luma.tobytes() + np.dstack([u, v]).tobytes())
     program = [installed.python, ROOT / "examples" / example] if "." in example else [BIN / example]
     words = [*program, work.blob, str(width), str(height)]
     result = subprocess.run(words, input=b"".join(frames) + b"x", capture_output=True)
     assert result.returncode == 1 and b"error" in result.stderr
-    lines = [line.replace(",", "").replace(":", "").split() for line in result.stdout.decode().splitlines()]
+    lines = [
+        line.replace(",", "").replace(":", "").split()
+        for line in result.stdout.decode().splitlines()
+    ]
     truth = np.loadtxt(DEMO / "scene.txt")
     assert [int(line[1]) for line in lines] == np.repeat([0, 2, 3], len(truth)).tolist()
     for line in lines:

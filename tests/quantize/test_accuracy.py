@@ -12,7 +12,9 @@ def smooth(seed):
 
 
 def error_with(work, model, *flags):
-    work.compile(model, *work.calibration([[smooth(seed)] for seed in range(1, 17)]), "--pure-int8", *flags)
+    work.compile(
+        model, *work.calibration([[smooth(seed)] for seed in range(1, 17)]), "--pure-int8", *flags
+    )
     return relative_error(work.run([smooth(0)])[0], reference(model, [smooth(0)])[0])
 
 

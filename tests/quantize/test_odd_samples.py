@@ -145,7 +145,15 @@ def test_a_large_sample_that_is_kept_hides_no_error(work, changed):
     flags = *work.calibration(samples(normal, lambda x: 255 * x, changed)), "--all-samples"
     said = work.compile(MODEL, *flags, "--pure-int8").stderr
     assert reported(said) > 0.5 and error_on(work, normal(99)) > 0.5 and "NOT CLOSE" in said
-    arguments = "analyze", work.path_of(MODEL), "--target=cpu", "--json", "--samples=20", "--pure-int8", *flags
+    arguments = (
+        "analyze",
+        work.path_of(MODEL),
+        "--target=cpu",
+        "--json",
+        "--samples=20",
+        "--pure-int8",
+        *flags,
+    )
     analysis = json.loads(command("knapper", *arguments).stdout)
     assert analysis["outputs"][0]["error"] == pytest.approx(reported(said), rel=0.01)
     assert analysis["layers"][0]["accumulated_error"] > 0.5

@@ -28,7 +28,9 @@ def with_one_weak_spot(depth=12):
     body = " ".join(
         f"c{i} = Conv(r{i}, w{i})  r{i + 1} = LeakyRelu<alpha=0.9>(c{i})" for i in range(depth)
     )
-    return named(parse(f"(float[1,16,16,16] r0) => (float[?,?,?,?] r{depth}) {{ {body} }}", **weights))
+    return named(
+        parse(f"(float[1,16,16,16] r0) => (float[?,?,?,?] r{depth}) {{ {body} }}", **weights)
+    )
 
 
 def wide_layers(work):
@@ -133,7 +135,9 @@ def test_a_dead_gate_raises_no_alarm(work):
 
 
 def test_pictures_fill_a_batch(work):
-    model = parse("(float[4,3,8,8] x) => (float[?,?,?,?] y) { y = Conv(x, w) }", w=random(8, 3, 1, 1))
+    model = parse(
+        "(float[4,3,8,8] x) => (float[?,?,?,?] y) { y = Conv(x, w) }", w=random(8, 3, 1, 1)
+    )
     pixels = np.random.default_rng(0).integers(0, 256, (16, 8, 8, 3), np.uint8)
     (work.folder / "pictures").mkdir()
     for number, picture in enumerate(pixels):

@@ -32,7 +32,8 @@ tools::CompileOptions options_for(const std::string& data, const std::string& fi
   for (std::string line; std::getline(table, line);) {
     const std::vector<std::string> columns = split(line, '\t');
     if (columns.at(0) != file) continue;
-    tools::CompileOptions options{.model = data + "/models/" + file, .target = "rk3588"};
+    tools::CompileOptions options{
+        .model = data + "/models/" + file, .target = "rk3588", .pure_int8 = true};
     for (const std::string& size : split(columns[1].substr(columns[1].rfind(':') + 1), 'x'))
       options.import.input_shapes[""].push_back(std::stoll(size));
     options.image = {numbers(columns[2]), numbers(columns[3]),

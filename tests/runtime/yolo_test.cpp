@@ -22,7 +22,13 @@ knap_tensor_info tensor(const Dims& shape, knap_type type = KNAP_FLOAT32) {
   static std::deque<Dims> storage;
   size_t bytes = 4;
   for (const int64_t extent : shape) bytes *= extent;
-  return {"t", type, shape.size(), storage.emplace_back(shape).data(), bytes, KNAP_COLOR_NONE, KNAP_RESIZE_STRETCH};
+  return {"t",
+          type,
+          shape.size(),
+          storage.emplace_back(shape).data(),
+          bytes,
+          KNAP_COLOR_NONE,
+          KNAP_RESIZE_STRETCH};
 }
 
 Layout layout_for(const std::vector<Dims>& shapes, Hints hints, int named_classes = 0) {
@@ -32,9 +38,12 @@ Layout layout_for(const std::vector<Dims>& shapes, Hints hints, int named_classe
   return find_layout(outputs, hints);
 }
 
-std::vector<Candidate> decode(const Layout& layout, const std::vector<std::vector<float>>& outputs, const DecodeOptions& options) {
+std::vector<Candidate> decode(const Layout& layout, const std::vector<std::vector<float>>& outputs,
+                              const DecodeOptions& options) {
   Decoder decoder(layout, options);
-  decoder.read_from([&](const FieldsWanted& wanted) { return stored_fields(outputs[wanted.table.output].data(), wanted); });
+  decoder.read_from([&](const FieldsWanted& wanted) {
+    return stored_fields(outputs[wanted.table.output].data(), wanted);
+  });
   std::vector<Candidate> found;
   decoder.decode(found);
   return found;
@@ -46,7 +55,11 @@ void expect_box(const Box& box, float left, float top, float right, float bottom
 }
 
 TEST(YoloInput, RefusesWhatIsNotOnePicture) {
-  EXPECT_THAT([&] { form_of(tensor({2, 3, 64, 64})); }, ThrowsMessage<Error>(HasSubstr("'t' (float32 2x3x64x64)")));
+  EXPECT_THAT(
+      [&] {
+        form_of(tensor({2, 3, 64, 64}));
+      },
+      ThrowsMessage<Error>(HasSubstr("'t' (float32 2x3x64x64)")));
   EXPECT_THROW(form_of(tensor({1, 576})), Error);
   EXPECT_THROW(form_of(tensor({1, 64, 64, 3})), Error);
   EXPECT_THROW(form_of(tensor({1, 3, 64, 64}, KNAP_INT32)), Error);
@@ -54,7 +67,8 @@ TEST(YoloInput, RefusesWhatIsNotOnePicture) {
 
 TEST(YoloInput, LetterboxIsRoundedAndCentred) {
   const auto area = [](int width, int height, int to_width, int to_height) {
-    const auto [x, y, w, h] = fitted_area({0, 0, width, height}, {to_width, to_height, KNAP_COLOR_RGB, KNAP_RESIZE_LETTERBOX});
+    const auto [x, y, w, h] = fitted_area(
+        {0, 0, width, height}, {to_width, to_height, KNAP_COLOR_RGB, KNAP_RESIZE_LETTERBOX});
     return Dims{x, y, w, h};
   };
   EXPECT_EQ(area(810, 1080, 640, 640), (Dims{80, 0, 480, 640}));
@@ -154,8 +168,11 @@ TEST(Yolov8Decode, ScoresAreTheClassesOwnAndMustBeProbabilities) {
   expect_box(found[0].box, 16, 7, 24, 13);
   EXPECT_EQ(decode(layout, outputs, {32, 32, 0.25F, true}).size(), 2u);
   outputs[0].back() = 17;  // a keypoint
-  EXPECT_THAT([&] { decode(layout, outputs, {32, 32}); },
-              ThrowsMessage<Error>(HasSubstr("the score 17")));
+  EXPECT_THAT(
+      [&] {
+        decode(layout, outputs, {32, 32});
+      },
+      ThrowsMessage<Error>(HasSubstr("the score 17")));
 }
 
 // At each of the usual three grids of a 640x640 input, an output for each of `channels`.
@@ -170,24 +187,28 @@ std::vector<Dims> maps(const std::vector<int64_t>& channels) {
 TEST(YoloLayout, ShapesDecideAndElseTheNumberOfNames) {
   using enum BoxForm;
   using Kind = std::pair<BoxForm, bool>;  // with objectness or not
-  constexpr Kind kV5{kCentres, true}, kV8{kCentres, false}, kRawV5{kAnchored, true}, kRawV8{kDistances, false}, kYolox{kOffsets, true}, kRows{kFinal, false};
+  constexpr Kind kV5{kCentres, true}, kV8{kCentres, false}, kRawV5{kAnchored, true},
+      kRawV8{kDistances, false}, kYolox{kOffsets, true}, kRows{kFinal, false};
   const std::tuple<std::vector<Dims>, int, Kind, int> cases[] = {
-      {{{1, 25200, 85}}, 0, kV5, 80}, {{{1, 25200, 84}}, 0, kV5, 79},
+      {{{1, 25200, 85}}, 0, kV5, 80},     {{{1, 25200, 84}}, 0, kV5, 79},
       {{{1, 25500, 6}}, 0, kV5, 1},  // down to stride 64
-      {{{1, 84, 8400}}, 0, kV8, 80},  {{{1, 85, 8400}}, 0, kV8, 81},
-      {{{1, 8400, 84}}, 0, kV8, 80},  {{{1, 8400, 5}}, 0, kV8, 1},
-      {{{1, 8400, 85}}, 81, kV8, 81}, {{{1, 34000, 9}}, 5, kV8, 5},  // from stride 4
-      {{{1, 34000, 9}}, 4, kV5, 4},                                        // four anchors
-      {maps({255}), 0, kRawV5, 80},         {maps({18}), 0, kRawV5, 1},
-      {maps({144}), 0, kRawV8, 80},         {maps({75}), 20, kRawV5, 20},
-      {maps({75}), 11, kRawV8, 11},         {maps({64, 3}), 0, kRawV8, 3},
-      {maps({3, 64}), 0, kRawV8, 3},        {maps({64, 1, 1}), 0, kRawV8, 1},
-      {maps({64, 64, 1}), 0, kRawV8, 64}, {maps({4, 80}), 0, kRawV8, 80}, {maps({80, 4}), 80, kRawV8, 80}, {maps({80, 64}), 0, kRawV8, 80},
-      {maps({85}), 0, kYolox, 80}, {{{1, 8400, 85}}, 0, kYolox, 80}, {{{1, 300, 6}}, 0, kRows, 0}, {{{1, 300, 6}}, 3, kRows, 3},
+      {{{1, 84, 8400}}, 0, kV8, 80},      {{{1, 85, 8400}}, 0, kV8, 81},
+      {{{1, 8400, 84}}, 0, kV8, 80},      {{{1, 8400, 5}}, 0, kV8, 1},
+      {{{1, 8400, 85}}, 81, kV8, 81},     {{{1, 34000, 9}}, 5, kV8, 5},  // from stride 4
+      {{{1, 34000, 9}}, 4, kV5, 4},                                      // four anchors
+      {maps({255}), 0, kRawV5, 80},       {maps({18}), 0, kRawV5, 1},
+      {maps({144}), 0, kRawV8, 80},       {maps({75}), 20, kRawV5, 20},
+      {maps({75}), 11, kRawV8, 11},       {maps({64, 3}), 0, kRawV8, 3},
+      {maps({3, 64}), 0, kRawV8, 3},      {maps({64, 1, 1}), 0, kRawV8, 1},
+      {maps({64, 64, 1}), 0, kRawV8, 64}, {maps({4, 80}), 0, kRawV8, 80},
+      {maps({80, 4}), 80, kRawV8, 80},    {maps({80, 64}), 0, kRawV8, 80},
+      {maps({85}), 0, kYolox, 80},        {{{1, 8400, 85}}, 0, kYolox, 80},
+      {{{1, 300, 6}}, 0, kRows, 0},       {{{1, 300, 6}}, 3, kRows, 3},
   };
   for (const auto& [shapes, named, form, classes] : cases) {
     const Layout layout = layout_for(shapes, {640, 640}, named);
-    EXPECT_EQ(std::pair(Kind(layout.form, layout.has_objectness), layout.classes), std::pair(form, classes))
+    EXPECT_EQ(std::pair(Kind(layout.form, layout.has_objectness), layout.classes),
+              std::pair(form, classes))
         << testing::PrintToString(shapes);
   }
   EXPECT_EQ(layout_for({{1, 15120, 6}}, {640, 384}).classes, 1);

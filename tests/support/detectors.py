@@ -10,7 +10,9 @@ CELLS = sum((SIZE // stride) ** 2 for stride in STRIDES)
 
 
 def giving(*outputs, **metadata):
-    ports = ", ".join(f"float[{','.join(map(str, out.shape))}] y{i}" for i, out in enumerate(outputs))
+    ports = ", ".join(
+        f"float[{','.join(map(str, out.shape))}] y{i}" for i, out in enumerate(outputs)
+    )
     sums = " ".join(f"y{i} = Add(nothing, c{i})" for i in range(len(outputs)))
     model = parse(
         f"""(float[1,3,{SIZE},{SIZE}] x) => ({ports}) {{

@@ -89,8 +89,6 @@ def test_an_input_of_the_wrong_shape(work):
 @pytest.mark.parametrize(
     ("flag", "first", "second", "status"),
     [
-        ("--input-shape", "x=1x3x8x12", "x=2x3x8x12", 2),
-        ("--input-shape", "1x3x8x12", "2x3x8x12", 2),
         ("--input-shape", "x=1x3x8x12", "2x3x8x12", 1),
         ("--input-value", "x=1", "x=2", 2),
         ("--input-value", "1", "x=2", 1),

@@ -6,8 +6,20 @@ from support.case_folders import inputs_for, lines, tensors
 from support.commands import command
 from support.models import relative_error
 
-NAMES = ["fp16-overflow", "fp16-underflow", "dead-channel-bias", "dead-channel-qdq",
-    "one-layer-mixed-scales", "masked-logits", "layernorm-outliers", "uneven-channels-before-depthwise", "log-mel-int8", "ranked-rows-max-error", "qat-clipped-integers", "uint8-input-pictures"]
+NAMES = [
+    "fp16-overflow",
+    "fp16-underflow",
+    "dead-channel-bias",
+    "dead-channel-qdq",
+    "one-layer-mixed-scales",
+    "masked-logits",
+    "layernorm-outliers",
+    "uneven-channels-before-depthwise",
+    "log-mel-int8",
+    "ranked-rows-max-error",
+    "qat-clipped-integers",
+    "uint8-input-pictures",
+]
 
 
 def index_of(text):

@@ -4,10 +4,10 @@
 #include <cmath>
 
 #include "compiler/text.h"
+#include "quantize/analysis/ranking.h"
 #include "quantize/samples/samples.h"
 #include "quantize/samples/screening.h"
 #include "quantize/search/tradeoffs.h"
-#include "quantize/analysis/ranking.h"
 
 namespace knap::tools {
 namespace {
@@ -77,11 +77,14 @@ Findings try_out(const ir::Graph& graph, quantize::Choices& built, const quantiz
   findings.wide = quantize::wide_precisions(graph, bench.back_end.target, data, log);
   const auto harms = quantize::measure_harms(graph, built.scheme, names, bench, kEffort, log);
   for (const auto& [name, harm] : harms) findings.harms[name] = std::sqrt(harm);
-  for (quantize::Tradeoff& way : quantize::find_tradeoffs(graph, built.scheme, built.layers, harms, findings.wide, bench, log)) {
+  for (quantize::Tradeoff& way : quantize::find_tradeoffs(graph, built.scheme, built.layers, harms,
+                                                          findings.wide, bench, log)) {
     Choice choice{way.widened.size(), way.microseconds, std::sqrt(way.harm), command};
     for (const std::string& name : names) {
-      const Precision precision = way.widened.contains(name) ? way.widened[name] : built.layers.at(name);
-      if (precision != Precision::kInt8 && choice.widened > 0) choice.command += " " + precision_flag(name, precision);
+      const Precision precision =
+          way.widened.contains(name) ? way.widened[name] : built.layers.at(name);
+      if (precision != Precision::kInt8 && choice.widened > 0)
+        choice.command += " " + precision_flag(name, precision);
     }
     findings.choices.push_back(std::move(choice));
   }
@@ -89,25 +92,29 @@ Findings try_out(const ir::Graph& graph, quantize::Choices& built, const quantiz
 }
 
 // The model that ships does not give the values that its ranked outputs are picked from.
-quantize::Verdict judge_unranked(ir::Graph reference, const ir::Graph& lowered, const quantize::Calibration& data) {
+quantize::Verdict judge_unranked(ir::Graph reference, const ir::Graph& lowered,
+                                 const quantize::Calibration& data) {
   const ir::Graph judged = quantize::with_judged_outputs(reference);
   std::vector<std::string> ranked;
   for (ir::Port port : reference.take_outputs()) {
     port.name = quantize::output_title(port.name);
-    if (std::ranges::count(judged.outputs(), port.name, &ir::Port::name) == 0) ranked.push_back(port.name);
+    if (std::ranges::count(judged.outputs(), port.name, &ir::Port::name) == 0)
+      ranked.push_back(port.name);
     reference.add_output(port);
   }
   quantize::Verdict verdict = quantize::Trial(reference, data, data.samples.size()).judge(lowered);
   const auto is_ranked = [&](const auto& entry) {
-    return std::ranges::any_of(ranked, [&](const std::string& name) { return entry.part.starts_with(name); });
+    return std::ranges::any_of(
+        ranked, [&](const std::string& name) { return entry.part.starts_with(name); });
   };
   std::erase_if(verdict.errors, is_ranked);
   std::erase_if(verdict.losses, is_ranked);
   return verdict;
 }
 
-std::vector<AnalyzedLayer> with_steps(std::vector<quantize::LayerError> errors, const Compiled& compiled,
-                                      const std::vector<Layer>& steps, const Findings& findings, bool mendable) {
+std::vector<AnalyzedLayer> with_steps(std::vector<quantize::LayerError> errors,
+                                      const Compiled& compiled, const std::vector<Layer>& steps,
+                                      const Findings& findings, bool mendable) {
   const std::vector<ir::ValueId>& results = compiled.step_results;
   std::vector<AnalyzedLayer> layers;
   for (quantize::LayerError& found : errors) {
@@ -121,11 +128,14 @@ std::vector<AnalyzedLayer> with_steps(std::vector<quantize::LayerError> errors, 
     if (error.op != fb::Op::Conv || !mendable) continue;
     layer.repaired = compiled.repair.layers.contains(error.name);
     if (findings.harms.contains(error.name)) layer.harm = findings.harms.at(error.name);
-    if (error.type.type == Type::F16 && !layer.repaired) layer.mend = precision_flag(error.name, Precision::kFp32);
-    if (layer.harm && !layer.repaired) layer.mend = precision_flag(error.name, findings.wide.at(error.name));
+    if (error.type.type == Type::F16 && !layer.repaired)
+      layer.mend = precision_flag(error.name, Precision::kFp32);
+    if (layer.harm && !layer.repaired)
+      layer.mend = precision_flag(error.name, findings.wide.at(error.name));
   }
-  std::ranges::stable_sort(layers, std::greater{},
-                           [](const AnalyzedLayer& layer) { return std::pair(layer.harm, layer.error.own); });
+  std::ranges::stable_sort(layers, std::greater{}, [](const AnalyzedLayer& layer) {
+    return std::pair(layer.harm, layer.error.own);
+  });
   return layers;
 }
 
@@ -133,7 +143,8 @@ std::vector<AnalyzedLayer> with_steps(std::vector<quantize::LayerError> errors, 
 
 const Choice* Analysis::advice() const {
   constexpr double kClearly = 0.75;
-  const auto found = std::ranges::find_if(choices, [&](const Choice& choice) { return choice.harm < kClearly * choices[0].harm; });
+  const auto found = std::ranges::find_if(
+      choices, [&](const Choice& choice) { return choice.harm < kClearly * choices[0].harm; });
   return found == choices.end() ? nullptr : &*found;
 }
 
@@ -150,13 +161,15 @@ Analysis analyze(CompileOptions options, size_t samples, const std::string& comm
     return quantize::Calibration{quantize::samples_to_measure(all, samples), options.image};
   };
   std::optional<Findings> findings;
-  options.after_trial = [&](const ir::Graph& graph, quantize::Choices& built, const quantize::Calibration& all, const quantize::BackEnd& back_end) {
+  options.after_trial = [&](const ir::Graph& graph, quantize::Choices& built,
+                            const quantize::Calibration& all, const quantize::BackEnd& back_end) {
     findings = try_out(graph, built, {graph, few_of(all), back_end, samples}, all, command, log);
   };
   CompilerLog compiler_log(log);
   const Compiled compiled = compile(options, compiler_log);
   const auto program = program_of(Model::from_memory(compiled.blob.bytes()));
-  const quantize::Calibration data = few_of(quantize::screened_samples(options.calibration, reference, options.image, options.all_samples, compiler_log));
+  const quantize::Calibration data = few_of(quantize::screened_samples(
+      options.calibration, reference, options.image, options.all_samples, compiler_log));
   if (!findings) findings = {judge_unranked(reference, lowered, data)};
   auto errors = quantize::measure_errors(reference, std::move(lowered), data, log);
   std::vector<Layer> steps = timed_steps(program, data);
@@ -165,7 +178,8 @@ Analysis analyze(CompileOptions options, size_t samples, const std::string& comm
           data.samples.size(),
           findings->outputs,
           with_steps(std::move(errors), compiled, steps, *findings, !has_own_scales),
-          steps, findings->choices};
+          steps,
+          findings->choices};
 }
 
 }  // namespace knap::tools

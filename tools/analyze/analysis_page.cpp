@@ -67,7 +67,8 @@ std::string cards(const Analysis& analysis) {
   for (const quantize::OutputError& output : analysis.outputs.errors)
     card(error_text(output.error), "error of " + escaped(output.part));
   for (const quantize::Loss& loss : analysis.outputs.losses) {
-    if (loss.unit != quantize::kPlainUnit) card(error_text(loss.figure), escaped(loss.unit + ", in " + loss.part));
+    if (loss.unit != quantize::kPlainUnit)
+      card(error_text(loss.figure), escaped(loss.unit + ", in " + loss.part));
   }
   std::map<std::string, double> times;
   for (const Layer& step : analysis.steps) times[step.device] += step.estimated_us;
@@ -139,24 +140,38 @@ std::string harm_against_time(const Analysis& analysis) {
   const auto [quickest, slowest] = std::ranges::minmax(analysis.choices, {}, &Choice::microseconds);
   const double top = std::max(analysis.choices[0].harm, 1.0);
   const auto y = [&](double harm) { return kHeight * (1 - harm / top); };
-  std::string svg = fmt::format("<svg viewBox='0 -20 {} {}'>", kChartWidth, kHeight + 28), points, rows;
+  std::string svg = fmt::format("<svg viewBox='0 -20 {} {}'>", kChartWidth, kHeight + 28), points,
+              rows;
   for (const auto& [level, label] : {std::pair(0.0, "0"), {1.0, "the limit"}}) {
-    svg += fmt::format("<path class=grid d='M{0} {1:.1f}H{2}'/><text x='{3}' y='{1:.1f}' dy='4' text-anchor='end'>{4}</text>",
+    svg += fmt::format(
+        "<path class=grid d='M{0} {1:.1f}H{2}'/><text x='{3}' y='{1:.1f}' dy='4' "
+        "text-anchor='end'>{4}</text>",
         kAxisWidth, y(level), kChartWidth, kAxisWidth - 6, label);
   }
   for (const Choice& choice : analysis.choices) {
-    const double share = (choice.microseconds - quickest.microseconds) / std::max(slowest.microseconds - quickest.microseconds, 1.0);
+    const double share = (choice.microseconds - quickest.microseconds) /
+                         std::max(slowest.microseconds - quickest.microseconds, 1.0);
     const double x = kAxisWidth + kMargin + share * (kChartWidth - kAxisWidth - 2 * kMargin);
-    svg += fmt::format("<circle class=own cx='{0:.1f}' cy='{1:.1f}' r='4'/><text x='{0:.1f}' y='{1:.1f}' dy='-8' text-anchor='middle'>{2}</text>",
-                       x, y(choice.harm), time_text(choice.microseconds));
+    svg += fmt::format(
+        "<circle class=own cx='{0:.1f}' cy='{1:.1f}' r='4'/><text x='{0:.1f}' y='{1:.1f}' dy='-8' "
+        "text-anchor='middle'>{2}</text>",
+        x, y(choice.harm), time_text(choice.microseconds));
     points += fmt::format("{:.1f},{:.1f} ", x, y(choice.harm));
-    rows += fmt::format("\n<tr><td class=number>{}<td class=number>{}<td class=name width='80%'><details{}><summary>{}</summary><code>{}</code></details>",
-        harm_text(choice.harm), time_text(choice.microseconds), &choice == analysis.advice() ? " open" : "",
-        choice.widened == 0 ? "As it is" : fmt::format("With {} more layer(s) widened", choice.widened), escaped(choice.command));
+    rows += fmt::format(
+        "\n<tr><td class=number>{}<td class=number>{}<td class=name "
+        "width='80%'><details{}><summary>{}</summary><code>{}</code></details>",
+        harm_text(choice.harm), time_text(choice.microseconds),
+        &choice == analysis.advice() ? " open" : "",
+        choice.widened == 0 ? "As it is"
+                            : fmt::format("With {} more layer(s) widened", choice.widened),
+        escaped(choice.command));
   }
-  return "<h2>Harm against time</h2><p>Each point is a build that was tried. Harm is how far its outputs are from float, "
+  return "<h2>Harm against time</h2><p>Each point is a build that was tried. Harm is how far its "
+         "outputs are from float, "
          "as a share of the limit for their kind. The time is the estimate for a frame.</p>" +
-         svg + "<polyline points='" + points + "'/></svg>\n<table><tr><th class=number>Harm<th class=number>Frame<th>Command" + rows + "</table>\n";
+         svg + "<polyline points='" + points +
+         "'/></svg>\n<table><tr><th class=number>Harm<th class=number>Frame<th>Command" + rows +
+         "</table>\n";
 }
 
 std::string placement(const Analysis& analysis) {
@@ -225,16 +240,20 @@ std::string layer_rows(const Analysis& analysis) {
   std::string html =
       "<h2>Layers, worst first</h2><p>Histograms show the float values after equalisation, with "
       "counts on a log scale. The <b class=own>shaded part</b> is the chosen INT8 range. Add a "
-      "layer's flag to the command to mend it.</p><table><tr><th>Layer<th class=number>Harm<th class=number>Own"
+      "layer's flag to the command to mend it.</p><table><tr><th>Layer<th class=number>Harm<th "
+      "class=number>Own"
       "<th class=number>Accumulated<th>Runs as<th class=number>Est. time<th>Values<th "
       "class=number>Range";
   for (const auto& [error, position, step, harm, repaired, mend] : analysis.layers) {
     html += fmt::format(
         "\n<tr id=layer{}><td class=name><span title='{}'>{}</span><small>{}</small>"
-        "<td class=number><b>{}</b><td class=number>{}<td class=number>{}<td>{}<small>{}, {}</small>",
+        "<td class=number><b>{}</b><td class=number>{}<td class=number>{}<td>{}<small>{}, "
+        "{}</small>",
         position, escaped(error.tensor), escaped(error.name),
-        mend.empty() ? (repaired ? "Widened by the repair; the harm is what it did in INT8." : "") : "<code>" + escaped(mend) + "</code>", harm_text(harm), error_text(error.own),
-        error_text(error.accumulated), step.operation, step.precision,
+        mend.empty() ? (repaired ? "Widened by the repair; the harm is what it did in INT8." : "")
+                     : "<code>" + escaped(mend) + "</code>",
+        harm_text(harm), error_text(error.own), error_text(error.accumulated), step.operation,
+        step.precision,
         step.device.empty() ? "in place"
                             : fmt::format("<span class={0} title='{1}'>{0}</span>", step.device,
                                           escaped(step.cpu_reason)));
@@ -258,8 +277,8 @@ std::string analysis_page(const Analysis& analysis) {
              "<title>{0}: Knapper analysis</title></head><body><h1>{0}</h1><p>Compiled for {1}. "
              "Errors are RMS, relative to the float model, on the worst of {2} sample(s).</p>\n",
              escaped(analysis.model), escaped(analysis.target), analysis.samples) +
-         cards(analysis) + harm_against_time(analysis) + charts(analysis) + placement(analysis) + layer_rows(analysis) +
-         "</body></html>\n";
+         cards(analysis) + harm_against_time(analysis) + charts(analysis) + placement(analysis) +
+         layer_rows(analysis) + "</body></html>\n";
 }
 
 }  // namespace knap::tools

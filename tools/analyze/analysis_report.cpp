@@ -43,9 +43,13 @@ std::string error_text(double error) {
   return std::isfinite(error) ? fmt::format("{:.2f}%", 100 * error) : "overflow";
 }
 
-std::string harm_text(std::optional<double> harm) { return harm ? fmt::format("{:.2f}", *harm) : ""; }
+std::string harm_text(std::optional<double> harm) {
+  return harm ? fmt::format("{:.2f}", *harm) : "";
+}
 
-std::string remedy_text(const AnalyzedLayer& layer) { return layer.repaired ? "(widened by the repair)" : layer.mend; }
+std::string remedy_text(const AnalyzedLayer& layer) {
+  return layer.repaired ? "(widened by the repair)" : layer.mend;
+}
 
 std::string analysis_table(const Analysis& analysis) {
   std::string text =
@@ -62,44 +66,51 @@ std::string analysis_table(const Analysis& analysis) {
     name_width = std::max(name_width, printable(layer.error.name).size());
     operation_width = std::max(operation_width, layer.step.operation.size());
   }
-  const auto add_row = [&](const std::string& harm, const std::string& own, const std::string& accumulated,
-                           const Layer& step, const std::string& mend) {
-    text += fmt::format("{:>6} {:>8} {:>11}  {:<7} {:<6} {:<{}}  {:<{}}  {}", harm, own, accumulated,
-                        step.precision, step.device, step.operation, operation_width,
+  const auto add_row = [&](const std::string& harm, const std::string& own,
+                           const std::string& accumulated, const Layer& step,
+                           const std::string& mend) {
+    text += fmt::format("{:>6} {:>8} {:>11}  {:<7} {:<6} {:<{}}  {:<{}}  {}", harm, own,
+                        accumulated, step.precision, step.device, step.operation, operation_width,
                         printable(step.name), name_width, mend);
     text.erase(text.find_last_not_of(' ') + 1) += '\n';
   };
   text += '\n';
   add_row("harm", "own", "accumulated", {"layer", "operation", "type", "device"}, "to mend it");
   for (const AnalyzedLayer& layer : shown)
-    add_row(harm_text(layer.harm), error_text(layer.error.own), error_text(layer.error.accumulated), layer.step,
-            remedy_text(layer));
+    add_row(harm_text(layer.harm), error_text(layer.error.own), error_text(layer.error.accumulated),
+            layer.step, remedy_text(layer));
   if (shown.size() < analysis.layers.size()) {
     text += fmt::format("and {} more that do no more harm; --json and --html list them all\n",
                         analysis.layers.size() - shown.size());
   }
   if (const Choice* advice = analysis.advice()) {
     const Choice& now = analysis.choices[0];
-    text += fmt::format("\nThis takes the harm from {:.2f} to {:.2f}, and the estimated frame from {:.2f} to {:.2f} ms:\n{}\n",
-        now.harm, advice->harm, now.microseconds / 1000, advice->microseconds / 1000, advice->command);
+    text += fmt::format(
+        "\nThis takes the harm from {:.2f} to {:.2f}, and the estimated frame from {:.2f} to "
+        "{:.2f} ms:\n{}\n",
+        now.harm, advice->harm, now.microseconds / 1000, advice->microseconds / 1000,
+        advice->command);
   }
   return text;
 }
 
 std::string analysis_json(const Analysis& analysis) {
-  Json json = {{"model", analysis.model},
-               {"target", analysis.target},
-               {"samples", analysis.samples},
-               {"outputs", Json::array()},
-               {"losses", Json::array()}, {"choices", Json::array()}, {"layers", Json::array()}};
+  Json json = {{"model", analysis.model},     {"target", analysis.target},
+               {"samples", analysis.samples}, {"outputs", Json::array()},
+               {"losses", Json::array()},     {"choices", Json::array()},
+               {"layers", Json::array()}};
   for (const auto& [part, error, average, sample] : analysis.outputs.errors) {
     json["outputs"].push_back(
         {{"part", part}, {"error", error}, {"average_error", average}, {"worst_sample", sample}});
   }
   for (const auto& [part, unit, figure, limits] : analysis.outputs.losses)
-    json["losses"].push_back({{"part", part}, {"share", figure}, {"measure", unit}, {"limit", limits.wanted}});
+    json["losses"].push_back(
+        {{"part", part}, {"share", figure}, {"measure", unit}, {"limit", limits.wanted}});
   for (const auto& [widened, microseconds, harm, command] : analysis.choices)
-    json["choices"].push_back({{"widened", widened}, {"frame_ms", microseconds / 1000}, {"harm", harm}, {"command", command}});
+    json["choices"].push_back({{"widened", widened},
+                               {"frame_ms", microseconds / 1000},
+                               {"harm", harm},
+                               {"command", command}});
   if (const Choice* advice = analysis.advice()) json["advice"] = advice->command;
   for (const AnalyzedLayer& layer : analysis.layers) json["layers"].push_back(layer_json(layer));
   return json_text(json);

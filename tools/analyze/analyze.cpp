@@ -15,7 +15,8 @@ namespace {
 
 std::string compile_command_for(const std::string& model, const std::vector<std::string>& words) {
   const std::string output = std::filesystem::path(model).filename().replace_extension(".knap");
-  std::string command = "knapper compile -o " + shell_word(output.starts_with('-') ? "./" + output : output);
+  std::string command =
+      "knapper compile -o " + shell_word(output.starts_with('-') ? "./" + output : output);
   for (size_t i = 0; i < words.size(); ++i) {
     const std::string flag = words[i].substr(0, words[i].find('='));
     if (flag == "--samples" || flag == "--html") {
@@ -29,7 +30,8 @@ std::string compile_command_for(const std::string& model, const std::vector<std:
 
 }  // namespace
 
-void analyze_command(const CompileOptions& flags, const FlagGiven& given, const AnalyzeOptions& options) {
+void analyze_command(const CompileOptions& flags, const FlagGiven& given,
+                     const AnalyzeOptions& options) {
   const std::string& html = options.html;
   ConsoleLog log;
   const Conversion conversion(flags, given, log);
@@ -39,7 +41,8 @@ void analyze_command(const CompileOptions& flags, const FlagGiven& given, const 
             ": analyze needs sample inputs; add --calibration with a folder or list of pictures or "
             ".npy files");
   };
-  const Analysis analysis = analyze(conversion.checked_options(check), options.samples, compile_command_for(flags.model, options.words), log);
+  const Analysis analysis = analyze(conversion.checked_options(check), options.samples,
+                                    compile_command_for(flags.model, options.words), log);
   if (!html.empty()) {
     const std::string page = analysis_page(analysis);
     io::write_file(html, {std::as_bytes(std::span(page))});

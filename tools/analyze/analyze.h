@@ -13,6 +13,7 @@ struct AnalyzeOptions {
   std::vector<std::string> words;  // all that follow `analyze`
 };
 
-void analyze_command(const CompileOptions& flags, const FlagGiven& given, const AnalyzeOptions& options);
+void analyze_command(const CompileOptions& flags, const FlagGiven& given,
+                     const AnalyzeOptions& options);
 
 }  // namespace knap::tools

@@ -191,8 +191,10 @@ std::string summary_json(const Program& program) {
                {"metadata", Json::object()},
                {"layers", Json::array()}};
   for (const Program& each : program.model().programs()) {
-    json["plans"].push_back({{"inputs", ports_json(each.plan().inputs)}, {"outputs", ports_json(each.plan().outputs)},
-                             {"arena_bytes", each.plan().arena_bytes}, {"frame_ms", estimate_frame(each).frame() / 1000}});
+    json["plans"].push_back({{"inputs", ports_json(each.plan().inputs)},
+                             {"outputs", ports_json(each.plan().outputs)},
+                             {"arena_bytes", each.plan().arena_bytes},
+                             {"frame_ms", estimate_frame(each).frame() / 1000}});
   }
   for (const auto& entry : program.model().metadata()) json["metadata"][entry->name] = entry->value;
   for (const Layer& layer : layers) {

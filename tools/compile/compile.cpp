@@ -27,8 +27,11 @@ std::string file_to_write(const std::string& output, const std::string& name) {
 
 std::string repair_text(const quantize::Repair& repair, const Program& program) {
   if (repair.layers.empty()) return "";
-  return fmt::format("  repair   {} layer(s) widened from INT8, for {:+.2f} ms a frame by the estimate; --pure-int8 takes {:.2f}\n",
-                     repair.layers.size(), (estimate_frame(program).frame() - repair.pure_microseconds) / 1000, repair.pure_microseconds / 1000);
+  return fmt::format(
+      "  repair   {} layer(s) widened from INT8, for {:+.2f} ms a frame by the estimate; "
+      "--pure-int8 takes {:.2f}\n",
+      repair.layers.size(), (estimate_frame(program).frame() - repair.pure_microseconds) / 1000,
+      repair.pure_microseconds / 1000);
 }
 
 }  // namespace
@@ -57,8 +60,9 @@ void compile_command(CompileOptions flags, const FlagGiven& given, std::string o
   // For the Python package, which moves the result into place later.
   print_files_read(inputs);
   print_result(join_text(printable(output), ": ", size_text(compiled.blob.size()), "\n",
-                         summary(model.programs().front()), repair_text(compiled.repair, model.programs().front()), "  plan     at most ",
-                         size_text(compiled.peak_live_bytes),
+                         summary(model.programs().front()),
+                         repair_text(compiled.repair, model.programs().front()),
+                         "  plan     at most ", size_text(compiled.peak_live_bytes),
                          " of an instance's memory is in use at once\n"));
 }
 

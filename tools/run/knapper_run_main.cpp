@@ -6,13 +6,28 @@ namespace knap::tools {
 namespace {
 
 CLI::Option* add_frame_flags(CLI::App& app, FrameOptions& frame) {
-  CLI::Option* file = app.add_option("--frame", frame.file, "The raw bytes of a camera's frame, in place of the .npy file")->type_name("FILE");
-  file->needs(app.add_option("--frame-format", frame.format, "The frame's format")->transform(CLI::IsMember(frame_format_names(), CLI::ignore_case))->type_name("")->needs(file));
-  file->needs(app.add_option("--frame-size", frame.size, "The frame's size in pixels")->type_name("WxH")->needs(file));
-  app.add_option("--frame-stride", frame.stride, "From row to row (default: dense)")->check(CLI::PositiveNumber.description(""))->type_name("BYTES")->needs(file);
-  app.add_option("--crop", frame.crop, "Use only this part of the frame")->type_name("X,Y,W,H")->needs(file);
-  app.add_flag("--bt709", frame.is_bt709, "The frame's colours are BT.709's, not BT.601's")->needs(file);
-  app.add_flag("--full-range", frame.is_full_range, "The frame's luma runs from 0 to 255, not from 16 to 235")->needs(file);
+  CLI::Option* file = app.add_option("--frame", frame.file,
+                                     "The raw bytes of a camera's frame, in place of the .npy file")
+                          ->type_name("FILE");
+  file->needs(app.add_option("--frame-format", frame.format, "The frame's format")
+                  ->transform(CLI::IsMember(frame_format_names(), CLI::ignore_case))
+                  ->type_name("")
+                  ->needs(file));
+  file->needs(app.add_option("--frame-size", frame.size, "The frame's size in pixels")
+                  ->type_name("WxH")
+                  ->needs(file));
+  app.add_option("--frame-stride", frame.stride, "From row to row (default: dense)")
+      ->check(CLI::PositiveNumber.description(""))
+      ->type_name("BYTES")
+      ->needs(file);
+  app.add_option("--crop", frame.crop, "Use only this part of the frame")
+      ->type_name("X,Y,W,H")
+      ->needs(file);
+  app.add_flag("--bt709", frame.is_bt709, "The frame's colours are BT.709's, not BT.601's")
+      ->needs(file);
+  app.add_flag("--full-range", frame.is_full_range,
+               "The frame's luma runs from 0 to 255, not from 16 to 235")
+      ->needs(file);
   return file;
 }
 
@@ -21,8 +36,10 @@ int run(int argc, char** argv) {
   RunOptions options;
   CLI::Option* model =
       app.add_option("model", options.model, "The compiled model")->type_name("MODEL.knap");
-  CLI::Option* inputs = app.add_option("inputs", options.inputs, "One file for each input, in the model's order; their shapes pick the plan")
-      ->type_name("INPUT.npy");
+  CLI::Option* inputs =
+      app.add_option("inputs", options.inputs,
+                     "One file for each input, in the model's order; their shapes pick the plan")
+          ->type_name("INPUT.npy");
   add_frame_flags(app, options.frame)->excludes(inputs);
   app.add_option("-o", options.output_folder,
                  "Where to write output_0.npy and the rest (default: here)")
@@ -39,7 +56,9 @@ int run(int argc, char** argv) {
       ->type_name("DIR");
   app.add_option("--threads", options.threads, "CPU threads (default: one for each big core)")
       ->check(CLI::Range(1, 256));
-  app.add_option("--core-mask", options.core_mask, "The NPU cores to use, a bit each (default: any)")->type_name("MASK");
+  app.add_option("--core-mask", options.core_mask,
+                 "The NPU cores to use, a bit each (default: any)")
+      ->type_name("MASK");
   app.add_option("--bench", options.bench_runs,
                  "Time this many runs; makes up inputs if none are given")
       ->check(CLI::Range(1, 100'000'000));

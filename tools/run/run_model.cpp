@@ -81,19 +81,26 @@ size_t plan_for(const Model& model, const std::vector<std::string>& files) {
   const std::deque<Program>& programs = model.programs();
   if (programs.size() == 1 || files.size() != programs[0].plan().inputs.size()) return 0;
   std::vector<Shape> shapes(files.size());
-  std::ranges::transform(files, shapes.begin(), [](const std::string& file) { return io::read_npy(file).type.shape; });
-  std::string text = join_text(printable(files[0]), ": the model has no plan for shape ", shapes[0], files.size() > 1 ? " with these other inputs" : "",
+  std::ranges::transform(files, shapes.begin(),
+                         [](const std::string& file) { return io::read_npy(file).type.shape; });
+  std::string text = join_text(printable(files[0]), ": the model has no plan for shape ", shapes[0],
+                               files.size() > 1 ? " with these other inputs" : "",
                                "; compile it with that --input-shape too, or give one of these:");
   for (size_t plan = 0; plan < programs.size(); ++plan) {
     const auto& ports = programs[plan].plan().inputs;
-    if (std::ranges::equal(shapes, ports, [](const Shape& shape, const auto& port) { return io::has_shape_of(shape, *port); })) return plan;
-    for (const auto& port : ports) text += (port == ports[0] ? "\n  " : ", ") + describe_port(*port);
+    if (std::ranges::equal(shapes, ports, [](const Shape& shape, const auto& port) {
+          return io::has_shape_of(shape, *port);
+        }))
+      return plan;
+    for (const auto& port : ports)
+      text += (port == ports[0] ? "\n  " : ", ") + describe_port(*port);
   }
   throw Error(Error::Lines{text});
 }
 
 npu::Policy policy_for(const RunOptions& options, const Program& program) {
-  npu::Policy policy = device_policy(options.device, program.model().target(), !options.skip_npu_check);
+  npu::Policy policy =
+      device_policy(options.device, program.model().target(), !options.skip_npu_check);
   policy.core_mask = options.core_mask;
   return policy;
 }
@@ -122,9 +129,7 @@ class Runner {
  public:
   Runner(const RunOptions& options, const std::shared_ptr<const Program>& program, Arrays inputs)
       : options_(options),
-        executor_(
-            program, options.threads,
-policy_for(options, *program)),
+        executor_(program, options.threads, policy_for(options, *program)),
         inputs_(std::move(inputs)),
         outputs_(io::arrays_for(plan().outputs)) {}
 

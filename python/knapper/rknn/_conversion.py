@@ -111,13 +111,21 @@ class Conversion:
     def recipe(self) -> dict[str, Any]:
         """What makes the same conversion in another process."""
         values = {name: [value.dtype.name, value] for name, value in self._source.values.items()}
-        return {"onnx": self._source.path, **self._subgraphs, "names": self._source.names, "values": values, "configs": self._configs}
+        return {
+            "onnx": self._source.path,
+            **self._subgraphs,
+            "names": self._source.names,
+            "values": values,
+            "configs": self._configs,
+        }
 
     @classmethod
     def from_recipe(cls, recipe: Mapping[str, Any], show: Callable[[str], object]) -> "Conversion":
         given = {name: np.array(value, kind) for name, (kind, value) in recipe["values"].items()}
         values = [given.get(name) for name in recipe["names"]]
-        source = Source(recipe["onnx"], recipe["inputs"], recipe["input_size_list"], values, recipe["outputs"])
+        source = Source(
+            recipe["onnx"], recipe["inputs"], recipe["input_size_list"], values, recipe["outputs"]
+        )
         return cls(source, recipe["configs"], show)
 
     def build_with_ranges(self, path: StrPath, weights: StrPath) -> None:

@@ -35,13 +35,21 @@ def fit_inputs(
 
 
 def _plan_for(
-    values: Sequence[ArrayLike], formats: Sequence[str | None], plans: Sequence[Sequence[TensorInfo]]
+    values: Sequence[ArrayLike],
+    formats: Sequence[str | None],
+    plans: Sequence[Sequence[TensorInfo]],
 ) -> Sequence[TensorInfo]:
     def fits(value: ArrayLike, data_format: str | None, info: TensorInfo) -> bool:
         wanted = info.shape
         if len(wanted) == 4:
             planar = str(data_format or "nhwc").lower() == "nchw"
-            order = (0, 1, 2, 3) if planar != bool(info.color) else (0, 3, 1, 2) if planar else (0, 2, 3, 1)
+            order = (
+                (0, 1, 2, 3)
+                if planar != bool(info.color)
+                else (0, 3, 1, 2)
+                if planar
+                else (0, 2, 3, 1)
+            )
             wanted = tuple(wanted[axis] for axis in order)
         return [n for n in np.shape(value) if n != 1] == [n for n in wanted if n != 1]
 

@@ -140,8 +140,12 @@ class RKNN(Runtime):
                 f"{path_text(model_input)}: it is not from Knapper's hybrid_quantization_step1; run that step again"
             ) from None
         conversion = Conversion.from_recipe(recipe, self.rknn_log.logger.info)
-        self._keep(conversion, lambda: conversion.build_with_ranges(model_quantization_cfg, data_input))
-        conversion.files_read += map(os.path.abspath, (model_input, data_input, model_quantization_cfg))
+        self._keep(
+            conversion, lambda: conversion.build_with_ranges(model_quantization_cfg, data_input)
+        )
+        conversion.files_read += map(
+            os.path.abspath, (model_input, data_input, model_quantization_cfg)
+        )
 
     @with_status
     def export_rknn(self, export_path: StrPath, **options: object) -> None:
@@ -249,7 +253,10 @@ class RKNN(Runtime):
         if quantize and dataset is None and not self._source.is_quantized:
             raise Error("give a dataset that lists calibration files, or do_quantization=False")
         conversion = Conversion(self._source, self._configs, self.rknn_log.logger.info)
-        self._keep(conversion, lambda: conversion.build(dataset if quantize else None, batch_size, auto_hybrid))
+        self._keep(
+            conversion,
+            lambda: conversion.build(dataset if quantize else None, batch_size, auto_hybrid),
+        )
         return conversion
 
     def _keep(self, conversion: Conversion, build: Callable[[], None]) -> None:

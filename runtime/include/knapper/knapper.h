@@ -124,8 +124,8 @@ KNAP_API knap_status knap_model_input(const knap_model* model, size_t index,
                                       const knap_tensor_info** info);
 KNAP_API knap_status knap_model_output(const knap_model* model, size_t index,
                                        const knap_tensor_info** info);
-/* A model has a plan for each set of input shapes that it was compiled for. The calls above describe
- * the first. All plans have the same names and types. */
+/* A model has a plan for each set of input shapes that it was compiled for. The calls above
+ * describe the first. All plans have the same names and types. */
 KNAP_API size_t knap_model_plan_count(const knap_model* model);
 KNAP_API knap_status knap_model_plan_input(const knap_model* model, size_t plan, size_t index,
                                            const knap_tensor_info** info);
@@ -158,10 +158,11 @@ KNAP_API knap_status knap_run(knap_instance* instance, const knap_input* inputs,
 KNAP_API knap_status knap_instance_use_plan(knap_instance* instance, size_t plan);
 
 /* knap_run() in two halves, so that one thread can keep several instances busy. Between them the
- * buffers belong to the instance, and only knap_instance_descriptor() and knap_instance_free() may be
- * called on it. knap_wait() gives the run's status. */
-KNAP_API knap_status knap_submit(knap_instance* instance, const knap_input* inputs, size_t input_count,
-                                 const knap_output* outputs, size_t output_count);
+ * buffers belong to the instance, and only knap_instance_descriptor() and knap_instance_free() may
+ * be called on it. knap_wait() gives the run's status. */
+KNAP_API knap_status knap_submit(knap_instance* instance, const knap_input* inputs,
+                                 size_t input_count, const knap_output* outputs,
+                                 size_t output_count);
 KNAP_API knap_status knap_wait(knap_instance* instance);
 /* For poll(): readable from the end of a submitted run until knap_wait(). The instance owns it. */
 KNAP_API knap_status knap_instance_descriptor(knap_instance* instance, int* descriptor);

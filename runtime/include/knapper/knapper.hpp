@@ -27,7 +27,8 @@ inline void check(knap_status status) {
 
 inline std::vector<std::string> warnings_of(const knap_instance* instance) {
   std::vector<std::string> all;
-  while (const char* warning = knap_instance_warning(instance, all.size())) all.emplace_back(warning);
+  while (const char* warning = knap_instance_warning(instance, all.size()))
+    all.emplace_back(warning);
   return all;
 }
 }  // namespace detail
@@ -48,8 +49,12 @@ class Model {
   size_t input_count() const { return knap_model_input_count(get()); }
   size_t output_count() const { return knap_model_output_count(get()); }
   size_t plan_count() const { return knap_model_plan_count(get()); }
-  const knap_tensor_info& input(size_t index, size_t plan = 0) const { return info(knap_model_plan_input, plan, index); }
-  const knap_tensor_info& output(size_t index, size_t plan = 0) const { return info(knap_model_plan_output, plan, index); }
+  const knap_tensor_info& input(size_t index, size_t plan = 0) const {
+    return info(knap_model_plan_input, plan, index);
+  }
+  const knap_tensor_info& output(size_t index, size_t plan = 0) const {
+    return info(knap_model_plan_output, plan, index);
+  }
   // Null if the model has no such entry.
   const char* metadata(const std::string& key) const {
     return knap_model_metadata(get(), key.c_str());
@@ -59,7 +64,8 @@ class Model {
  private:
   explicit Model(knap_model* model) : handle_(model, knap_model_free) {}
 
-  const knap_tensor_info& info(decltype(knap_model_plan_input)* query, size_t plan, size_t index) const {
+  const knap_tensor_info& info(decltype(knap_model_plan_input)* query, size_t plan,
+                               size_t index) const {
     const knap_tensor_info* result = nullptr;
     detail::check(query(get(), plan, index, &result));
     return *result;

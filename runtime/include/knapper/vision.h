@@ -1,4 +1,5 @@
-/* From a camera's frame to a model's input, and to boxes, masks and keypoints. See docs/vision.md. */
+/* From a camera's frame to a model's input, and to boxes, masks and keypoints. See docs/vision.md.
+ */
 #ifndef KNAPPER_VISION_H
 #define KNAPPER_VISION_H
 
@@ -48,20 +49,26 @@ typedef struct knap_frame {
   knap_rect crop;      /* all 0 for the whole frame */
 } knap_frame;
 
-static inline knap_frame knap_frame_in_memory(knap_frame_format format, int32_t width, int32_t height, const void* data, size_t bytes) {
-  const knap_frame frame = {sizeof(knap_frame), format, width, height, {data, bytes, -1, 0, 0}, {NULL, 0, -1, 0, 0}, KNAP_BT601, 0, {0, 0, 0, 0}};
+static inline knap_frame knap_frame_in_memory(knap_frame_format format, int32_t width,
+                                              int32_t height, const void* data, size_t bytes) {
+  const knap_frame frame = {
+      sizeof(knap_frame),  format,     width, height,      {data, bytes, -1, 0, 0},
+      {NULL, 0, -1, 0, 0}, KNAP_BT601, 0,     {0, 0, 0, 0}};
   return frame;
 }
 
-static inline knap_frame knap_frame_in_buffer(knap_frame_format format, int32_t width, int32_t height, int descriptor) {
+static inline knap_frame knap_frame_in_buffer(knap_frame_format format, int32_t width,
+                                              int32_t height, int descriptor) {
   knap_frame frame = knap_frame_in_memory(format, width, height, NULL, 0);
   frame.pixels.descriptor = descriptor;
   return frame;
 }
 
-/* Converts the frame's crop, and fits it to an image input as that was calibrated. `pixels` takes one
- * picture of the input's batch. `area`, unless it is null, gets the crop's place in the input. */
-KNAP_API knap_status knap_frame_to_input(const knap_frame* frame, const knap_tensor_info* input, void* pixels, size_t bytes, knap_rect* area);
+/* Converts the frame's crop, and fits it to an image input as that was calibrated. `pixels` takes
+ * one picture of the input's batch. `area`, unless it is null, gets the crop's place in the input.
+ */
+KNAP_API knap_status knap_frame_to_input(const knap_frame* frame, const knap_tensor_info* input,
+                                         void* pixels, size_t bytes, knap_rect* area);
 
 typedef enum knap_task {
   KNAP_TASK_AUTO = 0, /* from the model's shapes and metadata */
@@ -79,10 +86,10 @@ typedef struct knap_detector_options {
   uint32_t max_count;
   uint32_t every_class; /* a box counts for each class that scores enough, not only for its best */
   /* The rest is for models whose shapes and metadata leave it open. */
-  uint32_t task;        /* a knap_task */
-  uint32_t classes;     /* their number, in place of that of the model's names */
+  uint32_t task;         /* a knap_task */
+  uint32_t classes;      /* their number, in place of that of the model's names */
   uint32_t anchor_count; /* of the numbers: 6 for each of YOLOv5's raw heads */
-  const float* anchors; /* widths and heights in input pixels, finest head first */
+  const float* anchors;  /* widths and heights in input pixels, finest head first */
 } knap_detector_options;
 
 #define KNAP_DETECTOR_OPTIONS_INIT \
@@ -110,8 +117,10 @@ typedef struct knap_detection {
 typedef struct knap_detector knap_detector;
 
 /* Null options of either kind are the defaults. */
-KNAP_API knap_status knap_detector_create(const knap_model* model, const knap_detector_options* options,
-                                          const knap_options* instance_options, knap_detector** detector);
+KNAP_API knap_status knap_detector_create(const knap_model* model,
+                                          const knap_detector_options* options,
+                                          const knap_options* instance_options,
+                                          knap_detector** detector);
 /* Null is ignored. */
 KNAP_API void knap_detector_free(knap_detector* detector);
 
@@ -124,11 +133,14 @@ KNAP_API const char* knap_detector_label(const knap_detector* detector, size_t c
 KNAP_API const knap_instance* knap_detector_instance(const knap_detector* detector);
 
 /* Best first. The detector owns them, until its next frame. */
-KNAP_API knap_status knap_detect(knap_detector* detector, const knap_frame* frame, const knap_detection** detections, size_t* count);
+KNAP_API knap_status knap_detect(knap_detector* detector, const knap_frame* frame,
+                                 const knap_detection** detections, size_t* count);
 
-/* knap_detect() in two halves, as with knap_submit(). The frame's buffers have to last until the wait. */
+/* knap_detect() in two halves, as with knap_submit(). The frame's buffers have to last until the
+ * wait. */
 KNAP_API knap_status knap_detector_submit(knap_detector* detector, const knap_frame* frame);
-KNAP_API knap_status knap_detector_wait(knap_detector* detector, const knap_detection** detections, size_t* count);
+KNAP_API knap_status knap_detector_wait(knap_detector* detector, const knap_detection** detections,
+                                        size_t* count);
 KNAP_API knap_status knap_detector_descriptor(knap_detector* detector, int* descriptor);
 
 #ifdef __cplusplus

@@ -7,7 +7,8 @@
 namespace knapper {
 
 // Gives the crop's place in the input.
-inline knap_rect frame_to_input(const knap_frame& frame, const knap_tensor_info& input, void* pixels, size_t bytes) {
+inline knap_rect frame_to_input(const knap_frame& frame, const knap_tensor_info& input,
+                                void* pixels, size_t bytes) {
   knap_rect area{};
   detail::check(knap_frame_to_input(&frame, &input, pixels, bytes, &area));
   return area;
@@ -18,7 +19,8 @@ using Detections = std::vector<knap_detection>;
 
 class Detector {
  public:
-  explicit Detector(const Model& model, const knap_detector_options& options = KNAP_DETECTOR_OPTIONS_INIT,
+  explicit Detector(const Model& model,
+                    const knap_detector_options& options = KNAP_DETECTOR_OPTIONS_INIT,
                     const knap_options& instance_options = KNAP_OPTIONS_INIT) {
     knap_detector* detector = nullptr;
     detail::check(knap_detector_create(model.get(), &options, &instance_options, &detector));
@@ -52,11 +54,14 @@ class Detector {
   // Null if the classes have no names.
   const char* label(size_t class_id) const { return knap_detector_label(get(), class_id); }
   std::string device() const { return knap_instance_device(knap_detector_instance(get())); }
-  std::vector<std::string> warnings() const { return detail::warnings_of(knap_detector_instance(get())); }
+  std::vector<std::string> warnings() const {
+    return detail::warnings_of(knap_detector_instance(get()));
+  }
   knap_detector* get() const { return handle_.get(); }
 
  private:
-  std::unique_ptr<knap_detector, decltype(&knap_detector_free)> handle_{nullptr, knap_detector_free};
+  std::unique_ptr<knap_detector, decltype(&knap_detector_free)> handle_{nullptr,
+                                                                        knap_detector_free};
 };
 
 }  // namespace knapper

@@ -1,12 +1,12 @@
 // The NEON kernels, which `sdot` shares but for two dense tiles.
 #pragma once
 
-#include "runtime/kernels/portable/pixels.h"
 #include "runtime/kernels/arm/conv_i8.h"
 #include "runtime/kernels/arm/elementwise.h"
 #include "runtime/kernels/arm/variants.h"
 #include "runtime/kernels/portable/conv_f32.h"
 #include "runtime/kernels/portable/int8.h"
+#include "runtime/kernels/portable/pixels.h"
 #include "runtime/kernels/portable/product.h"
 #include "runtime/kernels/portable/rows.h"
 #include "runtime/kernels/portable/winograd.h"
@@ -38,7 +38,7 @@ constexpr Kernels neon_kernels(const char* name, ConvKernel conv_i8, ConvKernel 
       .widen_halves = halves_to_floats,
       .narrow_to_halves = floats_to_halves,
       .combine = combine,
- .pixels = kPixelKernels,
+      .pixels = kPixelKernels,
   };
 }
 

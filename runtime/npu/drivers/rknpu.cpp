@@ -206,7 +206,9 @@ class Rknpu final : public Device {
   Outcome run_together(std::span<const Job> jobs) override {
     std::array<Outcome, kMaxCores> outcomes{};
     submitters_.value().run(std::ssize(jobs), [&](int64_t core, int) {
-      if (!jobs[core].tasks.empty()) outcomes[core] = run(jobs[core], *records_[core], own_core_ == 0 ? 1U << core : allowed_cores_[core]);
+      if (!jobs[core].tasks.empty())
+        outcomes[core] =
+            run(jobs[core], *records_[core], own_core_ == 0 ? 1U << core : allowed_cores_[core]);
     });
     // One core's time-out interrupts the others.
     return std::ranges::count(outcomes, Outcome::kTimedOut) > 0 ? Outcome::kTimedOut

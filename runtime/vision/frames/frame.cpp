@@ -44,7 +44,8 @@ const FrameFormat* frame_format(uint32_t format) {
 
 std::span<const uint8_t> MappedBuffer::open(int descriptor) {
   const auto refuse = [&](const char* cause) {
-    fail(KNAP_ERROR_ARGUMENT, "the frame's descriptor ", descriptor, " cannot be read (", cause, "); give that of a DMA buffer, or the pixels in memory");
+    fail(KNAP_ERROR_ARGUMENT, "the frame's descriptor ", descriptor, " cannot be read (", cause,
+         "); give that of a DMA buffer, or the pixels in memory");
   };
   struct stat file {};
   if (fstat(descriptor, &file) != 0) refuse(std::strerror(errno));
@@ -68,7 +69,8 @@ Frame::Frame(const knap_frame& source) : source_(source) {
   check_numbers();
   const knap_plane &pixels = source.pixels, &chroma = source.chroma;
   std::span<const uint8_t> buffer = buffer_of(pixels, 0);
-  planes_[0] = plane_in(buffer, pixels.offset, pixels.stride != 0 ? pixels.stride : row_bytes(0), 0);
+  planes_[0] =
+      plane_in(buffer, pixels.offset, pixels.stride != 0 ? pixels.stride : row_bytes(0), 0);
   if (format().components[1].plane == 0) return;
   size_t offset = chroma.offset;
   if (chroma.data != nullptr || chroma.descriptor >= 0) {
@@ -76,43 +78,60 @@ Frame::Frame(const knap_frame& source) : source_(source) {
   } else if (offset == 0) {
     offset = pixels.offset + planes_[0].stride * source.height;
   }
-  planes_[1] = plane_in(buffer, offset, chroma.stride != 0 ? chroma.stride : std::max(planes_[0].stride, row_bytes(1)), 1);
+  planes_[1] =
+      plane_in(buffer, offset,
+               chroma.stride != 0 ? chroma.stride : std::max(planes_[0].stride, row_bytes(1)), 1);
 }
 
 void Frame::check_numbers() {
   const int32_t width = source_.width, height = source_.height;
-  if (frame_format(source_.format) == nullptr) fail(KNAP_ERROR_ARGUMENT, source_.format, " is not a knap_frame_format");
-  if (source_.matrix > KNAP_BT709) fail(KNAP_ERROR_ARGUMENT, source_.matrix, " is not a knap_matrix");
+  if (frame_format(source_.format) == nullptr)
+    fail(KNAP_ERROR_ARGUMENT, source_.format, " is not a knap_frame_format");
+  if (source_.matrix > KNAP_BT709)
+    fail(KNAP_ERROR_ARGUMENT, source_.matrix, " is not a knap_matrix");
   if (std::min(width, height) < 1 || std::max(width, height) > kLongestSide)
-    fail(KNAP_ERROR_ARGUMENT, "a frame cannot be ", width, "x", height, "; each side is from 1 to ", kLongestSide);
+    fail(KNAP_ERROR_ARGUMENT, "a frame cannot be ", width, "x", height, "; each side is from 1 to ",
+         kLongestSide);
   knap_rect& crop = source_.crop;
-  if (crop.x == 0 && crop.y == 0 && crop.width == 0 && crop.height == 0) crop = {0, 0, width, height};
-  if (std::min(crop.x, crop.y) < 0 || std::min(crop.width, crop.height) < 1 || crop.width > width - crop.x || crop.height > height - crop.y) {
-    fail(KNAP_ERROR_ARGUMENT, "the crop of ", crop.width, "x", crop.height, " at (", crop.x, ", ", crop.y,
-         ") is empty, or not inside the frame of ", width, "x", height, "; clip it first");
+  if (crop.x == 0 && crop.y == 0 && crop.width == 0 && crop.height == 0)
+    crop = {0, 0, width, height};
+  if (std::min(crop.x, crop.y) < 0 || std::min(crop.width, crop.height) < 1 ||
+      crop.width > width - crop.x || crop.height > height - crop.y) {
+    fail(KNAP_ERROR_ARGUMENT, "the crop of ", crop.width, "x", crop.height, " at (", crop.x, ", ",
+         crop.y, ") is empty, or not inside the frame of ", width, "x", height, "; clip it first");
   }
 }
 
 std::span<const uint8_t> Frame::buffer_of(const knap_plane& plane, int index) {
-  if (plane.data != nullptr) return {static_cast<const uint8_t*>(plane.data), std::min<size_t>(plane.bytes, PTRDIFF_MAX)};
-  if (plane.descriptor < 0) fail(KNAP_ERROR_ARGUMENT, "the frame has neither data nor a descriptor");
+  if (plane.data != nullptr)
+    return {static_cast<const uint8_t*>(plane.data), std::min<size_t>(plane.bytes, PTRDIFF_MAX)};
+  if (plane.descriptor < 0)
+    fail(KNAP_ERROR_ARGUMENT, "the frame has neither data nor a descriptor");
   return mapped_[index].open(plane.descriptor);
 }
 
 size_t Frame::row_bytes(int index) const {
-  const Component& last = format().components[index == 0 && format().components[2].plane == 1 ? 0 : 2];
+  const Component& last =
+      format().components[index == 0 && format().components[2].plane == 1 ? 0 : 2];
   return static_cast<size_t>(((source_.width - 1) >> last.x_shift) + 1) * last.step;
 }
 
-Frame::Plane Frame::plane_in(std::span<const uint8_t> buffer, size_t offset, size_t stride, int index) const {
-  const size_t row = row_bytes(index), later_rows = (source_.height - 1) >> format().components[index].y_shift;
+Frame::Plane Frame::plane_in(std::span<const uint8_t> buffer, size_t offset, size_t stride,
+                             int index) const {
+  const size_t row = row_bytes(index),
+               later_rows = (source_.height - 1) >> format().components[index].y_shift;
   const auto what = [&] {
-    return join_text(index == 0 ? "" : "the chroma of ", "a frame of ", source_.width, "x", source_.height, " in ", format().name);
+    return join_text(index == 0 ? "" : "the chroma of ", "a frame of ", source_.width, "x",
+                     source_.height, " in ", format().name);
   };
-  if (stride < row) fail(KNAP_ERROR_ARGUMENT, "a stride of ", stride, " is too short for ", what(), ", whose rows have ", row, " bytes; give it in bytes");
+  if (stride < row)
+    fail(KNAP_ERROR_ARGUMENT, "a stride of ", stride, " is too short for ", what(),
+         ", whose rows have ", row, " bytes; give it in bytes");
   // In this order, nothing overflows.
-  if (offset > buffer.size() || row > buffer.size() - offset || stride > buffer.size() || later_rows > (buffer.size() - offset - row) / stride) {
-    fail(KNAP_ERROR_ARGUMENT, what(), ", with a stride of ", stride, " from byte ", offset, " on, does not fit its buffer of ", buffer.size(),
+  if (offset > buffer.size() || row > buffer.size() - offset || stride > buffer.size() ||
+      later_rows > (buffer.size() - offset - row) / stride) {
+    fail(KNAP_ERROR_ARGUMENT, what(), ", with a stride of ", stride, " from byte ", offset,
+         " on, does not fit its buffer of ", buffer.size(),
          " bytes; check the size, format and stride");
   }
   return {buffer.data() + offset, stride, row};

@@ -10,7 +10,7 @@ namespace knap::vision {
 
 // Where a format keeps one of Y, U and V, or of R, G and B.
 struct Component {
-  int plane, offset, step;  // in bytes along a row
+  int plane, offset, step;       // in bytes along a row
   int x_shift = 0, y_shift = 0;  // 1 where two pixels share it
 };
 

@@ -15,18 +15,23 @@ ImageForm with_order(ImageForm form, bool bgr) {
 }  // namespace
 
 std::string describe(const knap_tensor_info& tensor) {
-  const TensorType type{static_cast<Type>(tensor.type), std::vector(tensor.shape, tensor.shape + tensor.rank)};
+  const TensorType type{static_cast<Type>(tensor.type),
+                        std::vector(tensor.shape, tensor.shape + tensor.rank)};
   return join_text("'", tensor.name, "' (", type, ")");
 }
 
 ImageForm form_of(const knap_tensor_info& input) {
   if (input.rank == 4 && input.shape[0] == 1 && input.bytes > 0) {
     const auto size = [&](int axis) { return static_cast<int32_t>(input.shape[axis]); };
-    if (input.color != KNAP_COLOR_NONE && size(3) == (input.color == KNAP_COLOR_GRAY ? 1 : 3)) return {size(2), size(1), input.color, input.resize};
-    if ((input.type == KNAP_FLOAT32 || input.type == KNAP_FLOAT16) && (size(1) == 3 || size(1) == 1))
-      return {size(3), size(2), size(1) == 3 ? KNAP_COLOR_RGB : KNAP_COLOR_GRAY, KNAP_RESIZE_LETTERBOX};
+    if (input.color != KNAP_COLOR_NONE && size(3) == (input.color == KNAP_COLOR_GRAY ? 1 : 3))
+      return {size(2), size(1), input.color, input.resize};
+    if ((input.type == KNAP_FLOAT32 || input.type == KNAP_FLOAT16) &&
+        (size(1) == 3 || size(1) == 1))
+      return {size(3), size(2), size(1) == 3 ? KNAP_COLOR_RGB : KNAP_COLOR_GRAY,
+              KNAP_RESIZE_LETTERBOX};
   }
-  fail(KNAP_ERROR_MODEL, "the input ", describe(input), " is not a single picture; compile a YOLO export of batch size 1 with "
+  fail(KNAP_ERROR_MODEL, "the input ", describe(input),
+       " is not a single picture; compile a YOLO export of batch size 1 with "
        "--mean 0,0,0 --std 255,255,255 --resize letterbox");
 }
 
@@ -41,7 +46,8 @@ PictureInput::PictureInput(const knap_tensor_info& input, bool raw_bgr)
 template <class T>
 void PictureInput::write_planes(const uint8_t* pixels, T (*convert)(float)) {
   std::array<T, 256> levels;
-  for (size_t level = 0; level < levels.size(); ++level) levels[level] = convert(static_cast<float>(level) / divisor_);
+  for (size_t level = 0; level < levels.size(); ++level)
+    levels[level] = convert(static_cast<float>(level) / divisor_);
   const size_t channels = form_.channels(), bytes = form_.bytes();
   T* next = planes_.as<T>();
   for (size_t c = 0; c < channels; ++c) {
@@ -56,7 +62,8 @@ knap_input PictureInput::fill(const Frame& frame) {
     pixels = pixels_.as<uint8_t>();
   }
   if (type_ == KNAP_UINT8) return {pixels, form_.bytes()};
-  type_ == KNAP_FLOAT16 ? write_planes<uint16_t>(pixels, float_to_half) : write_planes<float>(pixels, [](float value) { return value; });
+  type_ == KNAP_FLOAT16 ? write_planes<uint16_t>(pixels, float_to_half)
+                        : write_planes<float>(pixels, [](float value) { return value; });
   return {planes_.data(), static_cast<size_t>(planes_.size())};
 }
 

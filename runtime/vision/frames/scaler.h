@@ -1,4 +1,5 @@
-// Converts a frame's crop and fits it to a model's input, in one pass that reads only the pixels it needs.
+// Converts a frame's crop and fits it to a model's input, in one pass that reads only the pixels it
+// needs.
 #pragma once
 
 #include <vector>

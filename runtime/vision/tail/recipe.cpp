@@ -18,12 +18,15 @@ float combined(const fb::BinaryT& op, float a, float b) {
 }  // namespace
 
 bool Recipe::leads_to(const Recipe& other, int64_t predictions) const {
-  return results == other.results && std::ranges::equal(terms, other.terms, [&](const Term& a, const Term& b) {
-    return a.kind == b.kind && a.table == b.table && a.op == b.op && a.operands == b.operands && a.address + predictions * a.step == b.address;
-  });
+  return results == other.results &&
+         std::ranges::equal(terms, other.terms, [&](const Term& a, const Term& b) {
+           return a.kind == b.kind && a.table == b.table && a.op == b.op &&
+                  a.operands == b.operands && a.address + predictions * a.step == b.address;
+         });
 }
 
-void Recipe::evaluate(const Program& program, const std::byte* arena, int64_t prediction, float* values) const {
+void Recipe::evaluate(const Program& program, const std::byte* arena, int64_t prediction,
+                      float* values) const {
   float* value = values;
   for (const Term& term : terms) {
     const int64_t address = term.address + prediction * term.step;
@@ -39,7 +42,8 @@ void Recipe::evaluate(const Program& program, const std::byte* arena, int64_t pr
         std::memcpy(value, &program.model().constants()[address], sizeof *value);
         break;
       case Term::Kind::kFunction:
-        apply_function(term.op->AsUnary()->function, program.kernels(), values + operands[0], value, 1);
+        apply_function(term.op->AsUnary()->function, program.kernels(), values + operands[0], value,
+                       1);
         break;
       case Term::Kind::kBinary:
         *value = combined(*term.op->AsBinary(), values[operands[0]], values[operands[1]]);
@@ -52,7 +56,8 @@ void Recipe::evaluate(const Program& program, const std::byte* arena, int64_t pr
         break;
       case Term::Kind::kDot:
         *value = 0;
-        for (size_t i = 0, half = operands.size() / 2; i < half; ++i) *value += values[operands[i]] * values[operands[half + i]];
+        for (size_t i = 0, half = operands.size() / 2; i < half; ++i)
+          *value += values[operands[i]] * values[operands[half + i]];
         break;
     }
     ++value;

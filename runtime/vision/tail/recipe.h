@@ -36,7 +36,8 @@ struct Recipe {
   // Whether `other` is what this one would be for that many predictions further on.
   bool leads_to(const Recipe& other, int64_t predictions) const;
   // `values` has room for each term.
-  void evaluate(const Program& program, const std::byte* arena, int64_t prediction, float* values) const;
+  void evaluate(const Program& program, const std::byte* arena, int64_t prediction,
+                float* values) const;
 };
 
 }  // namespace knap::vision

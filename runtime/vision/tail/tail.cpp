@@ -13,20 +13,28 @@ constexpr int64_t kLongestRow = 64;
 constexpr size_t kMostTerms = 1 << 14, kMostSteps = 256;
 
 bool is_traceable(const Program& program, const fb::StepT& step) {
-  const auto is_plain = [&](uint32_t tensor) { return program.view(tensor).type == Type::F32 || program.view(tensor).type == Type::I8; };
-  if (step.npu != nullptr || step.watch != nullptr || !std::ranges::all_of(step.inputs, is_plain) || !std::ranges::all_of(step.outputs, is_plain)) return false;
+  const auto is_plain = [&](uint32_t tensor) {
+    return program.view(tensor).type == Type::F32 || program.view(tensor).type == Type::I8;
+  };
+  if (step.npu != nullptr || step.watch != nullptr || !std::ranges::all_of(step.inputs, is_plain) ||
+      !std::ranges::all_of(step.outputs, is_plain))
+    return false;
   const bool gives_floats = program.view(step.outputs[0]).type == Type::F32;
-  if (const auto* binary = step.op.AsBinary()) return gives_floats && binary->kind <= fb::BinaryKind::Div;
-  if (const auto* softmax = step.op.AsSoftmax()) return !softmax->logarithm && !softmax->nan_to_zero;
+  if (const auto* binary = step.op.AsBinary())
+    return gives_floats && binary->kind <= fb::BinaryKind::Div;
+  if (const auto* softmax = step.op.AsSoftmax())
+    return !softmax->logarithm && !softmax->nan_to_zero;
   using enum fb::Op;
   const fb::Op op = step.op.type;
-  return op_def(step.op).view != nullptr || op == Concat || op == Relayout || op == Dequantize || op == Lookup || (gives_floats && (op == Unary || op == MatMul));
+  return op_def(step.op).view != nullptr || op == Concat || op == Relayout || op == Dequantize ||
+         op == Lookup || (gives_floats && (op == Unary || op == MatMul));
 }
 
 // In elements from the view's first.
 int64_t offset_of(const View& view, const Shape& index) {
   if (view.lanes != 0)
-    return index[0] * view.strides[0] + index[1] / view.lanes * view.strides[1] + index[2] * view.strides[2] + index[3] * view.strides[3] + index[1] % view.lanes;
+    return index[0] * view.strides[0] + index[1] / view.lanes * view.strides[1] +
+           index[2] * view.strides[2] + index[3] * view.strides[3] + index[1] % view.lanes;
   int64_t offset = 0;
   // Broadcasts line up at the last axis.
   for (int axis = 0, rank = view.shape.rank(); axis < rank; ++axis)
@@ -48,7 +56,8 @@ std::optional<Shape> index_at(const View& view, int64_t offset) {
     offset -= index[axis] * view.strides[axis];
   }
   if (view.lanes != 0) index = {index[0], index[1] * view.lanes + index[4], index[2], index[3]};
-  return offset == 0 && (view.lanes == 0 || index[1] < view.shape[1]) ? std::optional(index) : std::nullopt;
+  return offset == 0 && (view.lanes == 0 || index[1] < view.shape[1]) ? std::optional(index)
+                                                                      : std::nullopt;
 }
 
 struct Untraceable {};
@@ -62,17 +71,21 @@ class Tail::Tracer {
   // What lies there before the step.
   uint32_t term_at(const fb::TensorT& place, int64_t address, size_t before) {
     const int64_t size = element_bytes(place.type);
-    if (place.space == fb::Space::Constant && place.type == Type::F32) return add({Kind::kConstant, address});
+    if (place.space == fb::Space::Constant && place.type == Type::F32)
+      return add({Kind::kConstant, address});
     for (size_t step = before; step-- > 0;) {
       const uint32_t output = plan_.steps[step]->outputs[0];
       const fb::TensorT& written = *plan_.tensors[output];
-      if (written.space != place.space || written.port != place.port || written.type != place.type) continue;
-      const std::optional<Shape> index = index_at(program_.view(output), (address - static_cast<int64_t>(written.offset)) / size);
+      if (written.space != place.space || written.port != place.port || written.type != place.type)
+        continue;
+      const std::optional<Shape> index =
+          index_at(program_.view(output), (address - static_cast<int64_t>(written.offset)) / size);
       if (!index) continue;
       if (step >= tail_.first_) return result_of(step, *index);
       if (place.space != fb::Space::Arena) break;
       tail_.sources_.insert(step);
-      return add(place.type == Type::F32 ? Term{Kind::kFloat, address} : Term{Kind::kByte, address, 0, table_after(nullptr, 0)});
+      return add(place.type == Type::F32 ? Term{Kind::kFloat, address}
+                                         : Term{Kind::kByte, address, 0, table_after(nullptr, 0)});
     }
     throw Untraceable();
   }
@@ -86,13 +99,19 @@ class Tail::Tracer {
     return recipe.terms.size() - 1;
   }
 
-  const View& input_of(size_t step, size_t input) const { return program_.view(plan_.steps[step]->inputs[input]); }
+  const View& input_of(size_t step, size_t input) const {
+    return program_.view(plan_.steps[step]->inputs[input]);
+  }
 
-  uint32_t operand(size_t step, size_t input, const Shape& index, std::optional<View> seen_as = {}) {
+  uint32_t operand(size_t step, size_t input, const Shape& index,
+                   std::optional<View> seen_as = {}) {
     const fb::TensorT& tensor = *plan_.tensors[plan_.steps[step]->inputs[input]];
     const View& view = seen_as ? *seen_as : input_of(step, input);
     const auto moved = seen_as ? static_cast<int64_t>(reinterpret_cast<intptr_t>(view.data)) : 0;
-    return term_at(tensor, static_cast<int64_t>(tensor.offset) + moved + offset_of(view, index) * element_bytes(view.type), step);
+    return term_at(tensor,
+                   static_cast<int64_t>(tensor.offset) + moved +
+                       offset_of(view, index) * element_bytes(view.type),
+                   step);
   }
 
   const ByteTable* table_after(const ByteTable* before, size_t step) {
@@ -103,12 +122,15 @@ class Tail::Tracer {
     if (before == nullptr) {
       std::iota(table.begin(), table.end(), -128.F);
     } else if (const auto* unary = op.AsUnary()) {
-      apply_function(unary->function, program_.kernels(), before->data(), table.data(), std::ssize(table));
+      apply_function(unary->function, program_.kernels(), before->data(), table.data(),
+                     std::ssize(table));
     } else {
       std::ranges::transform(*before, table.begin(), [&](float byte) {
-        if (const auto* real = op.AsDequantize()) return (byte - static_cast<float>(real->quant.zero())) * real->quant.scale();
+        if (const auto* real = op.AsDequantize())
+          return (byte - static_cast<float>(real->quant.zero())) * real->quant.scale();
         const auto level = static_cast<size_t>(byte + 128);
-        return op.AsLookup()->bytes.empty() ? op.AsLookup()->floats[level] : static_cast<float>(op.AsLookup()->bytes[level]);
+        return op.AsLookup()->bytes.empty() ? op.AsLookup()->floats[level]
+                                            : static_cast<float>(op.AsLookup()->bytes[level]);
       });
     }
     return &table;
@@ -118,7 +140,8 @@ class Tail::Tracer {
   uint32_t function_of(size_t step, const Shape& index) {
     const uint32_t source = operand(step, 0, index);
     Term& term = recipe.terms[source];
-    if (term.kind != Kind::kByte) return add({.kind = Kind::kFunction, .op = &plan_.steps[step]->op, .operands = {source}});
+    if (term.kind != Kind::kByte)
+      return add({.kind = Kind::kFunction, .op = &plan_.steps[step]->op, .operands = {source}});
     term.table = table_after(term.table, step);
     return source;
   }
@@ -127,7 +150,8 @@ class Tail::Tracer {
     View input = input_of(step, 0);
     input.data = nullptr;
     const fb::OpUnion& op = plan_.steps[step]->op;
-    if (const std::optional<View> view = op_def(op).view(op, input)) return operand(step, 0, index, view);
+    if (const std::optional<View> view = op_def(op).view(op, input))
+      return operand(step, 0, index, view);
     if (op.type != fb::Op::Reshape) throw Untraceable();
     const int64_t position = offset_of(View::dense({input.type, op.AsReshape()->shape}), index);
     return operand(step, 0, index_at(View::dense({input.type, input.shape}), position).value());
@@ -136,7 +160,8 @@ class Tail::Tracer {
   uint32_t part_of_join(size_t step, Shape index) {
     const int axis = plan_.steps[step]->op.AsConcat()->axis;
     size_t input = 0;
-    for (; index[axis] >= input_of(step, input).shape[axis]; ++input) index[axis] -= input_of(step, input).shape[axis];
+    for (; index[axis] >= input_of(step, input).shape[axis]; ++input)
+      index[axis] -= input_of(step, input).shape[axis];
     return operand(step, input, index);
   }
 
@@ -145,7 +170,8 @@ class Tail::Tracer {
     const Shape& shape = input_of(step, input).shape;
     const int64_t length = shape[axis + shape.rank() - index.rank()];
     if (length > kLongestRow) throw Untraceable();
-    for (index[axis] = 0; index[axis] < length; ++index[axis]) operands.push_back(operand(step, input, index));
+    for (index[axis] = 0; index[axis] < length; ++index[axis])
+      operands.push_back(operand(step, input, index));
   }
 
   uint32_t computed(size_t step, const Shape& index) {
@@ -162,7 +188,8 @@ class Tail::Tracer {
       add_row(term.operands, step, 0, index, op.AsSoftmax()->axis);
     }
     const uint32_t first = add(term);
-    for (size_t i = 1; term.kind == Kind::kSoftmax && i < term.operands.size(); ++i) add({Kind::kGiven});
+    for (size_t i = 1; term.kind == Kind::kSoftmax && i < term.operands.size(); ++i)
+      add({Kind::kGiven});
     return first;
   }
 
@@ -172,7 +199,8 @@ class Tail::Tracer {
     if (op_def(op).view != nullptr) return viewed(step, index);
     if (op.type == Concat) return part_of_join(step, index);
     if (op.type == Relayout) return operand(step, 0, index);
-    if (op.type == Unary || op.type == Lookup || op.type == Dequantize) return function_of(step, index);
+    if (op.type == Unary || op.type == Lookup || op.type == Dequantize)
+      return function_of(step, index);
     const int64_t in_row = op.type == Softmax ? std::exchange(index[op.AsSoftmax()->axis], 0) : 0;
     const std::pair key(step, index.vector());
     if (!known_.contains(key)) known_[key] = computed(step, index);
@@ -187,7 +215,9 @@ class Tail::Tracer {
 
 Tail::Tail(const Program& program) : program_(program), first_(program.plan().steps.size()) {
   const auto& steps = program.plan().steps;
-  while (first_ > 0 && steps.size() - first_ < kMostSteps && is_traceable(program, *steps[first_ - 1])) --first_;
+  while (first_ > 0 && steps.size() - first_ < kMostSteps &&
+         is_traceable(program, *steps[first_ - 1]))
+    --first_;
 }
 
 std::optional<Recipe> Tail::trace(size_t output, std::span<const int64_t> elements) {
@@ -198,7 +228,8 @@ std::optional<Recipe> Tail::trace(size_t output, std::span<const int64_t> elemen
   Tracer tracer(*this);
   try {
     for (const int64_t element : elements)
-      tracer.recipe.results.push_back(tracer.term_at(port, element * element_bytes(port.type), program_.plan().steps.size()));
+      tracer.recipe.results.push_back(
+          tracer.term_at(port, element * element_bytes(port.type), program_.plan().steps.size()));
   } catch (const Untraceable&) {
     return std::nullopt;
   }

@@ -1,5 +1,5 @@
-// A plan's last steps, which only rearrange and decode its heads. They need not run: an element of an
-// output can be traced back through them, by its address, and computed alone.
+// A plan's last steps, which only rearrange and decode its heads. They need not run: an element of
+// an output can be traced back through them, by its address, and computed alone.
 #pragma once
 
 #include <map>

@@ -29,8 +29,11 @@ struct Stretch {
     for (const uint32_t result : recipe.results) {
       const Term& term = recipe.terms[result];
       const int64_t block = term.address / kLanes * kLanes;
-      if (sieves.empty() || sieves.back().address != block) sieves.emplace_back(Sieve{block, {}}).limits.fill(INT8_MAX);
-      const ptrdiff_t failing = std::ranges::find_if(*term.table, [&](float value) { return value >= least; }) - term.table->begin();
+      if (sieves.empty() || sieves.back().address != block)
+        sieves.emplace_back(Sieve{block, {}}).limits.fill(INT8_MAX);
+      const ptrdiff_t failing =
+          std::ranges::find_if(*term.table, [&](float value) { return value >= least; }) -
+          term.table->begin();
       all_pass |= failing == 0;
       int8_t& limit = sieves.back().limits[term.address - block];
       limit = std::min(limit, static_cast<int8_t>(std::max<ptrdiff_t>(failing, 1) - 129));
@@ -57,14 +60,18 @@ class TracedFields : public Fields {
     for (const Stretch& stretch : stretches_) {
       terms_.resize(std::max(terms_.size(), stretch.recipe.terms.size()));
       for (const uint32_t result : stretch.recipe.results)
-        holds_logits_ |= wanted.are_scores && std::ranges::any_of(*stretch.recipe.terms[result].table, is_no_probability);
+        holds_logits_ |=
+            wanted.are_scores &&
+            std::ranges::any_of(*stretch.recipe.terms[result].table, is_no_probability);
     }
   }
 
   std::span<const float> read(size_t prediction) override {
     const Stretch& stretch = *std::ranges::upper_bound(stretches_, prediction, {}, &Stretch::end);
-    stretch.recipe.evaluate(executor_.program(), executor_.arena(), static_cast<int64_t>(prediction - stretch.first), terms_.data());
-    std::ranges::transform(stretch.recipe.results, values_.begin(), [&](uint32_t term) { return terms_[term]; });
+    stretch.recipe.evaluate(executor_.program(), executor_.arena(),
+                            static_cast<int64_t>(prediction - stretch.first), terms_.data());
+    std::ranges::transform(stretch.recipe.results, values_.begin(),
+                           [&](uint32_t term) { return terms_[term]; });
     return values_;
   }
 
@@ -72,7 +79,8 @@ class TracedFields : public Fields {
     for (Stretch& stretch : stretches_) {
       if (least != sieved_for_) stretch.set_sieves(least);
       const std::byte* pixel = executor_.arena();
-      for (size_t prediction = stretch.first; prediction < stretch.end; ++prediction, pixel += kLanes) {
+      for (size_t prediction = stretch.first; prediction < stretch.end;
+           ++prediction, pixel += kLanes) {
         if (stretch.passes(pixel)) predictions.push_back(prediction);
       }
     }
@@ -92,13 +100,17 @@ class TracedFields : public Fields {
 std::optional<Stretch> stretch_from(Tail& tail, const FieldsWanted& wanted, size_t first) {
   const auto recipe_of = [&](size_t prediction) {
     std::vector<int64_t> elements(wanted.count);
-    for (size_t field = 0; field < wanted.count; ++field) elements[field] = static_cast<int64_t>(wanted.table.from_prediction(prediction).from_field(field).first);
+    for (size_t field = 0; field < wanted.count; ++field)
+      elements[field] =
+          static_cast<int64_t>(wanted.table.from_prediction(prediction).from_field(field).first);
     return tail.trace(wanted.table.output, elements);
   };
   std::optional<Recipe> recipe = recipe_of(first);
   if (!recipe) return std::nullopt;
-  const std::optional<Recipe> next = first + 1 < wanted.predictions ? recipe_of(first + 1) : std::nullopt;
-  for (size_t i = 0; next && i < std::min(recipe->terms.size(), next->terms.size()); ++i) recipe->terms[i].step = next->terms[i].address - recipe->terms[i].address;
+  const std::optional<Recipe> next =
+      first + 1 < wanted.predictions ? recipe_of(first + 1) : std::nullopt;
+  for (size_t i = 0; next && i < std::min(recipe->terms.size(), next->terms.size()); ++i)
+    recipe->terms[i].step = next->terms[i].address - recipe->terms[i].address;
   // Views move elements at even steps, so a recipe that has stopped holding does not hold again.
   size_t last = first;
   for (size_t end = wanted.predictions; end - last > 1;) {
@@ -116,7 +128,8 @@ std::optional<Stretch> stretch_from(Tail& tail, const FieldsWanted& wanted, size
 
 }  // namespace
 
-std::unique_ptr<Fields> traced_fields(Tail& tail, const Executor& executor, const FieldsWanted& wanted) {
+std::unique_ptr<Fields> traced_fields(Tail& tail, const Executor& executor,
+                                      const FieldsWanted& wanted) {
   std::vector<Stretch> stretches;
   for (size_t first = 0; first < wanted.predictions; first = stretches.back().end) {
     std::optional<Stretch> stretch = stretch_from(tail, wanted, first);

@@ -8,6 +8,7 @@
 namespace knap::vision {
 
 // Null if the tail can't give them. The tail and the executor must outlive them.
-std::unique_ptr<Fields> traced_fields(Tail& tail, const Executor& executor, const FieldsWanted& wanted);
+std::unique_ptr<Fields> traced_fields(Tail& tail, const Executor& executor,
+                                      const FieldsWanted& wanted);
 
 }  // namespace knap::vision

@@ -41,8 +41,10 @@ std::optional<std::pair<int, Map>> as_map(Outputs outputs, size_t index, const H
   if (!fields_last && !holds_floats(outputs[index], 4)) return std::nullopt;
   const int64_t stride = hints.height / shape[2];
   if (shape[2] * stride != hints.height || shape[3] * stride != hints.width) return std::nullopt;
-  return std::pair(static_cast<int>(stride), Map{index, static_cast<int>(fields_last ? shape[1] * shape[4] : shape[1]), static_cast<int>(shape[3]),
-                        static_cast<size_t>(shape[2] * shape[3]), fields_last});
+  return std::pair(
+      static_cast<int>(stride),
+      Map{index, static_cast<int>(fields_last ? shape[1] * shape[4] : shape[1]),
+          static_cast<int>(shape[3]), static_cast<size_t>(shape[2] * shape[3]), fields_last});
 }
 
 // The finest map stands alone, and every other grid has its weights last.
@@ -52,7 +54,8 @@ void take_prototypes(Cut& cut, Outputs outputs, const Hints& hints) {
   if (!prototypes || finest.size() != 1 || cut.grids.size() < 3) return;
   const auto has_weights = [&](const auto& entry) {
     const int channels = entry.second.maps.back().channels;
-    return entry.second.maps.size() > 1 && (channels == prototypes->count || channels == kAnchorsPerHead * prototypes->count);
+    return entry.second.maps.size() > 1 &&
+           (channels == prototypes->count || channels == kAnchorsPerHead * prototypes->count);
   };
   if (!std::all_of(std::next(cut.grids.begin()), cut.grids.end(), has_weights)) return;
   cut.grids.erase(cut.grids.begin());
@@ -71,7 +74,9 @@ bool take_last_output(Cut& cut, Outputs outputs, size_t index) {
   for (const auto& [stride, grid] : cut.grids) cells += grid.maps[0].cells;
   const knap_tensor_info& tensor = outputs[index];
   const bool is_pose = holds_floats(tensor, 4) && (tensor.shape[2] == 2 || tensor.shape[2] == 3);
-  if ((!is_pose && !(holds_floats(tensor, 3) && tensor.shape[1] == 1)) || static_cast<size_t>(tensor.shape[tensor.rank - 1]) != cells) return false;
+  if ((!is_pose && !(holds_floats(tensor, 3) && tensor.shape[1] == 1)) ||
+      static_cast<size_t>(tensor.shape[tensor.rank - 1]) != cells)
+    return false;
   cut.for_all_cells = {index, 0, 1, cells};
   cut.extras.task = is_pose ? KNAP_TASK_POSE : KNAP_TASK_OBB;
   cut.extras.keypoint_size = is_pose ? static_cast<int>(tensor.shape[2]) : 0;
@@ -86,13 +91,16 @@ std::optional<Cut> cut_of(Outputs outputs, const Hints& hints) {
     const auto map = as_map(outputs, index, hints);
     map ? cut.grids[map->first].maps.push_back(map->second) : others.push_back(index);
   }
-  if (cut.grids.size() < 2 || others.size() > 1 || (others.size() == 1 && !take_last_output(cut, outputs, others[0]))) return std::nullopt;
+  if (cut.grids.size() < 2 || others.size() > 1 ||
+      (others.size() == 1 && !take_last_output(cut, outputs, others[0])))
+    return std::nullopt;
   if (others.empty()) take_prototypes(cut, outputs, hints);
   const Grid& first = cut.grids.begin()->second;
   const auto is_alike = [&](const auto& entry) {
     const Grid& grid = entry.second;
     return std::ranges::is_permutation(grid.maps, first.maps, {}, &Map::channels, &Map::channels) &&
-           grid.mask_weights.value_or(Map{}).channels == first.mask_weights.value_or(Map{}).channels;
+           grid.mask_weights.value_or(Map{}).channels ==
+               first.mask_weights.value_or(Map{}).channels;
   };
   return std::ranges::all_of(cut.grids, is_alike) ? std::optional(cut) : std::nullopt;
 }
@@ -105,8 +113,9 @@ Layout anchored(const Cut& cut) {
     const Map& map = grid.maps[0];
     layout.classes = map.channels / kAnchorsPerHead - kV5Fields;
     for (int anchor = 0; anchor < kAnchorsPerHead; ++anchor) {
-      layout.heads.push_back({map.of_anchor(anchor), map.of_anchor(anchor).from_field(kV5Fields), grid.mask_weights.value_or(map).of_anchor(anchor),
-                              map.cells, map.columns, stride, static_cast<int>(layout.heads.size())});
+      layout.heads.push_back({map.of_anchor(anchor), map.of_anchor(anchor).from_field(kV5Fields),
+                              grid.mask_weights.value_or(map).of_anchor(anchor), map.cells,
+                              map.columns, stride, static_cast<int>(layout.heads.size())});
     }
   }
   return layout;
@@ -126,14 +135,18 @@ Layout by_cell(const Cut& cut, BoxForm form, int box_fields) {
     layout.classes = joined ? maps[0].channels - box_fields : maps[1].channels;
     if (maps.size() == 3 && maps[2].channels != 1) layout.classes = 0;
     const Table boxes = maps[0].planes();
-    const Table extras = cut.for_all_cells ? cut.for_all_cells->from_prediction(first) : grid.mask_weights.value_or(maps[0]).planes();
-    layout.heads.push_back({boxes, joined ? boxes.from_field(box_fields) : maps[1].planes(), extras, maps[0].cells, maps[0].columns, stride});
+    const Table extras = cut.for_all_cells ? cut.for_all_cells->from_prediction(first)
+                                           : grid.mask_weights.value_or(maps[0]).planes();
+    layout.heads.push_back({boxes, joined ? boxes.from_field(box_fields) : maps[1].planes(), extras,
+                            maps[0].cells, maps[0].columns, stride});
     first += maps[0].cells;
   }
   return layout;
 }
 
-bool may_be_distances(int channels) { return channels > 0 && channels % kEdges == 0 && channels <= kEdges * kMostBins; }
+bool may_be_distances(int channels) {
+  return channels > 0 && channels % kEdges == 0 && channels <= kEdges * kMostBins;
+}
 
 }  // namespace
 
@@ -142,26 +155,44 @@ std::vector<Reading> cut_readings(Outputs outputs, const Hints& hints) {
   if (!cut) return {};
   const Grid& grid = cut->grids.begin()->second;
   const std::vector<Map>& maps = grid.maps;
-  const int channels = maps[0].channels, weights = grid.mask_weights ? grid.mask_weights->channels / cut->extras.extras : 0;
+  const int channels = maps[0].channels,
+            weights = grid.mask_weights ? grid.mask_weights->channels / cut->extras.extras : 0;
   std::vector<Reading> readings;
-  if (maps.size() == 1 && channels % kAnchorsPerHead == 0 && !cut->for_all_cells && weights != 1) readings.push_back({"raw YOLOv5", anchored(*cut)});
-  const auto has_fields_last = [](const auto& entry) { return std::ranges::any_of(entry.second.maps, &Map::fields_last); };
-  if (maps.size() > 3 || weights > 1 || std::ranges::any_of(cut->grids, has_fields_last)) return readings;
+  if (maps.size() == 1 && channels % kAnchorsPerHead == 0 && !cut->for_all_cells && weights != 1)
+    readings.push_back({"raw YOLOv5", anchored(*cut)});
+  const auto has_fields_last = [](const auto& entry) {
+    return std::ranges::any_of(entry.second.maps, &Map::fields_last);
+  };
+  if (maps.size() > 3 || weights > 1 || std::ranges::any_of(cut->grids, has_fields_last))
+    return readings;
 
   constexpr int kUsual = kEdges * kUsualBins;
   if (maps.size() > 1) {
     // The usual number of bins, or else the first map that is not known for the scores.
-    int box_fields = may_be_distances(channels) && (channels != hints.classes || !may_be_distances(maps[1].channels)) ? channels : maps[1].channels;
-    if (maps[1].channels == kUsual && channels != kUsual && hints.classes != kUsual) box_fields = kUsual;
-    if (may_be_distances(box_fields)) readings.push_back({"raw YOLOv8", by_cell(*cut, BoxForm::kDistances, box_fields)});
+    int box_fields = may_be_distances(channels) &&
+                             (channels != hints.classes || !may_be_distances(maps[1].channels))
+                         ? channels
+                         : maps[1].channels;
+    if (maps[1].channels == kUsual && channels != kUsual && hints.classes != kUsual)
+      box_fields = kUsual;
+    if (may_be_distances(box_fields))
+      readings.push_back({"raw YOLOv8", by_cell(*cut, BoxForm::kDistances, box_fields)});
     return readings;
   }
-  // Any network's features can look like joined heads, so other forms than the usual need the classes' number.
+  // Any network's features can look like joined heads, so other forms than the usual need the
+  // classes' number.
   const int classes = hints.classes > 0 ? hints.classes : kCocoClasses, rest = channels - classes;
   const bool is_plain = cut->extras.task == KNAP_TASK_DETECT;
   const bool fits_v5 = !readings.empty() && readings[0].layout.classes == classes;
-  if (rest == kV5Fields && is_plain) return {{"raw YOLOX", by_cell(*cut, BoxForm::kOffsets, kV5Fields)}};
-  readings.push_back({"raw YOLOv8", by_cell(*cut, BoxForm::kDistances, hints.classes > 0 && !fits_v5 && (rest == kEdges || rest % 16 == 0) && may_be_distances(rest) ? rest : kUsual), is_plain});
+  if (rest == kV5Fields && is_plain)
+    return {{"raw YOLOX", by_cell(*cut, BoxForm::kOffsets, kV5Fields)}};
+  readings.push_back({"raw YOLOv8",
+                      by_cell(*cut, BoxForm::kDistances,
+                              hints.classes > 0 && !fits_v5 && (rest == kEdges || rest % 16 == 0) &&
+                                      may_be_distances(rest)
+                                  ? rest
+                                  : kUsual),
+                      is_plain});
   return readings;
 }
 

@@ -25,7 +25,9 @@ class Decoder {
   // Adds every box and class that scores enough. Refuses values that can't be scores.
   void decode(std::vector<Candidate>& found);
   // Both until the next call.
-  std::span<const float> extras_of(const Candidate& candidate) { return heads_[candidate.head].extras->read(candidate.prediction); }
+  std::span<const float> extras_of(const Candidate& candidate) {
+    return heads_[candidate.head].extras->read(candidate.prediction);
+  }
   std::span<const float> prototypes_at(size_t pixel) { return prototypes_->read(pixel); }
 
  private:

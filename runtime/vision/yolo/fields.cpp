@@ -8,12 +8,16 @@ namespace {
 class StoredFields : public Fields {
  public:
   StoredFields(const float* output, const FieldsWanted& wanted)
-      : first_(output + wanted.table.first), table_(wanted.table), values_(wanted.count), marks_(wanted.are_scores ? wanted.predictions : 0) {}
+      : first_(output + wanted.table.first),
+        table_(wanted.table),
+        values_(wanted.count),
+        marks_(wanted.are_scores ? wanted.predictions : 0) {}
 
   std::span<const float> read(size_t prediction) override {
     const float* first = first_ + prediction * table_.prediction_step;
     if (table_.field_step == 1) return {first, values_.size()};
-    for (size_t field = 0; field < values_.size(); ++field) values_[field] = first[field * table_.field_step];
+    for (size_t field = 0; field < values_.size(); ++field)
+      values_[field] = first[field * table_.field_step];
     return values_;
   }
 
@@ -40,7 +44,8 @@ class StoredFields : public Fields {
       const float* values = first_ + field * table_.field_step;
       for (size_t at = 0; at < predictions; ++at) marks[at] |= test(values[at]) ? 1 : 0;
     }
-    for (size_t at = 0; table_.prediction_step != 1 && at < predictions; ++at) marks[at] = std::ranges::any_of(read(at), test) ? 1 : 0;
+    for (size_t at = 0; table_.prediction_step != 1 && at < predictions; ++at)
+      marks[at] = std::ranges::any_of(read(at), test) ? 1 : 0;
   }
 
   const float* first_;
@@ -51,6 +56,8 @@ class StoredFields : public Fields {
 
 }  // namespace
 
-std::unique_ptr<Fields> stored_fields(const float* output, const FieldsWanted& wanted) { return std::make_unique<StoredFields>(output, wanted); }
+std::unique_ptr<Fields> stored_fields(const float* output, const FieldsWanted& wanted) {
+  return std::make_unique<StoredFields>(output, wanted);
+}
 
 }  // namespace knap::vision

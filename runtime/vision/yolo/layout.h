@@ -13,10 +13,11 @@ inline constexpr int kAnchorsPerHead = 3;
 
 // What a prediction's first fields hold.
 enum class BoxForm {
-  kCentres,    // centre x, centre y, width, height: in pixels, or in fractions of the input
-  kFinal,      // corners, or a rotated box's centre and size. The scores are one score and its class
-  kAnchored,   // YOLOv5's raw heads: relative to a cell and an anchor
-  kDistances,  // YOLOv8's: logits of `bins` distances to each of the left, top, right and bottom edges
+  kCentres,   // centre x, centre y, width, height: in pixels, or in fractions of the input
+  kFinal,     // corners, or a rotated box's centre and size. The scores are one score and its class
+  kAnchored,  // YOLOv5's raw heads: relative to a cell and an anchor
+  kDistances,  // YOLOv8's: logits of `bins` distances to each of the left, top, right and bottom
+               // edges
   kOffsets,    // YOLOX's: from a cell's corner, and the logarithm of the size, in cells
 };
 
@@ -24,8 +25,12 @@ enum class BoxForm {
 struct Table {
   size_t output = 0, first = 0, prediction_step = 0, field_step = 0;
 
-  Table from_field(size_t field) const { return {output, first + field * field_step, prediction_step, field_step}; }
-  Table from_prediction(size_t prediction) const { return {output, first + prediction * prediction_step, prediction_step, field_step}; }
+  Table from_field(size_t field) const {
+    return {output, first + field * field_step, prediction_step, field_step};
+  }
+  Table from_prediction(size_t prediction) const {
+    return {output, first + prediction * prediction_step, prediction_step, field_step};
+  }
 };
 
 struct Head {
@@ -83,7 +88,8 @@ std::vector<Reading> cut_readings(Outputs outputs, const Hints& hints);
 Layout find_layout(Outputs outputs, const Hints& hints);
 
 inline bool holds_floats(const knap_tensor_info& tensor, size_t rank) {
-  return (tensor.type == KNAP_FLOAT32 || tensor.type == KNAP_FLOAT16) && tensor.rank == rank && tensor.shape[0] == 1 && tensor.bytes > 0;
+  return (tensor.type == KNAP_FLOAT32 || tensor.type == KNAP_FLOAT16) && tensor.rank == rank &&
+         tensor.shape[0] == 1 && tensor.bytes > 0;
 }
 
 // If the output is a map that could hold them.

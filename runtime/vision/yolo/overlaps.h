@@ -8,6 +8,7 @@
 namespace knap::vision {
 
 // Leaves at most `max_count`, best first. An overlap of 1 leaves all others.
-void suppress_overlaps(std::vector<Candidate>& candidates, float max_overlap, size_t max_count, bool rotated);
+void suppress_overlaps(std::vector<Candidate>& candidates, float max_overlap, size_t max_count,
+                       bool rotated);
 
 }  // namespace knap::vision
