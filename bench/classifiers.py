@@ -116,7 +116,8 @@ def main(words: list[str]) -> None:
     data, *models = (word for word in words[:end] if word != "--no-peers")
     logging.disable(logging.WARNING)
     print(
-        "| Model | Float top-1 | Knapper | Frame over pure INT8 | Compile, s | ONNX Runtime | NNCF |"
+        "| Model | Float top-1 | Knapper | Frame over pure INT8 | Compile, s "
+        "| ONNX Runtime | NNCF |"
     )
     print("|---|---:|---:|---:|---:|---:|---:|")
     for model in models:

@@ -3,7 +3,8 @@
     python bench/ocr.py DATA ZOO [lines|masks] [-- compile flags]
 
 DATA holds images/calibration and images/eval/images, which text is drawn on for the detector. ZOO
-holds ppocrv4-rec.onnx and ppocrv4-det.onnx.
+holds ppocrv4-rec.onnx and ppocrv4-det.onnx. Lines are of words from images/classes.txt, and then
+of random letters, where float itself is often in doubt.
 """
 
 import string
@@ -23,21 +24,22 @@ IMAGENET = ((123.675, 116.28, 103.53), (58.395, 57.12, 57.375))
 Norm = tuple[Sequence[float], Sequence[float]]
 
 
-def words(random: np.random.Generator, length: int) -> str:
+def words(random: np.random.Generator, length: int, known: Sequence[str] = ()) -> str:
     alphabets = (string.ascii_lowercase, string.ascii_uppercase, string.digits)
     text = ""
     while len(text) < length:
         letters = list(alphabets[random.integers(3)])
-        text += "".join(random.choice(letters, random.integers(2, 8))) + " "
+        word = "".join(random.choice(letters, random.integers(2, 8)))
+        text += (random.choice(known) if known and not word.isdigit() else word) + " "
     return text[:length].strip()
 
 
-def drawn_line(random: np.random.Generator, width: int) -> np.ndarray:
+def drawn_line(random: np.random.Generator, width: int, known: Sequence[str] = ()) -> np.ndarray:
     paper, ink = random.integers(160, 256, 3), random.integers(0, 90, 3)
     if random.random() < 0.25:
         paper, ink = ink, paper
-    line = np.full((48, width, 3), paper, np.uint8)
-    text = words(random, int(random.integers(width // 48, width // 22)))
+    line: np.ndarray = np.full((48, width, 3), paper, np.uint8)
+    text = words(random, int(random.integers(width // 48, width // 22)), known)
     font, size = FONTS[random.integers(3)], random.uniform(0.8, 1.05)
     cv2.putText(line, text, (4, 34), font, size, ink.tolist(), 2, cv2.LINE_AA)
     return np.clip(line + random.normal(0, random.uniform(0, 10), line.shape), 0, 255).astype(
@@ -84,14 +86,17 @@ def reading(probabilities: np.ndarray) -> list[int]:
     return [int(c) for c, before in zip(best, [0, *best], strict=False) if c not in (0, before)]
 
 
-def compare_lines(zoo: Path, width: int, flags: list[str]) -> None:
+def compare_lines(zoo: Path, width: int, known: Sequence[str], flags: list[str]) -> None:
     random = np.random.default_rng(width)
     pair = Pair(
-        zoo / "ppocrv4-rec.onnx", HALF, [drawn_line(random, width) for _ in range(64)], flags
+        zoo / "ppocrv4-rec.onnx", HALF, [drawn_line(random, width, known) for _ in range(64)], flags
     )
-    results = (pair(drawn_line(random, width)) for _ in range(300))
+    results = (pair(drawn_line(random, width, known)) for _ in range(300))
     same = sum(reading(exact) == reading(rounded) for exact, rounded in results)
-    print(f"width {width}: {same} of 300 lines are read as in float; {pair.cost}", flush=True)
+    print(
+        f"{'words' if known else 'letters'}, {width}: {same} of 300 lines are read as in float; {pair.cost}",
+        flush=True,
+    )
 
 
 def compare_masks(data: Path, zoo: Path, flags: list[str]) -> None:
@@ -110,8 +115,9 @@ def main(words: list[str]) -> None:
     end = words.index("--") if "--" in words else len(words)
     data, zoo, *only = words[:end]
     if "masks" not in only:
-        for width in (320, 640):
-            compare_lines(Path(zoo), width, words[end + 1 :])
+        for known in (Path(data, "images/classes.txt").read_text().split(), []):
+            for width in (320, 640):
+                compare_lines(Path(zoo), width, known, words[end + 1 :])
     if "lines" not in only:
         compare_masks(Path(data), Path(zoo), words[end + 1 :])
 

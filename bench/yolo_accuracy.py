@@ -1,4 +1,4 @@
-"""What INT8 costs a detector: mAP by pycocotools, and objectness error, against ONNX Runtime's float.
+"""What INT8 costs a detector: mAP by pycocotools, and objectness error, against float.
 
     python bench/yolo_accuracy.py DATA yolov5n|yolox-nano [SUBSETS] [compile flags]
 

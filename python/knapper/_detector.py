@@ -57,7 +57,7 @@ class Detector:
         skip_npu_check: bool = False,
         core_mask: int = 0,
     ) -> None:
-        """`labels`, `task` and `anchors` are for what the model's shapes and metadata leave open."""
+        """`labels`, `task` and `anchors` are for what the model leaves open."""
         if task not in _TASKS:
             raise ValueError(f"task must be one of {_TASKS}, not {task!r}")
         if isinstance(labels, str):

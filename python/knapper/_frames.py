@@ -11,7 +11,7 @@ from ._tensors import Array, TensorInfo
 
 FrameFormat = Literal["nv12", "nv21", "nv16", "yuyv", "rgb", "bgr", "rgba", "gray"]
 
-# In the order of knap_frame_format: the channels of its array, and that array's rows for each of the frame's.
+# In the order of knap_frame_format: its array's channels, and rows for each of the frame's.
 _FORMATS = {
     "nv12": (1, 1.5),
     "nv21": (1, 1.5),
@@ -29,8 +29,8 @@ class Frame:
     """Pixels, and how to read them. They are not copied, so leave them alone while they are in use.
 
     Without `size`, `data` is a Pillow image, or a uint8 array as OpenCV has it: BGR or grey unless
-    `format` says otherwise. With `size`, as width and height, it is any bytes or the descriptor of a
-    DMA buffer, and `stride`, `offset` and `chroma_offset` count bytes. `crop` is x, y, width, height.
+    `format` says otherwise. With `size`, as width and height, it is any bytes or the descriptor of
+    a DMA buffer, and the stride and offsets count bytes. `crop` is x, y, width, height.
     """
 
     def __init__(
@@ -54,7 +54,8 @@ class Frame:
         if size is None:
             if stride or offset or chroma_offset or isinstance(data, int | bytes | bytearray):
                 raise ValueError(
-                    "raw bytes and descriptors need a format and a size, and only they take a stride or offset"
+                    "raw bytes and descriptors need a format and a size, and only they take a "
+                    "stride or offset"
                 )
             self._array, name, size = _picture(data, name)
             stride = self._array.strides[0]
@@ -87,7 +88,7 @@ class Frame:
             raise ValueError(
                 f"input {info.name!r} takes no pixels; compile the model with its mean and std"
             )
-        picture = np.empty((1, *info.shape[1:]), np.uint8)
+        picture: Array = np.empty((1, *info.shape[1:]), np.uint8)
         self.native.fit(
             ("rgb", "bgr", "gray").index(info.color) + 1, info.resize == "letterbox", picture
         )
@@ -110,7 +111,8 @@ def _picture(data: Any, name: str | None) -> tuple[Array, str, tuple[int, int]]:
     name = name or _BY_CHANNELS.get(channels)
     if name is None:
         raise ValueError(
-            f"an array of {channels} channels needs a format, as in Frame(array, 'rgba'); for OpenCV's BGRA, pass array[..., :3]"
+            f"an array of {channels} channels needs a format, as in Frame(array, 'rgba'); "
+            "for OpenCV's BGRA, pass array[..., :3]"
         )
     wanted, rows_each = _FORMATS[name]
     if channels != wanted or rows % rows_each:

@@ -74,7 +74,7 @@ class Model:
 
     @property
     def device(self) -> str:
-        """Its name: "rocket", "rknpu" or "simulator" while any layer runs on the NPU; else "cpu"."""
+        """One of "rocket", "rknpu" and "simulator" while any layer runs on the NPU; else "cpu"."""
         return next((each.device for each in self._instances if each.device != "cpu"), "cpu")
 
     def metadata(self, key: str) -> str | None:
@@ -183,8 +183,8 @@ def load(
 ) -> Model:
     """Loads a compiled model from its path or its bytes.
 
-    `device` "auto" takes the NPU where it works, and else warns; "npu" fails instead; "sim" runs the
-    NPU's commands on the simulator. `instances` is how many calls of `run` can work at once;
+    `device` "auto" takes the NPU where it works, and else warns; "npu" fails instead; "sim" runs
+    the NPU's commands on the simulator. `instances` is how many calls of `run` can work at once;
     further ones wait. Each has its own working memory and `threads` CPU threads, by default its
     share of the cores. `core_mask` has a bit for each NPU core that they may use.
     """

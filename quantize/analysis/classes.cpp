@@ -10,7 +10,7 @@ namespace knap::quantize {
 namespace {
 
 constexpr int64_t kRivals = 10, kFewestLogits = 10, kLongestSequence = 1024;
-constexpr Limits kPictureLimits{0.02, 0.06}, kPixelLimits{0.02, 0.05}, kLineLimits{0.02, 0.04};
+constexpr Limits kPictureLimits{0.02, 0.06}, kPixelLimits{0.02, 0.05}, kLineLimits{0.01, 0.02};
 
 bool sums_to_one(const Rows& rows, const std::vector<Values>& samples) {
   for (const Values values : samples) {
@@ -52,6 +52,7 @@ bool is_upsampled(const ir::Graph& graph, ir::ValueId value) {
 struct Logits {
   Rows rows;
   bool of_probabilities;
+  double reach = HUGE_VAL;  // below the top, of the rivals whose noise counts
 
   double at(Values values, int64_t row, int64_t c) const {
     const float value = rows.at(values, row, c);
@@ -77,7 +78,9 @@ struct Logits {
   Tally operator()(Values actual, Values exact) const {
     Tally tally;
     for (int64_t row = 0; row < rows.count; row += rows.stride()) {
-      const std::vector<int64_t> best = rivals(exact, row);
+      std::vector<int64_t> best = rivals(exact, row);
+      while (best.size() > 1 && at(exact, row, best[0]) - at(exact, row, best.back()) > reach)
+        best.pop_back();
       if (best.size() < 2) continue;
       double sum = 0, squares = 0;
       for (const int64_t c : best) {
@@ -167,8 +170,11 @@ std::optional<Measure> class_measure(const ir::Graph& graph, ir::ValueId output,
     const auto [usual, count] =
         *std::ranges::max_element(wins, {}, [](const auto& entry) { return entry.second; });
     if (3 * count > margins.size() && (usual == 0 || usual == rows.size - 1)) {
-      measure = {"of the lines change", kLineLimits, *logits};
       margins = line_margins(*logits, rows.count / (shape[1] == 1 ? 1 : shape[0]), usual, samples);
+      // The doubtful steps are far noisier than the blank ones.
+      Logits doubtful = *logits;
+      doubtful.reach = margins.empty() ? 0 : std::ranges::max(margins);
+      measure = {"of the lines change", kLineLimits, doubtful};
     }
   }
   const auto count = static_cast<double>(margins.size());

@@ -84,6 +84,8 @@ bool Search::keep_if_no_worse(Scheme& scheme, Scheme tried) {
 Bands Search::split_layers(const LayerPrecisions& layers) {
   // Below this share of the limits, nothing is worth any time.
   constexpr double kNegligible = 0.5, kWorthOfTime = 2;
+  // Above this one, the repair will widen the layers, split or not.
+  constexpr double kHopeless = 10;
   layers_ = layers;
   if (options_.quick) return {};
   extremes_ = measure_extremes(graph_, ranged(graph_), data_, log_);
@@ -103,10 +105,12 @@ Bands Search::split_layers(const LayerPrecisions& layers) {
   split_into_bands(graph_, bands);
   Extremes extremes = measure_extremes(graph_, ranged(graph_), data_, log_);
   scheme = {.ranges = whole_ranges(graph_, extremes)};
-  const double harm = harm_of(graph_, scheme);
+  const Verdict banded = bench_.judge_quickly(graph_, scheme, layers_);
+  const double harm = data_.held_back.empty() ? 0 : banded.harm();
   // Where the harm lies elsewhere, the repair needs the time.
-  if (harm <=
-      harm_ * std::pow(quickest_time_ / bench_.frame_time(graph_, scheme, layers_), kWorthOfTime)) {
+  if (banded.share_of(&Limits::tolerable) < kHopeless &&
+      harm <= harm_ * std::pow(quickest_time_ / bench_.frame_time(graph_, scheme, layers_),
+                               kWorthOfTime)) {
     harm_ = harm;
     extremes_ = std::move(extremes);
     return bands;

@@ -1,8 +1,5 @@
 #include "quantize/search/repair.h"
 
-#include <ranges>
-
-#include "compiler/text.h"
 #include "quantize/search/widening.h"
 
 namespace knap::quantize {
@@ -12,95 +9,80 @@ namespace {
 constexpr double kCheapShare = 0.25, kCheapTime = 500;
 // And the time has to buy at least this share of the loss.
 constexpr double kLeastGain = 0.2;
-// FP32 leaves the NPU, so FP16 has to miss the tolerable limit by this factor.
-constexpr double kFarInFp16 = 2;
-constexpr size_t kMostReturnsTried = 8;
+constexpr size_t kMostReturnsTried = 8, kUsualTrials = 12;
 
-class Repairer {
+// Each build is run and estimated once.
+class Builds {
  public:
-  Repairer(const RepairRequest& request, const Verdict& verdict, Log& log)
+  Builds(const RepairRequest& request, const Verdict& verdict, Log& log)
       : request_(request), log_(log) {
-    verdicts_[{}] = verdict;
-    for (const std::string& name : layer_names(request.graph)) {
-      if (request.layers.at(name) == Precision::kInt8 && !request.fixed.contains(name))
-        movable_.push_back(name);
-    }
+    verdicts_[request.layers] = verdict;
   }
 
+  const Verdict& verdict_of(const LayerPrecisions& layers) {
+    if (!verdicts_.contains(layers)) {
+      log_.progress("trying repairs", std::min(verdicts_.size(), kUsualTrials - 1), kUsualTrials);
+      verdicts_[layers] = request_.bench.judge(request_.graph, request_.scheme, layers);
+    }
+    return verdicts_[layers];
+  }
+
+  double time_of(const LayerPrecisions& layers) {
+    if (!times_.contains(layers))
+      times_[layers] = request_.bench.frame_time(request_.graph, request_.scheme, layers);
+    return times_[layers];
+  }
+
+  bool meets(const LayerPrecisions& layers, double Limits::*limit) {
+    const Verdict& verdict = verdict_of(layers);
+    return request_.max_error ? verdict.worst_error().error <= *request_.max_error
+                              : verdict.share_of(limit) <= allowance;
+  }
+
+  double allowance = 1;  // as a share of the limits
+
+ private:
+  const RepairRequest& request_;
+  Log& log_;
+  std::map<LayerPrecisions, Verdict> verdicts_;
+  std::map<LayerPrecisions, double> times_;
+};
+
+// From one build towards a wider one, as far as is needed or cheap.
+class Widener {
+ public:
+  Widener(const RepairRequest& request, Builds& builds, const std::vector<LayerHarm>& harms,
+          const LayerPrecisions& narrow, const LayerPrecisions& wide)
+      : request_(request),
+        builds_(builds),
+        harms_(harms),
+        narrow_(narrow),
+        wide_(wide),
+        ways_(ways_to_widen(request.graph, harms, wide, request.bench.back_end.target)) {}
+
   LayerPrecisions run() {
-    if (meets({}, &Limits::wanted)) return request_.layers;
-    const LayerNames all(movable_.begin(), movable_.end());
-    choose_wide_precisions(all);
-    if (request_.max_error && !meets(all, &Limits::wanted)) refuse(verdict_of(all).worst_error());
-    if (all.empty()) return request_.layers;
-    // No choice does better than that, as where rows change places inside a model.
-    floor_ =
-        request_.max_error ? 1 : std::max(1.0, 1.5 * verdict_of(all).share_of(&Limits::tolerable));
-    const Target& target = request_.bench.back_end.target;
-    const std::vector<LayerHarm> harms =
-        measure_harms(request_.graph, request_.scheme, movable_, request_.bench, 1, log_);
-    ways_ = ways_to_widen(request_.graph, harms, wide_, target);
-    LayerNames chosen = choose();
-    if (!chosen.empty() && time_of(all) <= time_of(chosen) && target.traits().has_npu &&
-        !request_.max_error)
-      chosen = all;
-    report(chosen);
-    return moving(chosen);
+    const LayerPrecisions chosen = moving(choose());
+    const bool all_is_as_quick = chosen != narrow_ && !request_.max_error &&
+                                 builds_.time_of(wide_) <= builds_.time_of(chosen);
+    return all_is_as_quick && request_.bench.back_end.target.traits().has_npu ? wide_ : chosen;
   }
 
  private:
+  using Test = FunctionRef<bool(const LayerNames&)>;
+
   LayerPrecisions moving(const LayerNames& names) const {
-    LayerPrecisions layers = request_.layers;
+    LayerPrecisions layers = narrow_;
     for (const std::string& name : names) layers[name] = wide_.at(name);
     return layers;
   }
 
-  const Verdict& verdict_of(const LayerNames& names) {
-    if (!verdicts_.contains(names)) {
-      log_.progress("trying repairs", std::min(verdicts_.size(), kUsualTrials - 1), kUsualTrials);
-      verdicts_[names] = request_.bench.judge(request_.graph, request_.scheme, moving(names));
-    }
-    return verdicts_[names];
-  }
-
-  double time_of(const LayerNames& names) {
-    if (!times_.contains(names))
-      times_[names] = request_.bench.frame_time(request_.graph, request_.scheme, moving(names));
-    return times_[names];
-  }
-
-  bool meets(const LayerNames& names, double Limits::*limit) {
-    const Verdict& verdict = verdict_of(names);
-    return request_.max_error ? verdict.worst_error().error <= *request_.max_error
-                              : verdict.share_of(limit) <= floor_;
-  }
-
-  // FP16, unless that is out of range or too coarse as well.
-  void choose_wide_precisions(const LayerNames& all) {
-    const bool has_fp16 = request_.bench.back_end.target.traits().has_fp16;
-    if (!all.empty())
-      wide_ = safe_ =
-          wide_precisions(request_.graph, request_.bench.back_end.target, request_.data, log_);
-    if (!has_fp16 || all.empty() ||
-        (request_.max_error ? meets(all, &Limits::wanted)
-                            : verdict_of(all).share_of(&Limits::tolerable) < kFarInFp16))
-      return;
-    const Verdict in_halves = std::move(verdicts_.extract(all).mapped());
-    for (auto& entry : wide_) entry.second = Precision::kFp32;
-    if (meets(all, &Limits::tolerable) || request_.max_error) return;
-    wide_ = safe_;
-    verdicts_[all] = in_halves;
-  }
-
-  [[noreturn]] void refuse(const OutputError& left) const {
-    fail(KNAP_ERROR_MODEL, "--max-error ", rounded_text(request_.max_error.value_or(0)),
-         " cannot be met: with every layer that may move out of INT8, ", left.part,
-         " still has an error of ", rounded_text(left.error), " with ", left.sample,
-         "; allow more, or use --precision fp32");
+  double time_of(const LayerNames& names) { return builds_.time_of(moving(names)); }
+  double loss_of(const LayerNames& names) {
+    return builds_.verdict_of(moving(names)).share_of(&Limits::wanted);
   }
 
   // In `first`..`end`, or else `end`.
-  size_t first_way(size_t first, size_t end, FunctionRef<bool(const LayerNames&)> is_enough) const {
+  size_t first_way(size_t first, size_t end, Test is_enough) const {
     const auto ways = std::span(ways_).subspan(first, end - first);
     if (ways.empty() || is_enough(ways[0])) return first;
     return first + (std::ranges::partition_point(
@@ -109,7 +91,9 @@ class Repairer {
   }
 
   LayerNames choose() {
-    const auto tolerable = [&](const LayerNames& way) { return meets(way, &Limits::tolerable); };
+    const auto tolerable = [&](const LayerNames& way) {
+      return builds_.meets(moving(way), &Limits::tolerable);
+    };
     const size_t needed = first_way(0, ways_.size() - 1, tolerable);
     if (request_.max_error) return trimmed(ways_[needed], tolerable);
     const double budget =
@@ -117,33 +101,31 @@ class Repairer {
     const size_t too_dear = first_way(needed, ways_.size(),
                                       [&](const LayerNames& way) { return time_of(way) > budget; });
     if (too_dear == needed) return trimmed(ways_[needed], tolerable);
-    const auto loss = [&](const LayerNames& way) {
-      return verdict_of(way).share_of(&Limits::wanted);
-    };
-    const double worth_it = (1 - kLeastGain) * loss(ways_[needed]);
     const auto is_wanted = [&](const LayerNames& way) {
-      return meets(way, &Limits::wanted) && loss(way) <= (1 - kLeastGain) * loss({});
+      return builds_.meets(moving(way), &Limits::wanted) &&
+             loss_of(way) <= (1 - kLeastGain) * loss_of({});
     };
     const size_t wanted = first_way(needed, too_dear, is_wanted);
     if (wanted < too_dear) return trimmed(ways_[wanted], is_wanted);
-    return loss(ways_[too_dear - 1]) < worth_it ? ways_[too_dear - 1]
-                                                : trimmed(ways_[needed], tolerable);
+    return loss_of(ways_[too_dear - 1]) < (1 - kLeastGain) * loss_of(ways_[needed])
+               ? ways_[too_dear - 1]
+               : trimmed(ways_[needed], tolerable);
   }
 
   // The ways are coarse, so a stretch may do with half of its layers, or with none.
-  LayerNames trimmed(LayerNames names, FunctionRef<bool(const LayerNames&)> is_enough) {
-    std::vector<std::span<const std::string>> parts;
-    const auto is_moved = [&](const std::string& name) { return names.contains(name); };
-    for (auto end = movable_.begin(); end != movable_.end();) {
-      const auto first = std::find_if(end, movable_.end(), is_moved);
-      end = std::find_if_not(first, movable_.end(), is_moved);
+  LayerNames trimmed(LayerNames names, Test is_enough) {
+    std::vector<std::span<const LayerHarm>> parts;
+    const auto is_moved = [&](const LayerHarm& layer) { return names.contains(layer.name); };
+    for (auto end = harms_.begin(); end != harms_.end();) {
+      const auto first = std::find_if(end, harms_.end(), is_moved);
+      end = std::find_if_not(first, harms_.end(), is_moved);
       if (first != end) parts.emplace_back(first, end);
     }
     std::ranges::stable_sort(parts, std::greater(), [](const auto& part) { return part.size(); });
     for (size_t i = 0, tried = 0; i < parts.size() && tried < kMostReturnsTried; ++i) {
-      const std::span<const std::string> part = parts[i];
+      const std::span<const LayerHarm> part = parts[i];
       LayerNames fewer = names;
-      for (const std::string& name : part) fewer.erase(name);
+      for (const LayerHarm& layer : part) fewer.erase(layer.name);
       tried += fewer.empty() ? 0 : 1;
       if (!fewer.empty() && (request_.max_error || time_of(fewer) < time_of(names)) &&
           is_enough(fewer)) {
@@ -156,31 +138,61 @@ class Repairer {
     return names;
   }
 
-  void report(const LayerNames& chosen) {
-    log_.progress("trying repairs", kUsualTrials, kUsualTrials);
-    for (const std::string& name : movable_) {
-      if (chosen.contains(name) && safe_.at(name) == Precision::kFp32 &&
-          request_.bench.back_end.target.traits().has_fp16)
-        note_overflow(name, log_);
-    }
-  }
-
-  static constexpr size_t kUsualTrials = 12;
-
   const RepairRequest& request_;
-  Log& log_;
-  std::vector<std::string> movable_;  // in running order
-  LayerPrecisions safe_, wide_;
-  double floor_ = 1;
+  Builds& builds_;
+  const std::vector<LayerHarm>& harms_;  // of the layers that may move, in running order
+  const LayerPrecisions &narrow_, &wide_;
   std::vector<LayerNames> ways_;
-  std::map<LayerNames, Verdict> verdicts_;
-  std::map<LayerNames, double> times_;
 };
+
+[[noreturn]] void refuse(double max_error, const OutputError& left) {
+  fail(KNAP_ERROR_MODEL, "--max-error ", rounded_text(max_error),
+       " cannot be met: with every layer that may move out of INT8, ", left.part,
+       " still has an error of ", rounded_text(left.error), " with ", left.sample,
+       "; allow more, or use --precision fp32");
+}
 
 }  // namespace
 
 LayerPrecisions repair(const RepairRequest& request, const Verdict& verdict, Log& log) {
-  return Repairer(request, verdict, log).run();
+  Builds builds(request, verdict, log);
+  if (builds.meets(request.layers, &Limits::wanted)) return request.layers;
+  const Target& target = request.bench.back_end.target;
+  std::vector<std::string> movable = layer_names(request.graph);
+  std::erase_if(movable, [&](const std::string& name) {
+    return request.layers.at(name) != Precision::kInt8 || request.fixed.contains(name);
+  });
+  LayerPrecisions halves = request.layers, floats = request.layers;
+  const LayerPrecisions safe = wide_precisions(request.graph, target, request.data, log);
+  for (const std::string& name : movable) {
+    halves[name] = safe.at(name);
+    floats[name] = Precision::kFp32;
+  }
+  const bool falls_short = !builds.meets(halves, &Limits::tolerable);
+  const bool needs_floats = falls_short && builds.meets(floats, &Limits::tolerable);
+  if (falls_short && !needs_floats) {
+    if (request.max_error) refuse(*request.max_error, builds.verdict_of(floats).worst_error());
+    // No choice does much better, as where rows change places inside a model.
+    builds.allowance = 1.2 * builds.verdict_of(halves).share_of(&Limits::tolerable);
+  }
+  if (movable.empty()) return request.layers;
+
+  const std::vector<LayerHarm> harms =
+      measure_harms(request.graph, request.scheme, movable, request.bench, 1, log);
+  LayerPrecisions chosen =
+      Widener(request, builds, harms, request.layers, needs_floats ? floats : halves).run();
+  if (needs_floats) {
+    // What INT8 harms most, FP16 does too.
+    const LayerPrecisions among_halves = Widener(request, builds, harms, halves, floats).run();
+    if (builds.time_of(among_halves) < builds.time_of(chosen)) chosen = among_halves;
+  }
+  log.progress("trying repairs", kUsualTrials, kUsualTrials);
+  for (const std::string& name : movable) {
+    if (target.traits().has_fp16 && chosen[name] == Precision::kFp32 &&
+        safe.at(name) == Precision::kFp32)
+      note_overflow(name, log);
+  }
+  return chosen;
 }
 
 }  // namespace knap::quantize

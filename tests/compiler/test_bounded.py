@@ -183,7 +183,8 @@ def test_rows_are_padded_to_a_fixed_number_as_ultralytics_does(work, threshold):
             all = Compress<axis=0>(x, high)  rows = Slice(all, start, five, start)
             shape = Shape(rows)  count = Gather(shape, start)  missing = Sub(five, count)
             values = Mul(missing, three)  pads = Concat<axis=0>(start, values)
-            flat = Reshape(rows, any)  padded = Pad(flat, pads, fill)  y = Reshape(padded, fixed) }""",
+            flat = Reshape(rows, any)  padded = Pad(flat, pads, fill)
+            y = Reshape(padded, fixed) }""",
         zero=np.array(0),
         start=np.array([0]),
         five=np.array([5]),

@@ -20,7 +20,7 @@ def named(model):
 
 
 def with_one_weak_spot(depth=12):
-    """A long chain that changes little, and in it the small difference of two nearly equal layers."""
+    """A long chain that changes little, with the small difference of two nearly equal layers."""
     same = np.eye(16, dtype=np.float32)[:, :, None, None]
     weights = {f"w{i}": same + random(16, 16, 1, 1, seed=i, scale=0.02) for i in range(depth)}
     weights["w5"] = np.repeat(same[:8], 2, axis=0) + random(16, 16, 1, 1, scale=0.005)

@@ -57,7 +57,8 @@ def _plan_for(
         if all(map(fits, values, formats, infos)):
             return infos
     raise ValueError(
-        f"the inputs have shapes {[np.shape(value) for value in values]}, which with this data_format fit none of "
+        f"the inputs have shapes {[np.shape(value) for value in values]}, which with this "
+        "data_format fit none of "
         f"the model's {[[info.shape for info in infos] for infos in plans]}"
     )
 

@@ -105,7 +105,7 @@ class RKNN(Runtime):
     ) -> None:
         """Writes NAME.model, NAME.data and NAME.quantization.cfg into the working folder.
 
-        The last is a ranges file. Its layers have the repair's precisions, with or without `proposal`.
+        The last is a ranges file. It has the repair's precisions, with or without `proposal`.
         """
         if self._source is not None and self._source.is_quantized:
             raise Error("the model is quantised already; load the float model")
@@ -137,7 +137,8 @@ class RKNN(Runtime):
                 raise ValueError
         except (ValueError, KeyError, TypeError):
             raise Error(
-                f"{path_text(model_input)}: it is not from Knapper's hybrid_quantization_step1; run that step again"
+                f"{path_text(model_input)}: it is not from Knapper's hybrid_quantization_step1; "
+                "run that step again"
             ) from None
         conversion = Conversion.from_recipe(recipe, self.rknn_log.logger.info)
         self._keep(

@@ -1,3 +1,6 @@
+#include <algorithm>
+#include <utility>
+
 #include "runtime/core/shape.h"
 #include "runtime/vision/yolo/layout.h"
 
