@@ -32,8 +32,7 @@ tools::CompileOptions options_for(const std::string& data, const std::string& fi
   for (std::string line; std::getline(table, line);) {
     const std::vector<std::string> columns = split(line, '\t');
     if (columns.at(0) != file) continue;
-    tools::CompileOptions options{
-        .model = data + "/models/" + file, .target = "rk3588", .pure_int8 = true};
+    tools::CompileOptions options{.model = data + "/models/" + file, .target = "rk3588"};
     for (const std::string& size : split(columns[1].substr(columns[1].rfind(':') + 1), 'x'))
       options.import.input_shapes[""].push_back(std::stoll(size));
     options.image = {numbers(columns[2]), numbers(columns[3]),
@@ -54,6 +53,7 @@ TEST_P(NpuModels, EqualTheCpuOnBothKernels) {
       {});
   tools::CompileOptions options = options_for(data, GetParam() + ".onnx");
   options.calibration = folder.write("pictures.txt", pictures.begin()->string() + "\n");
+  options.pure_int8 = true;
   Log log;
   const auto program = program_of(Model::from_memory(tools::compile(options, log).blob.bytes()));
   const std::vector<std::byte> expected = run_on_cpu(program, 1);
@@ -117,6 +117,7 @@ TEST(NpuCores, ShareAFrameOnRknpuAndTakeTurnsOnRocket) {
   tools::CompileOptions options{.model = demo / "shapes.onnx", .target = "rk3588"};
   options.image = {{0, 0, 0}, {255, 255, 255}, fb::Color::Rgb};
   options.calibration = demo / "scene.jpg";
+  options.pure_int8 = true;
   options.quick = true;
   options.cores = 3;
   Log log;
