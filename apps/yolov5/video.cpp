@@ -7,8 +7,10 @@
 
 #include <cerrno>
 #include <cstring>
+#include <future>
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
+#include <thread>
 
 #include "apps/yolov5/files.hpp"
 #include "apps/yolov5/interrupt.hpp"
@@ -25,6 +27,8 @@ namespace {
 constexpr double kUsualFrameRate = 30, kMaxFrameRate = 600;
 // A failed read may be one bad frame, or the end; only further reads tell.
 constexpr int kCameraTries = 3, kReadsPastEnd = 256;
+// Milliseconds for a pipeline or a network camera to answer.
+constexpr int kPatience = 10'000;
 // What the muxer holds back, and its index.
 constexpr uint64_t kBytesToFinish = 2 << 20, kIndexBytesPerFrame = 64;
 
@@ -122,11 +126,17 @@ void VideoReader::open_camera() {
 }
 
 void VideoReader::open_pipeline(const std::string& pipeline) {
+  constexpr const char* kSink = " ! videoconvert ! video/x-raw,format=BGR ! appsink sync=false";
   const bool has_sink = pipeline.find("appsink") != std::string::npos;
-  if (!capture_.open(
-          pipeline +
-              (has_sink ? "" : " ! videoconvert ! video/x-raw,format=BGR ! appsink sync=false"),
-          cv::CAP_GSTREAMER))
+  // OpenCV waits for ever for a pipeline that lacks an element, so that is left to a thread.
+  std::packaged_task<cv::VideoCapture()> open([whole = pipeline + (has_sink ? "" : kSink)] {
+    return cv::VideoCapture(whole, cv::CAP_GSTREAMER);
+  });
+  std::future<cv::VideoCapture> opened = open.get_future();
+  std::thread(std::move(open)).detach();
+  if (opened.wait_for(std::chrono::milliseconds(kPatience)) == std::future_status::ready)
+    capture_ = opened.get();
+  if (!capture_.isOpened())
     throw failure(
         "it did not start; try it with gst-launch-1.0 and '! fakesink', and install any plug-in "
         "that it lacks");
@@ -136,7 +146,6 @@ void VideoReader::open_pipeline(const std::string& pipeline) {
 }
 
 void VideoReader::open_address(const std::string& address) {
-  constexpr int kPatience = 10'000;  // milliseconds
   if (!capture_.open(
           address, cv::CAP_FFMPEG,
           {cv::CAP_PROP_OPEN_TIMEOUT_MSEC, kPatience, cv::CAP_PROP_READ_TIMEOUT_MSEC, kPatience}))

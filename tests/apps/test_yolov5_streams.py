@@ -23,7 +23,8 @@ def test_a_pipeline_gives_every_frame(blob):
     ]
     assert "No such file" in command("knapper-yolov5", blob, pipeline, status=1).stderr
     assert (
-        "did not start" in command("knapper-yolov5", blob, "--gstreamer=nothing", status=1).stderr
+        "did not start"
+        in command("knapper-yolov5", blob, "--gstreamer=nothing", status=1, timeout=60).stderr
     )
 
 
