@@ -1,6 +1,7 @@
 // A model's input that takes frames, and the way back from its pixels to a frame's.
 #pragma once
 
+#include <algorithm>
 #include <string>
 
 #include "runtime/core/buffer.h"
