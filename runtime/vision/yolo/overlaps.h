@@ -1,6 +1,7 @@
 // Non-maximum suppression, within each class.
 #pragma once
 
+#include <cstddef>
 #include <vector>
 
 #include "runtime/vision/yolo/candidate.h"
