@@ -93,10 +93,8 @@ def compare_lines(zoo: Path, width: int, known: Sequence[str], flags: list[str])
     )
     results = (pair(drawn_line(random, width, known)) for _ in range(300))
     same = sum(reading(exact) == reading(rounded) for exact, rounded in results)
-    print(
-        f"{'words' if known else 'letters'}, {width}: {same} of 300 lines are read as in float; {pair.cost}",
-        flush=True,
-    )
+    kind = "words" if known else "letters"
+    print(f"{kind}, {width}: {same} of 300 lines are read as in float; {pair.cost}", flush=True)
 
 
 def compare_masks(data: Path, zoo: Path, flags: list[str]) -> None:

@@ -1,9 +1,11 @@
 """The zoo on the NPU: runs, share of the multiplies and estimated time, as a Markdown table.
 
-    python bench/zoo.py ZOO CALIBRATION [--check PICTURE] [--keep DIR] [--cores N] [NAME...]
+    python bench/zoo.py ZOO CALIBRATION [--check PICTURE] [--keep DIR] [--cores N]
+        [--target CHIP] [--repair] [NAME...]
 
 ZOO holds the models and their zoo.tsv; CALIBRATION is a folder of pictures. --check also runs each
 file on the simulator: INT8 has to give the CPU twins' bytes, and FP16 is held to ONNX Runtime.
+INT8 is pure and quickly calibrated, unless --repair asks for the compiler's defaults.
 """
 
 import argparse
@@ -168,9 +170,13 @@ def main() -> int:
     parser.add_argument("--check", type=Path)
     parser.add_argument("--keep", type=Path)
     parser.add_argument("--cores", default="1")
+    parser.add_argument("--target", default="rk3588")
+    parser.add_argument("--repair", action="store_true")
     options = parser.parse_intermixed_args()
     zoo = read_zoo(options.zoo)
-    int8 = ["--calibration", options.calibration, "--quick", "--pure-int8"]
+    int8 = ["--calibration", options.calibration]
+    int8 += [] if options.repair else ["--quick", "--pure-int8"]
+    floats = ["FP16"] if options.target == "rk3588" else []
     columns = COLUMNS + (["Simulated"] if options.check else [])
     print_row(columns)
     print_row(["---"] * 2 + ["---:"] * (len(columns) - 2))
@@ -178,8 +184,14 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as scratch:
         for name in options.names or zoo:
             model = zoo[name]
-            for kind in ("INT8", "FP16") if model.takes_pictures else ("FP16",):
-                flags = ["--cores", options.cores, *(int8 if kind == "INT8" else [])]
+            for kind in ["INT8", *floats] if model.takes_pictures else floats:
+                flags = [
+                    "--target",
+                    options.target,
+                    "--cores",
+                    options.cores,
+                    *(int8 if kind == "INT8" else []),
+                ]
                 blob = (options.keep or Path(scratch)) / f"{name}.{kind.lower()}.knap"
                 try:
                     command("knapper", "compile", model.path, "-o", blob, *model.flags(), *flags)

@@ -22,6 +22,7 @@ class Target {
     std::string name;
     bool has_npu = false;
     bool has_fp16 = false;
+    int int8_lanes = kLanes;
     int64_t pool_window = 0;  // wider maxima are chained; 0 to leave them
     partition::FrameCosts costs;
     // Without it, what is optional is left out, and no tensor is a view of another.

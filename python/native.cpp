@@ -5,6 +5,7 @@
 #include "support/file_error.h"
 #include "support/file_guard.h"
 #include "support/write_file.h"
+#include "targets/registry.h"
 #include "tools/run/devices.h"
 
 namespace knap::python {
@@ -125,6 +126,9 @@ void define_module(nb::module_& module) {
         files.claim(path_from(output), argument);
       });
   module.def("chip", knap_chip);
+  module.def("why_unsupported", [](const std::string& name) {
+    return targets::why_unsupported(name, "target_platform='cpu'");
+  });
   nb::class_<Model>(module, "Model")
       .def_static("from_file", from_file)
       .def_static("from_memory", from_memory)

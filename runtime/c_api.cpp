@@ -101,7 +101,13 @@ knap_instance* knap::new_instance(const knap_model& model, const knap_options* o
 const char* knap_version() { return KNAPPER_VERSION; }
 
 const char* knap_chip(size_t index) {
-  return index < knap::npu::chips().size() ? knap::npu::chips()[index]->name.data() : nullptr;
+  for (const knap::npu::Chip* chip : knap::npu::chips()) {
+    // A variant such as one with an S needs no entry of its own.
+    const bool has_two = !chip->other_name.empty() && !chip->other_name.starts_with(chip->name);
+    if (index < (has_two ? 2 : 1)) return (index == 0 ? chip->name : chip->other_name).data();
+    index -= has_two ? 2 : 1;
+  }
+  return nullptr;
 }
 
 const char* knap_last_error() { return last_error.data(); }

@@ -33,6 +33,8 @@ class Executor {
   bool on_npu(size_t step) const { return placement_.runs(step); }
   // What has moved to the CPU, and why.
   const std::deque<std::string>& warnings() const { return placement_.warnings(); }
+  void warn(std::string text) { placement_.warn(std::move(text)); }
+  bool has_lost_lut() const { return placement_.has_lost_lut(); }
   // Has the NPU hand back after each layer, which is slower.
   void set_layer_by_layer(bool on) {
     placement_.set_layer_by_layer(on);

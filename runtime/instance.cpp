@@ -1,11 +1,13 @@
 #include "runtime/instance.h"
 
+#include "runtime/fallback.h"
+
 namespace knap {
 
 Instance::Instance(const std::shared_ptr<const Model>& model, int threads,
                    const npu::Policy& policy) {
   for (size_t plan = 0; plan < model->programs().size(); ++plan)
-    executors_.emplace_back(program_of(model, plan), threads, policy);
+    executors_.push_back(start_executor(program_of(model, plan), threads, policy));
   gather_warnings();
 }
 
@@ -20,8 +22,8 @@ void Instance::warn(const std::string& text) {
 }
 
 void Instance::gather_warnings() {
-  for (const Executor& each : executors_) {
-    for (const std::string& text : each.warnings()) warn(text);
+  for (const auto& each : executors_) {
+    for (const std::string& text : each->warnings()) warn(text);
   }
 }
 
@@ -86,9 +88,9 @@ int Instance::descriptor() {
 }
 
 size_t Instance::plan_for(std::span<const knap_input> inputs) const {
-  const auto fits = [&](const Executor& each) {
+  const auto fits = [&](const auto& each) {
     return std::ranges::equal(
-        inputs, each.program().plan().inputs, {}, &knap_input::bytes,
+        inputs, each->program().plan().inputs, {}, &knap_input::bytes,
         [](const auto& port) { return static_cast<size_t>(port_type(*port).bytes()); });
   };
   if (executors_.size() == 1) return 0;
@@ -103,7 +105,7 @@ size_t Instance::plan_for(std::span<const knap_input> inputs) const {
 
 void Instance::run(std::span<const knap_input> inputs, std::span<const knap_output> outputs) {
   const size_t plan = plan_for(inputs);
-  executors_[plan].run(inputs, outputs);
+  executors_[plan]->run(inputs, outputs);
   plan_ = plan;
 }
 

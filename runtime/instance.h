@@ -20,8 +20,8 @@ class Instance {
   void check_process() const;
 
   // That of the last run, or else the first.
-  Executor& executor() { return executors_[plan_]; }
-  const Executor& executor() const { return executors_[plan_]; }
+  Executor& executor() { return *executors_[plan_]; }
+  const Executor& executor() const { return *executors_[plan_]; }
   const std::deque<std::string>& warnings() const { return warnings_; }
   void warn(const std::string& text);
 
@@ -45,7 +45,7 @@ class Instance {
   void gather_warnings();
   size_t plan_for(std::span<const knap_input> inputs) const;
 
-  std::deque<Executor> executors_;
+  std::vector<std::unique_ptr<Executor>> executors_;
   size_t plan_ = 0;
   std::optional<size_t> named_plan_;
   std::deque<std::string> warnings_;

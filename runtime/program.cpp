@@ -55,9 +55,15 @@ void Program::add_view(const fb::TensorT& tensor) {
   const int64_t room = space_bytes(tensor);
   const char* const outside = "a tensor lies outside its memory";
   require(tensor.offset <= static_cast<uint64_t>(room) && tensor.offset % size == 0, outside);
-  if (!tensor.strides.empty()) {
-    require(tensor.lanes == 0 && tensor.strides.size() == tensor.shape.size(),
-            "a tensor has malformed strides");
+  const char* const malformed = "a tensor has malformed strides";
+  if (!tensor.strides.empty() && tensor.lanes != 0) {
+    require(type.type == Type::I8 && tensor.strides.size() == 5, malformed);
+    const int64_t pitch = tensor.strides[1] / type.lanes;
+    require(pitch >= type.shape.count(2, 4) && pitch < kMaxElements / kLanes, malformed);
+    view = View::with_pitch(type, pitch);
+    require(view.strides.vector() == tensor.strides, malformed);
+  } else if (!tensor.strides.empty()) {
+    require(tensor.strides.size() == tensor.shape.size(), malformed);
     view.strides = tensor.strides;
     if (view.is_dense()) view = View::dense(type);
   }
@@ -83,7 +89,7 @@ void Program::add_view(const fb::TensorT& tensor) {
 std::unique_ptr<npu::StepCode> Program::npu_code_of(fb::StepT& step) const {
   if (!step.npu || model_.chip() == nullptr) return nullptr;
   auto code = std::make_unique<npu::StepCode>(*model_.chip(), plan_, step, views_);
-  if (!model_.chip()->would_hang(*step.npu)) return code;
+  if (model_.chip()->would_hang == nullptr || !model_.chip()->would_hang(*step.npu)) return code;
   step.npu = nullptr;
   step.cpu_reason = "its commands would hang the NPU; compile the model again";
   return nullptr;

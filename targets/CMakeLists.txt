@@ -5,7 +5,7 @@ add_library(knapper_chips STATIC registry.cpp ${sources})
 target_link_libraries(knapper_chips PUBLIC knapper_ir knapper_io
   PRIVATE fmt::fmt nlohmann_json::nlohmann_json)
 # The simulators' loops over every value of a frame.
-list(FILTER sources INCLUDE REGEX "/sim/(mac|dpu_integer|dpu_float)\\.cpp$")
+list(FILTER sources INCLUDE REGEX "/sim/(mac|dpu_integer|dpu_float|int8_units)\\.cpp$")
 set_property(SOURCE ${sources} PROPERTY COMPILE_OPTIONS -O3)
 
 if(KNAPPER_COMPILER)

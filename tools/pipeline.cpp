@@ -56,10 +56,14 @@ std::unique_ptr<const Target> make_target(const CompileOptions& options, Precisi
   if (options.target == kCpuTarget)
     return std::make_unique<cpu::CpuTarget>(precision == Precision::kFp16, !options.no_optimize);
   const rockchip::Chip* chip = targets::find_chip(options.target);
-  require(chip != nullptr, "there is no back end for '", options.target, "'; the targets are ",
-          targets::target_names(", and "), ", which runs on any board");
+  require(chip != nullptr, targets::why_unsupported(options.target));
+  require(precision == Precision::kInt8 || chip->arithmetic.has_fp16, "the ", chip->npu.title,
+          "'s NPU can be used in INT8 only, ",
+          options.precision ? "so drop --precision and give" : "which needs",
+          " sample inputs: add --calibration with a folder or list of pictures or .npy files. To "
+          "run in float without the NPU, use --target cpu");
   require(options.cores <= chip->npu.cores, "--cores ", options.cores, ": the ", chip->npu.title,
-          " has ", chip->npu.cores, " NPU core(s)");
+          " has ", chip->npu.cores, " NPU core(s) that can be used");
   require(
       options.cores == 1 || !options.proven_only,
       "one frame on several cores is not proven on silicon; leave out --cores or --proven-only");

@@ -29,10 +29,16 @@ class ConvFitter {
   }
 
   Replacement fitted() {
-    if (op_.groups > 1) return is_depthwise(op_, shape_) ? Replacement() : with_merged_groups();
+    if (op_.groups > 1) {
+      const Replacement merged = is_depthwise(op_, shape_)
+                                     ? Replacement()
+                                     : zone_.attempt([&] { return with_merged_groups(); });
+      return merged ? merged : with_zeros_between_taps();
+    }
     Replacement result;
     if (std::ranges::max(op_.dilations) > 1)
       result = zone_.attempt([&] { return from_shifted_taps(); });
+    if (!result) result = zone_.attempt([&] { return with_zeros_between_taps(); });
     if (!result) result = zone_.attempt([&] { return from_patches(); });
     return result ? result : in_parts(x_, op_, conv_.inputs[1], conv_.inputs[2]);
   }
@@ -80,6 +86,22 @@ class ConvFitter {
                                         {shape_[0], merged * shape_[1], shape_[2], shape_[3]});
     fb::ConvT op = op_;
     op.groups /= merged;
+    return graph_[weights].is_constant() ? Replacement(layer(x_, op, weights, conv_.inputs[2]))
+                                         : std::nullopt;
+  }
+
+  Replacement with_zeros_between_taps() {
+    constexpr int64_t kLongestSide = 7;
+    std::vector<std::vector<int32_t>> places(4);
+    for (int axis = 2; axis < 4; ++axis) {
+      const int64_t dilation = op_.dilations[axis - 2], side = (shape_[axis] - 1) * dilation + 1;
+      if (side > kLongestSide || std::ranges::max(op_.dilations) == 1) return std::nullopt;
+      for (int64_t at = 0; at < side; ++at)
+        places[axis].push_back(at % dilation == 0 ? static_cast<int32_t>(at / dilation) : -1);
+    }
+    fb::ConvT op = op_;
+    op.dilations = {1, 1};
+    const ValueId weights = ir::remap(graph_, conv_.inputs[1], places);
     return graph_[weights].is_constant() ? Replacement(layer(x_, op, weights, conv_.inputs[2]))
                                          : std::nullopt;
   }

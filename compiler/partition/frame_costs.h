@@ -49,6 +49,8 @@ inline constexpr CpuCore kCortexA76{.cycles_per_microsecond = 2300,
                                     .image_float = 1.5F,
                                     .other = 8};
 
+inline constexpr CpuCore kCortexA72 = kCortexA76, kCortexA55 = kCortexA76;
+
 // In microseconds.
 struct FrameCosts {
   CpuCore core = kCortexA76;

@@ -65,10 +65,14 @@ int lanes_for(const Graph& graph, const Node& node, const HalfScalings& halves) 
 
 }  // namespace
 
-void choose_layouts(Graph& graph, const HalfScalings& halves) {
+void choose_layouts(Graph& graph, const HalfScalings& halves, int int8_lanes) {
   for (const ir::NodeId id : graph.order()) {
     ir::Assignment assignment = graph[id].assignment;
     assignment.lanes = lanes_for(graph, graph[id], halves);
+    // Floats are quantised as they lie.
+    if (assignment.lanes == kLanes && graph[graph[id].outputs[0]].type == Type::I8 &&
+        graph[id].as<fb::QuantizeT>() == nullptr)
+      assignment.lanes = int8_lanes;
     graph.assign(id, std::move(assignment));
   }
 }

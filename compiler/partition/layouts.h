@@ -6,7 +6,7 @@
 namespace knap::partition {
 
 // Sets the assignments' lanes. The nodes that compute in FP16 have their precision.
-void choose_layouts(ir::Graph& graph, const HalfScalings& halves = {});
+void choose_layouts(ir::Graph& graph, const HalfScalings& halves = {}, int int8_lanes = kLanes);
 
 // The layout in which a node leaves its result, and in which it takes each input.
 int lanes_written(const ir::Graph& graph, ir::ValueId value);

@@ -30,13 +30,14 @@ int64_t peak_bytes(const ir::Graph& graph, const std::vector<ir::NodeId>& order)
 }
 
 // What the layers' own limits do not show.
-void refuse_as_a_whole(const ir::Graph& graph, std::vector<Candidate>& candidates,
-                       bool is_too_large) {
+void refuse_as_a_whole(const ir::Graph& graph, const Target& target,
+                       std::vector<Candidate>& candidates, bool is_too_large) {
   int64_t tasks = 0;
   for (auto& [id, offer] : candidates) {
     const ir::Assignment& assignment = graph[id].assignment;
     if (!offer.is_for_npu()) continue;
-    if (assignment.lanes != lanes_of(assignment.precision)) {
+    if (assignment.lanes != (assignment.precision == Type::I8 ? target.traits().int8_lanes
+                                                              : lanes_of(assignment.precision))) {
       offer.why_not = "its tensors are not in the NPU's layout";
     } else if (is_too_large) {
       offer.why_not = "the model's working memory is too large for the NPU's 32-bit addresses";
@@ -53,7 +54,7 @@ void refuse_as_a_whole(const ir::Graph& graph, std::vector<Candidate>& candidate
 std::string why_not_in_halves(const ir::Graph& graph, const ir::Node& node, const Target& target,
                               const Fp16Wishes& wishes, bool is_before_layer) {
   const Offer offer = target.offer(graph, node, Type::F16);
-  if (Fp16Wishes::is_layer(node) && !wishes.include(node))
+  if (Fp16Wishes::is_layer(node) && !wishes.include(node) && target.traits().has_fp16)
     return "it is FP32, and the NPU computes in INT8 and FP16 only";
   if (!offer.is_for_npu()) return offer.why_not;
   if (Fp16Wishes::is_layer(node)) return "FP16 cannot hold its values exactly enough";
@@ -96,14 +97,14 @@ HalfScalings partition(ir::Graph& graph, const Target& target, const Fp16Wishes&
     }
     assign_precisions(graph, halves, candidates.emplace_back(Candidate{id, std::move(offer)}));
   }
-  choose_layouts(graph, halves);
+  choose_layouts(graph, halves, target.traits().int8_lanes);
   if (!has_npu) return halves;
 
-  refuse_as_a_whole(graph, candidates, peak_bytes(graph, order) > INT32_MAX);
+  refuse_as_a_whole(graph, target, candidates, peak_bytes(graph, order) > INT32_MAX);
   refuse_short_trips(graph, halves, target.traits(), candidates);
   for (const Candidate& candidate : candidates) assign_precisions(graph, halves, candidate);
-  choose_layouts(graph, halves);
-  refuse_as_a_whole(graph, candidates, false);
+  choose_layouts(graph, halves, target.traits().int8_lanes);
+  refuse_as_a_whole(graph, target, candidates, false);
   for (auto& [id, offer] : candidates) {
     ir::Assignment assignment = graph[id].assignment;
     assignment.device = offer.is_for_npu() ? ir::Device::kNpu : ir::Device::kCpu;

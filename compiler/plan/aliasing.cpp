@@ -8,6 +8,14 @@ namespace {
 using ir::Node;
 using ir::ValueId;
 
+// With the gap after its last surface.
+int64_t end_of(const Placement& placement, int64_t more_surfaces = 0) {
+  const View& view = placement.view;
+  if (view.lanes == 0) return placement.offset() + view.bytes();
+  return placement.offset() + (view.stored_shape().count(0, 2) + more_surfaces) * view.strides[1] *
+                                  element_bytes(view.type);
+}
+
 class Placer {
  public:
   Placer(const ir::Graph& graph, bool alias, const Overhangs& overhangs,
@@ -30,7 +38,7 @@ class Placer {
     }
     for (const auto& [value, overhang] : overhangs_) {
       int64_t& bytes = layout_.storages[at(value).storage].bytes;
-      bytes = std::max(bytes, at(value).offset() + graph_[value].bytes() + overhang.bytes);
+      bytes = std::max(bytes, end_of(at(value), overhang.surfaces));
     }
     return std::move(layout_);
   }
@@ -55,19 +63,31 @@ class Placer {
       add_storage(ports[i].value, {space, i}, View::dense(graph_[ports[i].value]));
   }
 
+  View own_view(ValueId id) const {
+    const auto found = overhangs_.find(id);
+    return found == overhangs_.end() || found->second.pitch == 0
+               ? View::dense(graph_[id])
+               : View::with_pitch(graph_[id], found->second.pitch);
+  }
+  bool has_pitch_for(ValueId id, const View& view) const {
+    return view.lanes == 0 || view.strides[1] == own_view(id).strides[1];
+  }
+
   const Placement& own_storage(ValueId id) {
     const ir::Value& value = graph_[id];
     if (!is_placed(id)) {
+      const View view = own_view(id);
       add_storage(id,
-                  {value.is_constant() ? fb::Space::Constant : fb::Space::Arena, 0, value.bytes(),
-                   value.data},
-                  View::dense(value));
+                  {value.is_constant() ? fb::Space::Constant : fb::Space::Arena, 0,
+                   view.has_gaps() ? end_of({0, view}) : value.bytes(), value.data},
+                  view);
     }
     return at(id);
   }
 
   bool readers_accept(ValueId value, const View& view) const {
-    return view.is_dense() || std::ranges::all_of(graph_[value].readers, [&](ir::NodeId reader) {
+    return view.is_dense() || view.lanes != 0 ||
+           std::ranges::all_of(graph_[value].readers, [&](ir::NodeId reader) {
              return op_def(graph_[reader].op).allows(kStrided);
            });
   }
@@ -75,14 +95,14 @@ class Placer {
   void offer(ValueId value, size_t storage, const std::optional<View>& view) {
     const Node* producer = graph_.producer(value);
     if (!view || is_placed(value) || producer == nullptr || view->shape.count() == 0 ||
-        !readers_accept(value, *view) || kept_apart_.contains(value))
+        !readers_accept(value, *view) || kept_apart_.contains(value) ||
+        !has_pitch_for(value, *view))
       return;
     // A producer that writes past its end would spoil the part after it.
     const bool spills = overhangs_.contains(value) && overhangs_.at(value).written;
-    if (spills &&
-        Placement{storage, *view}.offset() + view->bytes() < layout_.storages[storage].bytes)
-      return;
-    if (view->is_dense() || op_def(producer->op).allows(kStrided)) place(value, {storage, *view});
+    if (spills && end_of({storage, *view}) < layout_.storages[storage].bytes) return;
+    if (view->is_dense() || view->lanes != 0 || op_def(producer->op).allows(kStrided))
+      place(value, {storage, *view});
   }
 
   void place_inputs(const Node& node) {
@@ -132,7 +152,8 @@ class Placer {
     if (op_def(node.op).allows(kInPlace) && node.assignment.device == ir::Device::kCpu &&
         layout_.storages[source.storage].space == fb::Space::Arena &&
         tenants_[source.storage] == 1 && graph_.only_reader(node.inputs[0]) != nullptr &&
-        source.view.is_dense() && TensorType(source.view) == TensorType(graph_[output])) {
+        source.view.is_dense() && has_pitch_for(output, source.view) &&
+        TensorType(source.view) == TensorType(graph_[output])) {
       // The input dies here, so the output takes its place as the only tenant.
       layout_.placements[output] = source;
     }
@@ -190,11 +211,10 @@ Layout place_values(const ir::Graph& graph, bool alias, const Overhangs& overhan
     const size_t before = kept_apart.size();
     for (const auto& [value, overhang] : overhangs) {
       const Placement& read = layout.placements.at(value);
-      const int64_t end = read.offset() + graph[value].bytes();
       for (const ValueId result : overhang.read_for) {
         const Placement& written = layout.placements.at(result);
         if (written.storage == read.storage && written.offset() >= read.offset() &&
-            written.offset() < end + overhang.bytes)
+            written.offset() < end_of(read, overhang.surfaces))
           kept_apart.insert(result);
       }
     }

@@ -22,9 +22,11 @@ struct Placement {
   int64_t offset() const { return reinterpret_cast<intptr_t>(view.data); }
 };
 
-// How far past a value's end an accelerator reads, or even writes.
+// How far past a blocked value's end an accelerator reads, or even writes, and how far apart it
+// needs its surfaces.
 struct Overhang {
-  int64_t bytes = 0;
+  int64_t pitch = 0;  // 0 for packed ones
+  int64_t surfaces = 0;
   bool written = false;
   // The results of the steps that read so far. They must not lie there.
   std::vector<ir::ValueId> read_for;

@@ -166,7 +166,8 @@ class Assembler {
           .type = view.type,
           .shape = view.shape.vector(),
           .lanes = static_cast<uint8_t>(view.lanes),
-          .strides = view.is_dense() ? std::vector<int64_t>{} : view.strides.vector(),
+          .strides =
+              view.is_dense() && !view.has_gaps() ? std::vector<int64_t>{} : view.strides.vector(),
           .space = storage.space,
           .port = storage.port,
           .offset = static_cast<uint64_t>(offsets[placement.storage] + placement.offset()),

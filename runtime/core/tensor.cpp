@@ -57,6 +57,20 @@ View View::dense(const TensorType& type, const void* data) {
           static_cast<std::byte*>(const_cast<void*>(data))};
 }
 
+View View::with_pitch(const TensorType& type, int64_t pitch, const void* data) {
+  View view = dense(type, data);
+  if (pitch == type.shape.count(2, 4)) return view;
+  view.strides[1] = pitch * type.lanes;
+  view.strides[0] = view.strides[1] * ceil_div(type.shape[1], type.lanes);
+  return view;
+}
+
+int64_t View::span_bytes() const {
+  if (!has_gaps() || shape.count() == 0) return bytes();
+  return ((stored_shape().count(0, 2) - 1) * pitch() + shape.count(2, 4)) * lanes *
+         element_bytes(type);
+}
+
 bool View::is_dense() const {
   const Shape dims = stored_shape();
   const Shape expected = dense_strides(dims);

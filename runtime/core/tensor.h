@@ -11,7 +11,7 @@ namespace knap {
 
 using fb::Type;
 
-// Channels per block on the CPU. For INT8 this is also the NPU's layout.
+// Channels per block on the CPU. For INT8 this is also most NPUs' layout; some have half as many.
 inline constexpr int kLanes = 16;
 
 // Blocks of one channel: the memory of a plain tensor, which an FP32 convolution can read. It suits
@@ -39,11 +39,18 @@ struct TensorType {
 void check_type(const TensorType& type);
 
 struct View : TensorType {
-  Shape strides;  // in elements, over stored_shape(); a blocked tensor is always dense
+  Shape strides;  // in elements, over stored_shape()
   std::byte* data = nullptr;
 
   static View dense(const TensorType& type, const void* data = nullptr);
   bool is_dense() const;
+  // The only gaps that a blocked tensor can have follow its surfaces, which hold one block each.
+  // Some NPUs need them. The pitch counts pixels.
+  static View with_pitch(const TensorType& type, int64_t pitch, const void* data = nullptr);
+  int64_t pitch() const { return strides[1] / lanes; }
+  bool has_gaps() const { return lanes != 0 && shape.count() > 0 && pitch() != shape.count(2, 4); }
+  // Of a blocked tensor: from its first byte to past its last.
+  int64_t span_bytes() const;
   // A blocked tensor as the plain one that it is stored as.
   View stored() const;
   template <class T>

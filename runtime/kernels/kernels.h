@@ -44,10 +44,10 @@ struct NpuOutput {
   double gain;
   int32_t zero;
 };
-inline constexpr int32_t kNpuSumGain = 16384;
 struct NpuPair {
   int32_t zero_a;
   int32_t zero_b;
+  int32_t gain_a;
   int32_t gain_b;
   NpuOutput output;
 };

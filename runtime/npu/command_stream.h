@@ -17,9 +17,9 @@ class CommandStream {
  public:
   using BaseAddress = FunctionRef<uint32_t(const fb::Relocation&)>;
 
-  // See Device::can_mix_tasks().
-  explicit CommandStream(const Chip& chip, bool mixes_tasks = true)
-      : chip_(&chip), mixes_tasks_(mixes_tasks) {}
+  // The chip's own tasks may use the kSpareBytes at `spare`.
+  explicit CommandStream(const Chip& chip, const JobRules& rules = {}, uint32_t spare = 0)
+      : chip_(&chip), rules_(rules), spare_(spare) {}
 
   // Continues the open job as far as it may. `code` is checked, and outlives that job.
   // With `share`, it takes only that core's tasks.
@@ -31,7 +31,9 @@ class CommandStream {
   // Copies the words to `memory`, which the NPU sees at `address`. Once, after the last end_job().
   void place(std::byte* memory, uint32_t address);
 
-  size_t job_count() const { return job_ends_.size(); }
+  size_t job_count() const { return jobs_.size(); }
+  // Empty unless the kernel loads it.
+  std::span<const int16_t> lut_of(size_t job) const { return jobs_[job].lut; }
   std::span<const Task> job(size_t index) const;
   std::span<const Task> tasks() const { return tasks_; }
 
@@ -41,16 +43,24 @@ class CommandStream {
     size_t tasks = 0;
     double microseconds = 0;
     const std::vector<int16_t>* lut = nullptr;
-    bool convolved = false;
+    bool convolved = false, pooled = false, used_lut = false;
+  };
+  struct EndedJob {
+    size_t end;
+    std::span<const int16_t> lut;
   };
 
+  bool has_room(uint8_t blocks, const std::vector<int16_t>& lut, double microseconds) const;
   void add_task(std::span<const uint64_t> words, uint8_t blocks, const std::vector<int16_t>& lut);
+  void append(std::span<const uint64_t> words, uint8_t blocks, bool uses_lut,
+              std::span<const int16_t> lut_to_load = {});
 
   const Chip* chip_;
-  bool mixes_tasks_;
+  JobRules rules_;
+  uint32_t spare_;
   std::vector<uint64_t> words_;
   std::vector<Task> tasks_;
-  std::vector<size_t> job_ends_;
+  std::vector<EndedJob> jobs_;
   OpenJob open_;
 };
 

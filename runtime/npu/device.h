@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 
@@ -54,9 +55,19 @@ struct Job {
   // No buffer appears twice; one that is both read and written counts as written.
   std::span<DeviceBuffer* const> read;
   std::span<DeviceBuffer* const> written;
+  std::span<const int16_t> lut;  // for a kernel that loads it
 
   // Fetching a task's words while the one before it runs spoils the LUT now and then.
   bool may_prefetch() const { return std::ranges::none_of(tasks, &Task::uses_lut); }
+};
+
+// What a kernel lets one job hold.
+struct JobRules {
+  bool mixes_tasks = true;       // a task without a convolution may follow one with
+  bool pools_beside_lut = true;  // pools, and tasks that use the LUT
+  bool takes_lut = false;        // it loads the job's one table itself
+  double time_out_microseconds = 500'000;
+  std::optional<Task> trailer;  // of the device's own, which each job's last task has to link to
 };
 
 // Unless a job is done, what it writes to is undefined.
@@ -75,8 +86,7 @@ class Device {
   // The chip, the driver and their versions: what a check's findings hold for.
   virtual std::string identity() const { return name(); }
   virtual bool can_pool() const = 0;
-  // Whether a task without a convolution may follow one with, in the same job.
-  virtual bool can_mix_tasks() const = 0;
+  virtual JobRules job_rules() const { return {}; }
   // Whether its buffers serve the jobs of every device like it, and may outlive it.
   virtual bool shares_buffers() const { return false; }
   virtual std::unique_ptr<DeviceBuffer> allocate(size_t bytes, Syncs syncs) = 0;

@@ -13,6 +13,16 @@ std::unique_ptr<DeviceBuffer> allocate(Device& device, uint64_t bytes,
   return device.allocate(std::max<uint64_t>(bytes, kAlignment), syncs);
 }
 
+// The chip's own tasks get their memory behind the tensors.
+uint64_t spare_offset(const Program& program) {
+  return round_up(static_cast<int64_t>(program.plan().arena_bytes), kSpareBytes);
+}
+
+uint64_t arena_bytes(const Program& program, const Chip& chip) {
+  return chip.lut_tasks == nullptr ? program.plan().arena_bytes
+                                   : spare_offset(program) + kSpareBytes;
+}
+
 std::vector<Range> merged(std::vector<Range> ranges) {
   std::ranges::sort(ranges, {}, &Range::begin);
   std::vector<Range> apart;
@@ -28,7 +38,7 @@ std::vector<Range> merged(std::vector<Range> ranges) {
 Offload::Offload(const Program& program, std::unique_ptr<Device> device, WeightShelf* shelf)
     : program_(program),
       device_(std::move(device)),
-      arena_(allocate(*device_, program.plan().arena_bytes, Syncs::kInParts)),
+      arena_(allocate(*device_, arena_bytes(program, device_->chip()), Syncs::kInParts)),
       steps_(program.plan().steps.size()) {
   const auto load = [&, bytes = place_constants()] { return load_constants(bytes); };
   constants_ =
@@ -134,7 +144,8 @@ void Offload::note_ranges(Stretch& stretch) const {
 }
 
 Schedule Offload::schedule(Batch batch) const {
-  Schedule schedule{CommandStream(device_->chip(), device_->can_mix_tasks())};
+  Schedule schedule{CommandStream(device_->chip(), device_->job_rules(),
+                                  arena_.buffer().address() + spare_offset(program_))};
   CommandStream& stream = schedule.stream;
   for (size_t step = 0; step < steps_.size();) {
     if (!runs(step)) {
@@ -177,7 +188,9 @@ Outcome Offload::run(const CommandStream& stream, const Round& round, const Job&
     std::array<Job, kMaxCores> jobs{buffers, buffers, buffers};
     for (size_t core = 0; core < cores; ++core) {
       const auto [first, end] = round.cores[core];
-      if (first + turn < end) jobs[core].tasks = stream.job(first + turn);
+      if (first + turn >= end) continue;
+      jobs[core].tasks = stream.job(first + turn);
+      jobs[core].lut = stream.lut_of(first + turn);
     }
     if (std::ranges::all_of(jobs, [](const Job& job) { return job.tasks.empty(); })) break;
     outcome = cores == 1 ? device_->run(jobs[0]) : device_->run_together({jobs.data(), cores});

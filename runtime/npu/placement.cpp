@@ -12,6 +12,17 @@ bool has_npu_steps(const fb::PlanT& plan) {
   return std::ranges::any_of(plan.steps, [](const auto& step) { return step->npu != nullptr; });
 }
 
+bool lost_every_table(const Offload& offload) {
+  bool lost_any = false;
+  for (size_t step = 0; step < offload.program().plan().steps.size(); ++step) {
+    const StepCode* layer = offload.program().npu_code(step);
+    if (layer == nullptr || layer->code().without_lut == nullptr) continue;
+    if (offload.runs(step)) return false;
+    lost_any = true;
+  }
+  return lost_any;
+}
+
 }  // namespace
 
 Placement::Placement(const Program& program, const Policy& policy)
@@ -113,6 +124,7 @@ void Placement::settle(RunTwin run_twin) {
     }
     reschedule(offload_->batch());
   });
+  lost_lut_ = offload_ && lost_every_table(*offload_);
   if (offload_ && !offload_->runs_any()) leave_npu();
 }
 

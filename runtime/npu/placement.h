@@ -42,6 +42,8 @@ class Placement {
   const char* device_name() const { return offload_ ? device_name_.c_str() : "cpu"; }
   // Strings that stay where they are.
   const std::deque<std::string>& warnings() const { return warnings_; }
+  // Whether the NPU works, but has failed every layer that also has a form without the LUT.
+  bool has_lost_lut() const { return lost_lut_; }
   void warn(std::string text) { warnings_.push_back(std::move(text)); }
 
   // From the next settle() or set_layer_by_layer() on.
@@ -77,6 +79,7 @@ class Placement {
   Setbacks setbacks_;
   // A hang can spoil the jobs after it, so the NPU has to pass a check again.
   bool doubted_ = false;
+  bool lost_lut_ = false;
   std::string device_name_;
   std::deque<std::string> warnings_;
 };

@@ -29,7 +29,7 @@ void StepCode::check_operands(std::span<const View> views) {
       const View& view = views[tensor];
       require(space == fb::Space::Constant ||
                   (space == fb::Space::Arena && (view.type == Type::I8 || view.type == Type::F16) &&
-                   view.lanes == lanes_of(view.type)),
+                   view.lanes == chip_.lanes(view.type)),
               "the NPU cannot work on its tensor of ", view);
     }
   }

@@ -29,6 +29,9 @@ inline constexpr int kLutHalfEntries = 513;
 inline constexpr uint16_t kStartRegister = 0x08, kNextAddressRegister = 0x10,
                           kNextAmountRegister = 0x14;
 
+// Where the LUT is loaded.
+inline constexpr uint16_t kLutAccessRegister = 0x4100, kLutDataRegister = 0x4104;
+
 constexpr bool starts_block_of(uint8_t blocks, uint16_t offset) {
   const int block = offset >> 12;
   return block > 0 && (blocks >> (block - 1) & 1) != 0;
@@ -38,7 +41,7 @@ constexpr bool convolves(uint8_t blocks) { return (blocks & 1) != 0; }
 // The block is the offset's top digit.
 constexpr uint64_t command_word(uint16_t offset, uint32_t value) {
   const int block = offset >> 12;
-  const uint64_t target = (block <= 1 ? 0x100U << block : 0x800U << (block - 3)) | 1U;
+  const uint64_t target = 0x100U << block | 1U;
   return target << 48 | uint64_t{value} << 16 | offset;
 }
 constexpr uint16_t offset_of(uint64_t word) { return static_cast<uint16_t>(word); }

@@ -143,6 +143,6 @@ class Conv : public Kernel {
 
 }  // namespace
 
-extern const OpDef kConvOp = define_op<fb::ConvT, Conv>(kBlockedOnly);
+extern const OpDef kConvOp = define_op<fb::ConvT, Conv>(kBlockedOnly | kGaps);
 
 }  // namespace knap

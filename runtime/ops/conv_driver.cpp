@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "runtime/core/half.h"
+#include "runtime/ops/byte_blocks.h"
 #include "runtime/ops/half_blocks.h"
 #include "runtime/ops/peaks.h"
 #include "runtime/ops/unary.h"
@@ -21,6 +22,7 @@ constexpr int64_t kMinBandPixels = 64;
 constexpr int64_t kMinItems = 16;
 constexpr int64_t kTilePixels = 8;
 constexpr int64_t kHalfPiecePixels = 32;
+constexpr int64_t kPiecePixels = 96;  // whole tiles of every width
 
 // The start of a worker's scratch memory: which band is staged after it.
 struct alignas(kAlignment) StagedBand {
@@ -51,6 +53,9 @@ ConvDriver::ConvDriver(const fb::ConvT& op, const Setup& setup, const kernels::C
       kernel_(kernel),
       depthwise_(is_depthwise(op, setup.in[1].shape)),
       halves_(setup.in[0].type == Type::F16),
+      narrow_(setup.in[0].type == Type::I8 && setup.in[0].lanes == kLanes / 2),
+      finishes_apart_(narrow_ ||
+                      (setup.in.size() > 3 && setup.in[3].strides[1] != setup.out[0].strides[1])),
       staged_lanes_(setup.in[0].lanes == kPlanar ? kPlanar : kLanes),
       in_channels_(setup.in[0].shape[1]),
       out_channels_(setup.out[0].shape[1]),
@@ -59,7 +64,7 @@ ConvDriver::ConvDriver(const fb::ConvT& op, const Setup& setup, const kernels::C
   const View& bias = setup.in[2];
   require(weights.data != nullptr && bias.data != nullptr,
           "its weights and bias must be constants");
-  require(setup.in[0].lanes == lanes_of(setup.in[0].type) ||
+  require(setup.in[0].lanes == lanes_of(setup.in[0].type) || narrow_ ||
               (staged_lanes_ == kPlanar && kernel.depth == 1),
           "its channel blocks have the wrong size");
   const auto axis = [&](int i) {
@@ -239,6 +244,7 @@ int64_t ConvDriver::staged_bytes() const {
 }
 
 int64_t ConvDriver::scratch_bytes() const {
+  if (finishes_apart_) return staged_bytes() + 2 * panel_blocks_ * kPiecePixels * kLanes;
   return staged_bytes() + (halves_ ? panel_blocks_ * band_rows_ * x_.out * pixel_bytes() : 0);
 }
 
@@ -269,6 +275,15 @@ void ConvDriver::stage_pixels(const Call& call, int64_t image, int64_t block, in
     }
     return;
   }
+  if (narrow_) {
+    for (int64_t done = 0; done < count; done += kPiecePixels) {
+      alignas(kAlignment) std::array<int8_t, kPiecePixels * kLanes> piece;
+      const int64_t taken = std::min(kPiecePixels, count - done);
+      read_block(in, image, block, first + done, taken, piece.data());
+      kernel_.stage(piece.data(), staged + done * pixel_bytes(), taken * kLanes);
+    }
+    return;
+  }
   if (!halves_)
     return kernel_.stage(in.data + start(block) * element_bytes(in.type), staged, count * kLanes);
   for (int64_t half = 0; half < 2 && (2 * block + half) * in.lanes < in_channels_; ++half) {
@@ -289,6 +304,27 @@ void ConvDriver::run_in_halves(const Call& call, kernels::Tile tile, int64_t ima
       finish_halves(call, sums + done * kLanes, image, block + i, first + done,
                     std::min(kPiece, tile.pixel_count - done));
     }
+  }
+}
+
+// A piece at a time, so that the results stay in the first-level cache on their way.
+void ConvDriver::run_apart(const Call& call, kernels::Tile tile, int64_t image, int64_t block,
+                           int64_t first) const {
+  constexpr int64_t kPieceBytes = kPiecePixels * kLanes;
+  tile.output = const_cast<std::byte*>(tile.input) - sizeof(StagedBand) + staged_bytes();
+  tile.block_stride = kPieceBytes;
+  auto* results = reinterpret_cast<int8_t*>(tile.output);
+  int8_t* residual = results + panel_blocks_ * kPieceBytes;
+  if (tile.residual != nullptr) tile.residual = reinterpret_cast<std::byte*>(residual);
+  for (const int64_t end = first + tile.pixel_count; first < end;
+       first += kPiecePixels, tile.pixels += kPiecePixels) {
+    tile.pixel_count = static_cast<int>(std::min(kPiecePixels, end - first));
+    for (int64_t i = 0; tile.residual != nullptr && i < tile.blocks; ++i)
+      read_block(call.in[3], image, block + i, first, tile.pixel_count, residual + i * kPieceBytes);
+    kernel_.run(tile);
+    for (int64_t i = 0; i < tile.blocks; ++i)
+      write_block(results + i * kPieceBytes, call.out[0], image, block + i, first,
+                  tile.pixel_count);
   }
 }
 
@@ -374,7 +410,7 @@ void ConvDriver::run(const Call& call, kernels::Epilogue epilogue, const float* 
   const View& out = call.out[0];
   const int64_t blocks = ceil_div(out_channels_, kLanes);
   const int64_t out_pixel_bytes = int64_t{kLanes} * element_bytes(out.type);
-  const int64_t block_stride = y_.out * x_.out * out_pixel_bytes;
+  const int64_t block_stride = out.pitch() * out_pixel_bytes;
   const int64_t block_weight_bytes =
       std::ssize(steps_) * kernel_.depth * kLanes * kernel_.element_bytes;
   for (int worker = 0; worker < call.pool.size(); ++worker) new (call.scratch(worker)) StagedBand;
@@ -392,8 +428,9 @@ void ConvDriver::run(const Call& call, kernels::Epilogue epilogue, const float* 
       current = {band, first_block};
     }
     const int64_t block = panel * panel_blocks_;
-    const int64_t offset =
-        (image * blocks + block) * block_stride + first_row * x_.out * out_pixel_bytes;
+    const int64_t offset = finishes_apart_ ? 0
+                                           : (image * blocks + block) * block_stride +
+                                                 first_row * x_.out * out_pixel_bytes;
     const kernels::Tile tile{
         .input = staged,
         .pixels = pixels_.data(),
@@ -409,6 +446,7 @@ void ConvDriver::run(const Call& call, kernels::Epilogue epilogue, const float* 
         .blocks = static_cast<int>(std::min(panel_blocks_, blocks - block)),
         .epilogue = &epilogue,
     };
+    if (finishes_apart_) return run_apart(call, tile, image, block, first_row * x_.out);
     halves_ ? run_in_halves(call, tile, image, block, first_row * x_.out) : kernel_.run(tile);
   });
 }

@@ -50,6 +50,8 @@ class ConvDriver {
                     float input_scale, std::byte* staged) const;
   void run_in_halves(const Call& call, kernels::Tile tile, int64_t image, int64_t block,
                      int64_t first) const;
+  void run_apart(const Call& call, kernels::Tile tile, int64_t image, int64_t block,
+                 int64_t first) const;
   void finish_halves(const Call& call, float* sums, int64_t image, int64_t block, int64_t first,
                      int64_t pixels) const;
   int64_t staged_bytes() const;
@@ -60,6 +62,8 @@ class ConvDriver {
   const kernels::ConvKernel& kernel_;
   bool depthwise_;
   bool halves_;  // FP16 in memory, computed by the FP32 tile. A run may hold it as FP32 instead.
+  bool narrow_;  // INT8 in blocks of 8, which are paired while they are staged
+  bool finishes_apart_;  // the tile cannot write in place, as the layouts differ from its own
   // For the FP16 tile, else 0: how many times the input's peak a staged value or a sum can be.
   float half_gain_ = 0;
   int64_t staged_lanes_;

@@ -13,11 +13,24 @@ constexpr int64_t kMaxChannels = 4;
 constexpr int kPadding = 256;
 constexpr uint64_t kSignBits = 0x8080808080808080;
 
-void copy_signed(const uint8_t* from, int8_t* to) {
+uint64_t signed_word(const uint8_t* from) {
   uint64_t word = 0;
   std::memcpy(&word, from, sizeof word);
-  word ^= kSignBits;
-  std::memcpy(to, &word, sizeof word);
+  return word ^ kSignBits;
+}
+
+void store_word(uint64_t word, int8_t* to) { std::memcpy(to, &word, sizeof word); }
+
+// Each pixel gets `piece` bytes of both rows, which may run on into the second block of eight.
+void pack_half_blocks(const uint8_t* upper, const uint8_t* lower, int64_t piece, int64_t count,
+                      const View& result, int8_t* out) {
+  const int64_t bits = 8 * piece, second = result.shape[1] > result.lanes ? result.strides[1] : 0;
+  const uint64_t own = ~uint64_t{0} >> (64 - bits);
+  for (int64_t at = 0; at < count * piece; at += piece, out += kLanes / 2) {
+    const uint64_t below = signed_word(lower + at);
+    store_word(below >> (64 - bits), out + second);
+    store_word((signed_word(upper + at) & own) | below << 1 << (bits - 1), out);
+  }
 }
 
 class Image : public Kernel {
@@ -30,8 +43,8 @@ class Image : public Kernel {
                 std::ssize(op.mean) == shape[3] && std::ssize(op.deviation) == shape[3],
             "its normalisation does not fit shape ", shape);
     require((op.block == 1 || op.block == 2) &&
-                (op.type == Type::F32 || (op.type == Type::I8 && op.lanes == 0) ||
-                 ((op.type == Type::I8 || op.type == Type::F16) && op.lanes == lanes_of(op.type))),
+                (op.type == Type::F32 || (op.type == Type::I8 && op.lanes % (kLanes / 2) == 0) ||
+                 (op.type == Type::F16 && op.lanes == lanes_of(op.type))),
             "its output form is unknown");
     require_window(op.pads, 4, 0, "pads");
     return {{op.type,
@@ -97,12 +110,17 @@ class Image : public Kernel {
     const uint8_t* upper =
         call.in[0].as<uint8_t>() + (image * shape[1] + top) * row_bytes + skipped;
     const uint8_t* lower = upper + (op_.block - 1) * row_bytes;
-    auto* out = call.out[0].as<int8_t>() +
-                ((image * call.out[0].shape[2] + y) * call.out[0].shape[3] + from) * kLanes;
+    const View& result = call.out[0];
+    auto* out = result.as<int8_t>() + image * result.strides[0] + y * result.strides[2] +
+                from * result.lanes;
     const bool two_rows = op_.block > 1;
-    for (int64_t at = 0; at < count * piece; at += piece, out += kLanes) {
-      copy_signed(upper + at, out);
-      if (two_rows) copy_signed(lower + at, out + piece);
+    if (result.lanes == kLanes) {
+      for (int64_t at = 0; at < count * piece; at += piece, out += kLanes) {
+        store_word(signed_word(upper + at), out);
+        if (two_rows) store_word(signed_word(lower + at), out + piece);
+      }
+    } else {
+      pack_half_blocks(upper, lower, piece, count, result, out);
     }
     return {from, from + count};
   }
@@ -164,6 +182,6 @@ class Image : public Kernel {
 
 }  // namespace
 
-extern const OpDef kImageOp = define_op<fb::ImageT, Image>(kDenseOnly);
+extern const OpDef kImageOp = define_op<fb::ImageT, Image>(kGaps);
 
 }  // namespace knap

@@ -1,5 +1,7 @@
 #include "runtime/ops/op.h"
 
+#include "runtime/ops/dense_copies.h"
+
 #include <cmath>
 
 namespace knap {
@@ -27,14 +29,16 @@ std::unique_ptr<Kernel> prepare_kernel(const fb::OpUnion& op, const Setup& setup
   require(infer_types(op, Types(setup.in.begin(), setup.in.end())) ==
               Types(setup.out.begin(), setup.out.end()),
           "its outputs do not fit its inputs");
+  bool has_gaps = false;
   for (const auto& operands : {setup.in, setup.out}) {
     for (const View& view : operands) {
-      require(view.is_dense() || (def.allows(kStrided) && view.lanes == 0),
-              "it needs dense tensors");
+      require(view.is_dense() || def.allows(kStrided) || view.lanes != 0, "it needs dense tensors");
+      has_gaps |= view.lanes != 0 && !view.is_dense();
     }
   }
   require(!def.allows(kBlockedOnly) || setup.in[0].lanes != 0, "it needs the blocked layout");
-  return def.prepare(op, setup);
+  return has_gaps && !def.allows(kStrided) && !def.allows(kGaps) ? on_dense_copies(op, setup)
+                                                                 : def.prepare(op, setup);
 }
 
 void require_inputs(const Types& in, size_t count) {

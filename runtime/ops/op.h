@@ -62,6 +62,7 @@ enum Access : unsigned {
   kBlocked = 2,      // the blocked layout too
   kBlockedOnly = 6,  // runs on nothing else
   kInPlace = 8,      // the output may be an input of the same type
+  kGaps = 16,        // between surfaces; any other that is not kStrided works on copies then
 };
 
 struct OpDef {

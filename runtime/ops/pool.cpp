@@ -69,7 +69,7 @@ struct Comparable {
 class Pool : public Kernel {
  public:
   static bool takes_blocks(const fb::PoolT& /*op*/, const Types& in) {
-    return in[0].lanes == lanes_of(in[0].type) || in[0].type == Type::F32;
+    return in[0].lanes == lanes_of(in[0].type) || in[0].type != Type::F16;
   }
 
   static Types infer(const fb::PoolT& op, const Types& in) {
@@ -120,7 +120,9 @@ class Pool : public Kernel {
 
   void run(const Call& call) const override {
     if (call.in[0].type == Type::F16) return run_as<int16_t, kLanes / 2>(call);
-    if (call.in[0].lanes == kLanes / 2) return run_as<float, kLanes / 2>(call);
+    if (call.in[0].lanes == kLanes / 2)
+      return call.in[0].type == Type::I8 ? run_as<int8_t, kLanes / 2>(call)
+                                         : run_as<float, kLanes / 2>(call);
     const bool blocked = call.in[0].lanes != 0;
     if (call.in[0].type == Type::F32)
       return blocked ? run_as<float, kLanes>(call) : run_as<float, 1>(call);

@@ -168,10 +168,9 @@ struct NpuBinary {
   }
 
   static void run(const fb::NpuBinaryT& op, const Call& call) {
-    const kernels::NpuPair pair{op.zero_a, op.zero_b, op.gain_b, npu_output(op.output)};
+    const kernels::NpuPair pair{op.zero_a, op.zero_b, op.gain_a, op.gain_b, npu_output(op.output)};
     const auto counts = [&](int side, int byte) {
-      return side == 0 ? (byte - pair.zero_a) * kernels::kNpuSumGain
-                       : (byte - pair.zero_b) * pair.gain_b;
+      return side == 0 ? (byte - pair.zero_a) * pair.gain_a : (byte - pair.zero_b) * pair.gain_b;
     };
     const auto output = [&](int value) {
       return to_byte(std::round(value * pair.output.gain) + pair.output.zero);

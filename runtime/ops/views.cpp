@@ -15,6 +15,15 @@ std::byte* advance(const View& view, int64_t elements) {
   return reinterpret_cast<std::byte*>(reinterpret_cast<uintptr_t>(view.data) + bytes);
 }
 
+// A range of a blocked tensor's channels is one itself, unless other channels lie between its
+// images.
+std::optional<View> as_blocked_tensor(const View& part, int64_t pitch) {
+  const View own = View::with_pitch(part, pitch, part.data);
+  return part.shape[0] > 1 && part.shape.count() > 0 && own.strides[0] != part.strides[0]
+             ? std::nullopt
+             : std::optional(own);
+}
+
 // Between blocked tensors whose blocks need not line up.
 void copy_channels(const View& from, int64_t from_first, const View& to, int64_t to_first,
                    int64_t channels) {
@@ -132,8 +141,8 @@ struct Slice {
     out.shape = op.shape;
     if (in.lanes != 0) {
       out.data = advance(in, op.starts[1] / in.lanes * in.strides[1]);
-      if (op.starts[1] % in.lanes != 0 || !out.is_dense()) return std::nullopt;
-      return View::dense(out, out.data);
+      if (op.starts[1] % in.lanes != 0) return std::nullopt;
+      return as_blocked_tensor(out, in.pitch());
     }
     for (int axis = 0; axis < in.shape.rank(); ++axis) {
       out.data = advance(out, op.starts[axis] * in.strides[axis]);
@@ -202,6 +211,7 @@ struct Concat {
 
 std::optional<View> reshape_view(const View& in, const Shape& shape) {
   View out = View::dense({in.type, shape, in.lanes}, in.data);
+  if (in.has_gaps()) return View::with_pitch(out, in.pitch(), in.data);
   if (in.is_dense()) return out;
   // From the innermost axis out, each stretch of input axes that continue each other has to be
   // used up by whole output axes.
@@ -228,9 +238,8 @@ std::optional<View> concat_part(const View& whole, int axis, int64_t start, int6
   part.data = advance(whole, start / unit * whole.strides[axis]);
   // A producer fills its last block, which would run into the next part.
   const bool ends_cleanly = size % unit == 0 || start + size == whole.shape[axis];
-  if (whole.lanes != 0 && !(start % unit == 0 && ends_cleanly && part.is_dense()))
-    return std::nullopt;
-  return part;
+  if (whole.lanes == 0) return part;
+  return start % unit == 0 && ends_cleanly ? as_blocked_tensor(part, whole.pitch()) : std::nullopt;
 }
 
 extern const OpDef kReshapeOp = define_op<fb::ReshapeT, Reshape>(kStrided | kBlocked);

@@ -5,11 +5,13 @@
 #include <span>
 
 #include "compiler/partition/frame_costs.h"
-#include "runtime/npu/chip.h"
+#include "runtime/npu/recipes.h"
+#include "targets/rockchip/arithmetic/rules.h"
 #include "targets/rockchip/schedule/conv_shape.h"
 #include "targets/rockchip/schedule/costs.h"
 #include "targets/rockchip/schedule/tasks.h"
 #include "targets/rockchip/sim/core.h"
+#include "targets/rockchip/sim/register_table.h"
 
 namespace knap::rockchip {
 
@@ -23,10 +25,19 @@ struct ChipLayer {
 
 // It holds a convolution's input rows and weights.
 struct OnChipBuffer {
-  int64_t banks, bank_bytes, bank_entries, min_streaming_banks;
-  int64_t max_width, max_rows, max_kernels;  // of one task
-  // With FP16 kernels of this size and more, a task takes at most this many channels.
-  int64_t wide_half_kernel, wide_half_channels;
+  int64_t banks, bank_bytes, bank_entries;
+  int64_t fixed_data_banks;                       // 0 if the weights take what they need
+  int64_t min_streaming_banks, streamed_kernels;  // the weights pass through in groups of this many
+  int64_t max_width, max_rows;                    // of one task
+  int64_t (*max_kernels)(const ConvProblem& problem);
+  bool takes_lone_pixels = true;  // as a tile of a larger map
+};
+
+// What takes values through the stages where there is nothing to convolve.
+enum class Carrier {
+  kDpuAlone,
+  kDirect,     // a 1x1 convolution that changes nothing
+  kDepthwise,  // likewise; direct where a copy could not have the pitch that this one needs
 };
 
 // Ways to save time that a layer can do without.
@@ -49,8 +60,14 @@ struct Chip {
   // In the order of their lowering.
   std::span<const ChipLayer> layers;
 
-  // What one task can hold: a cube's side, and the atoms that it skips after each row.
+  Arithmetic arithmetic;
+  Carrier carrier = Carrier::kDpuAlone;
+
+  // What one task can hold: a cube's side, and the atoms that it skips after each row. Without a
+  // notch there are no column tiles.
   int64_t max_side, max_notch;
+  // The atoms from one surface of a tensor to the next. Null if they always lie packed.
+  int64_t (*padded_pitch)(int64_t pixels, bool by_depthwise);
   OnChipBuffer buffer;
   // The surfaces of output that a convolution writes together.
   int direct_group, depthwise_group;
@@ -62,17 +79,16 @@ struct Chip {
   LayerCosts costs;
   partition::FrameCosts frame_costs;
 
-  // Each adds one task.
+  // Each adds one task. The last two are null on a chip that has none of that kind.
   void (*encode_convolution)(const ConvPass& pass, const ConvTile& tile, fb::NpuCodeT& code);
-  void (*encode_elements)(const ElementTask& task, fb::NpuCodeT& code);
   void (*encode_pool)(const PoolTask& task, fb::NpuCodeT& code);
-  // For `kernels` kernels; those not given are zero.
-  std::vector<uint8_t> (*int8_operands)(std::span<const int32_t> bias,
-                                        std::span<const int16_t> multipliers, int64_t kernels);
+  void (*encode_elements)(const ElementTask& task, fb::NpuCodeT& code);
+  void (*encode_doubling)(const DoublingTask& task, fb::NpuCodeT& code);
+  std::vector<uint8_t> (*int8_operands)(const npu::OperandValues& values);
 
   // The memory must outlive the core. Its regions may change between calls.
   std::unique_ptr<SimCore> (*simulate)(const SimMemory& memory, SimOptions options);
-  std::string (*disassemble)(std::span<const uint64_t> words);
+  const RegisterTable& (*registers)();
   // Everything that the compiler emits, best proven first. The NPU must match the CPU.
   std::span<const Trial> (*features)();
   // What nobody has published. Each halves the bytes -128..127 in one stage, to show its rounding.
@@ -80,8 +96,11 @@ struct Chip {
 
   // Output channels come in whole groups of this many, all of which the NPU writes.
   int64_t kernel_group(Type type, bool depthwise) const {
-    return int64_t{npu.atom_bytes} / element_bytes(type) *
-           (depthwise ? depthwise_group : direct_group);
+    return int64_t{npu.lanes(type)} * (depthwise ? depthwise_group : direct_group);
+  }
+  int64_t pitch_of(const Shape& shape, bool by_depthwise) const {
+    return padded_pitch == nullptr ? shape.count(2, 4)
+                                   : padded_pitch(shape.count(2, 4), by_depthwise);
   }
 };
 

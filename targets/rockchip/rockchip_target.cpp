@@ -36,6 +36,12 @@ std::string why_no_kind(fb::Op op) {
     case MatMul:
       return "its operands are FP32, and packing one for the NPU would save too little by the "
              "estimate";
+    case Remap:
+    case Interpolate:
+    case DepthToSpace:
+      return "no way to resize like that is known on this NPU";
+    case QuantizedBinary:
+      return "no way to multiply two tensors is known on this NPU";
     case Binary:
       return "the NPU only adds, subtracts and multiplies tensors, and takes their maximum or "
              "minimum";
@@ -63,6 +69,8 @@ std::string obstacle_to(const Layer& layer, const Offer& offer) {
   }
   if (is_too_large(layer.out) || std::ranges::any_of(layer.in, is_too_large))
     return "its tensors are too large for the NPU's 32-bit addresses";
+  if (chip.max_notch == 0 && layer.out.shape[3] > chip.buffer.max_width)
+    return join_text("this NPU takes rows of up to ", chip.buffer.max_width, " pixels");
   if (std::cmp_greater(offer.tasks, chip.npu.max_job_tasks))
     return join_text("it needs more than the ", chip.npu.max_job_tasks, " tasks of one NPU job");
   return {};
@@ -77,7 +85,8 @@ const Shortcuts& shortcuts_of(const Chip& chip, bool proven_only) {
 RockchipTarget::RockchipTarget(const Chip& chip, bool proven_only, bool optimizes, int cores)
     : Target({.name = std::string(chip.npu.name),
               .has_npu = true,
-              .has_fp16 = true,
+              .has_fp16 = chip.arithmetic.has_fp16,
+              .int8_lanes = chip.npu.lanes(Type::I8),
               .pool_window = shortcuts_of(chip, proven_only).pool_window,
               .costs = frame_costs_of(chip),
               .optimizes = optimizes,
@@ -101,6 +110,7 @@ Offer RockchipTarget::offer(const ir::Graph& graph, const ir::Node& node, Type p
   const ChipLayer* entry = kind_for(chip_, node.op);
   if (entry == nullptr || (precision != Type::I8 && entry->kind->precisions == kInt8Only))
     return refusal(why_no_kind(node.op.type));
+  if (precision != Type::I8 && !traits().has_fp16) return refusal("this NPU computes in INT8 only");
   if (precision != Type::I8 && precision != Type::F16)
     return refusal("the NPU computes in INT8 and FP16 only");
   const Shape& result = graph[node.outputs[0]].shape;
@@ -118,7 +128,7 @@ Offer RockchipTarget::offer(const ir::Graph& graph, const ir::Node& node, Type p
   if (entry->unproven != nullptr) offer.unproven = entry->unproven;
   if (proven_only_ && !offer.unproven.empty()) return refusal(offer.unproven);
   if (offer.why_not.empty()) offer.why_not = obstacle_to(question, offer);
-  offer.microseconds += chip_.costs.layer;
+  offer.microseconds += chip_.costs.layer + chip_.costs.more_tasks(offer.tasks);
   return offer;
 }
 
@@ -139,20 +149,25 @@ plan::Overhangs RockchipTarget::overhangs(const ir::Graph& graph) const {
   plan::Overhangs overhangs;
   for (const ir::NodeId id : graph.order()) {
     const ir::Node& node = graph[id];
-    if (node.assignment.device != ir::Device::kNpu) continue;
     const ir::ValueId result = node.outputs[0];
     const ir::Value& value = graph[result];
-    const Padding padding = padding_of(layer_of(chip_, graph, node, value.type));
-    const auto extend = [&](ir::ValueId tensor) -> plan::Overhang& {
-      const int64_t channels = padding.channels - round_up(value.shape[1], value.lanes);
+    const bool on_npu = node.assignment.device == ir::Device::kNpu;
+    const Padding padding =
+        on_npu ? padding_of(layer_of(chip_, graph, node, value.type)) : Padding();
+    // Whoever writes it, the NPU may read it.
+    if (value.type == Type::I8 && value.lanes == traits().int8_lanes) {
+      const int64_t pitch = chip_.pitch_of(value.shape, padding.by_depthwise);
+      if (pitch != value.shape.count(2, 4)) overhangs[result].pitch = pitch;
+    }
+    const auto extend = [&](ir::ValueId tensor, int64_t channels) -> plan::Overhang& {
       plan::Overhang& overhang = overhangs[tensor];
-      overhang.bytes = std::max(
-          overhang.bytes, channels * graph[tensor].shape.count(2, 4) * element_bytes(value.type));
+      overhang.surfaces = std::max(overhang.surfaces, channels / value.lanes);
       return overhang;
     };
-    if (padding.channels <= round_up(value.shape[1], value.lanes)) continue;
-    extend(result).written = true;
-    if (padding.input) extend(node.inputs[*padding.input]).read_for.push_back(result);
+    if (padding.written > 0) extend(result, padding.written).written = true;
+    for (const auto& [input, channels] : padding.read) {
+      if (channels > 0) extend(node.inputs[input], channels).read_for.push_back(result);
+    }
   }
   return overhangs;
 }

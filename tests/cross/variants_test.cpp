@@ -320,7 +320,7 @@ TEST(Variants, ByteKernelsAreExact) {
     std::ranges::copy(std::array{NAN, INFINITY, -INFINITY, 1e30F, 0.125F, 0.375F, -0.625F},
                       reals.begin());
     const kernels::Quant quant{random.pick<float>({0.25F, random.real(0.1F, 1), 1e-40F}), a[0]};
-    const kernels::NpuPair sum{a[1], a[2], random_multiplier(random),
+    const kernels::NpuPair sum{a[1], a[2], random_multiplier(random), random_multiplier(random),
                                npu_output(random_scale(random, 29))};
     using K = const Kernels&;
     check_results<int8_t>([&](K k, int8_t* out) { k.quantize(quant, reals.data(), out, kCount); });

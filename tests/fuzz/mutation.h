@@ -4,7 +4,7 @@
 #include <span>
 
 #include "runtime/core/error.h"
-#include "targets/rockchip/chips/rk3588/sim/register_table.h"
+#include "targets/rockchip/chips/rk3588/sim/simulator.h"
 #include "tests/support/random.h"
 
 // libFuzzer's own mutator, which works on bytes.
@@ -48,14 +48,14 @@ inline void mutate_words(std::span<uint64_t> words, Random& random) {
     word = (word & ~(uint64_t{field.limit()} << low)) | (value & field.limit()) << low;
   };
   uint64_t& word = any_of(words, random);
-  const rk3588::Register* target = rk3588::find_register(npu::offset_of(word));
+  const rockchip::Register* target = rk3588::register_table().find(npu::offset_of(word));
   if (target == nullptr) return;
   const npu::Field& field = any_of(target->fields, random);
   const uint64_t before = field.of(npu::value_of(word));
   const uint64_t after = field.width == 1 ? before ^ 1 : changed(before, random);
   if (before < 2 || random.one_in(2)) return set(word, field, after);
   for (uint64_t& other : words) {
-    const rk3588::Register* each = rk3588::find_register(npu::offset_of(other));
+    const rockchip::Register* each = rk3588::register_table().find(npu::offset_of(other));
     if (each == nullptr) continue;
     for (const npu::Field& peer : each->fields) {
       const uint64_t value = peer.of(npu::value_of(other));

@@ -4,7 +4,7 @@
 
 #include "runtime/core/error.h"
 #include "targets/rockchip/chips/rk3588/chip.h"
-#include "targets/rockchip/chips/rk3588/sim/disassemble.h"
+#include "targets/rockchip/chips/rk3588/sim/simulator.h"
 #include "targets/rockchip/sim/job_folder.h"
 #include "tests/fuzz/mutation.h"
 #include "tests/support/temporary_folder.h"
@@ -71,7 +71,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     if (is_json(data, size)) {
       replay_folder({reinterpret_cast<const char*>(data), size});
     } else if (words.size() > kBuffers) {
-      knap::rk3588::disassemble(std::span(words).last(kBuffers));
+      knap::rk3588::register_table().disassemble(std::span(words).last(kBuffers));
       knap::rockchip::run_job(knap::rk3588::chip(), job_from_words(words),
                               {.ties_always_away = size % 2 != 0});
     }

@@ -237,8 +237,8 @@ def test_names_are_never_flags(knapper, tmp_path, monkeypatch, name):
 
 
 def test_compile_errors(knapper, compiled):
-    with pytest.raises(knapper.Error, match=r"^there is no back end for 'rk3566'.*cpu"):
-        compiled(PAIR, target="rk3566")
+    with pytest.raises(knapper.Error, match=r"^there is no back end for 'rk9999'.*cpu"):
+        compiled(PAIR, target="rk9999")
     with pytest.raises(knapper.Error, match=r"(?s)'summ': similar to.*Leave --output out"):
         compiled(PAIR, outputs=["summ"])
     with pytest.raises(ValueError, match="int4"):

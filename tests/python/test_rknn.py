@@ -255,8 +255,8 @@ def test_options_that_are_not_honoured_say_so(convert, knapper, work):
     }
     with pytest.warns(knapper.KnapperWarning) as caught:
         rknn = convert(CONV, build={"dataset": write_dataset(work.folder)}, **options)
-        assert rknn.init_runtime("rk3566", "abc", core_mask=rknn.NPU_CORE_0_1, async_mode=True) == 0
-    names = [*options, "rk3566", "device_id", "async_mode"]
+        assert rknn.init_runtime("rk9999", "abc", core_mask=rknn.NPU_CORE_0_1, async_mode=True) == 0
+    names = [*options, "rk9999", "device_id", "async_mode"]
     assert [sum(name in str(w.message) for w in caught) for name in names] == [1] * len(caught)
     assert not any("settings.yml" in str(w.message) or "line 1" in str(w.message) for w in caught)
     assert layers_of(rknn, work) == {("float32", "cpu")}
@@ -270,8 +270,8 @@ def test_failures_give_minus_one_and_the_way_out(vendor, knapper, capsys):
     def fails(status, words):
         assert status == -1 and words in capsys.readouterr().err
 
-    with pytest.raises(knapper.Error, match=r"'rk3566'; use target_platform='cpu'"):
-        rknn.config(target_platform="rk3566")
+    with pytest.raises(knapper.Error, match=r"'rk9999'; use target_platform='cpu'"):
+        rknn.config(target_platform="rk9999")
     fails(rknn.build(), "load_onnx must succeed")
     fails(rknn.init_runtime(), "load_rknn must succeed")
     fails(rknn.load_rknn("vendor.rknn"), "from knapper.rknn import RKNN")

@@ -72,9 +72,9 @@ def test_every_spelling_gives_the_model_that_flags_give(work, config):
 
 
 def test_flags_override_it(work, config):
-    path = config(("    configs:", "    configs:\n      target_platform: rk3566"))
+    path = config(("    configs:", "    configs:\n      target_platform: rk9999"))
     message = command("knapper", "compile", path, "-o", work.blob, status=1).stderr
-    assert "'rk3566'" in message and "cpu" in message
+    assert "'rk9999'" in message and "cpu" in message
     flags = ["--precision", "fp32", "--input-shape", "2x3x8x12", "--output", "inner"]
     expected = blob_of(
         work, CONV, *flags, "--mean", "120,110,100", "--std", "255", "--color", "bgr"

@@ -102,16 +102,17 @@ TEST_P(NpuDriver, NamesTheFileThatItMayNotOpen) {
 }
 
 TEST_P(NpuDriver, LeavesAnotherChipAlone) {
-  kernel->chip = "rk3576";
-  EXPECT_THAT([&] { start(kRequired, kChecked); }, fails_with("'rockchip,rk3576', not an RK3588"));
+  kernel->chip = "rk3562";
+  EXPECT_THAT([&] { start(kRequired, kChecked); },
+              fails_with("'rockchip,rk3562', not an RK3568 or RK3576 or RK3588"));
   EXPECT_EQ(kernel->open_count, 0);
 }
 
 TEST_P(NpuDriver, TellsTheChipInAContainer) {
   kernel->shows_device_tree = false;
   EXPECT_STRNE(start(kRequired, kUnchecked).device_name(), "cpu");
-  kernel->chip = "rk3568";
-  EXPECT_THAT([&] { start(kRequired, kUnchecked); }, fails_with("this chip is 'rockchip,rk3568-"));
+  kernel->chip = "rk3562";
+  EXPECT_THAT([&] { start(kRequired, kUnchecked); }, fails_with("this chip is 'rockchip,rk3562-"));
   kernel->shows_sysfs = false;
   Executor executor = start(kOptional, kUnchecked);
   expect_right_answers(executor);

@@ -101,12 +101,12 @@ TEST(NpuZoo, EqualsTheCpuOnBothKernels) {
     ++files;
     const auto program = program_of(Model::from_file(file.path()));
     const std::vector<std::byte> expected = run_on_cpu(program, 1);
-    for (const Driver driver : {Driver::kRocket, Driver::kRknpu}) {
-      const auto kernel = make_fake_kernel(driver);
+    for (const auto& kernel : usable_kernels(program->model().target())) {
       Executor executor(program, 1, kernel->policy(true, false));
       EXPECT_TRUE(run_on_noise(executor, 1) == expected)
           << file << " on " << executor.device_name();
       EXPECT_GT(kernel->jobs, 0);
+      std::cout << file << ": " << kernel->jobs << " job(s) on " << executor.device_name() << "\n";
     }
   }
   EXPECT_GT(files, 0);

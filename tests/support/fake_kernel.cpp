@@ -60,6 +60,7 @@ std::string FakeKernel::read_text(const std::string& path) {
   if (path == "/proc/device-tree/compatible" && shows_device_tree)
     return std::string("vendor,board") + '\0' + "rockchip," + chip + '\0';
   if (!shows_sysfs) return {};
+  if (path == "/sys/module/rocket/parameters/rocket_lut_settle_us" && is_lut_module) return "50\n";
   if (path == "/sys/class/accel/accel1/device/uevent") return "MODALIAS=platform:rknn\n";
   if (path != platform_driver() + "/fdab0000.npu/uevent" &&
       path != "/sys/class/drm/renderD129/device/uevent")
@@ -96,6 +97,19 @@ void FakeKernel::close(int fd) {
   if (files_.erase(fd) == 0) misuse("a file to close that is not open");
 }
 
+void FakeKernel::lock(int fd) {
+  Lock lock(mutex_);
+  gathered_.wait(lock, [&] { return lock_holder_ < 0; });
+  lock_holder_ = fd;
+}
+
+void FakeKernel::unlock(int fd) {
+  const Lock lock(mutex_);
+  if (std::exchange(lock_holder_, -1) != fd)
+    misuse("a lock to release that the file does not hold");
+  gathered_.notify_all();
+}
+
 int FakeKernel::ioctl(int fd, uint32_t request, void* argument) {
   const FailingAllocation never;
   Lock lock(mutex_);
@@ -116,12 +130,14 @@ int FakeKernel::answer(Lock& lock, int fd, uint32_t request, void* argument) {
   if (request == kDrmVersion && !name.empty()) {
     name.copy(get<char*>(argument, kFirstText + kWord), get<size_t>(argument, kFirstText));
     put<size_t>(argument, kFirstText, name.size());
+    put<int32_t>(argument, 0, 1);
+    put<int32_t>(argument, 4, rocket_minor_version);
     const bool wants_more = get<size_t>(argument, kFirstText + 2 * kWord) != 0 ||
                             get<size_t>(argument, kFirstText + 4 * kWord) != 0;
     return wants_more ? misuse("room for texts that nothing needs") : 0;
   }
   if (name != driver_) return misuse("an NPU request on the node of " + name);
-  if (chip != "rk3588") return misuse("an NPU request on another chip");
+  if (targets::find_chip(chip) == nullptr) return misuse("an NPU request on another chip");
   return driver_request(lock, fd, request, argument);
 }
 
@@ -233,11 +249,11 @@ Fault FakeKernel::fault_of(const rockchip::SimMemory& memory, std::span<const np
   return Fault::kNone;
 }
 
-void FakeKernel::spoil_output(const rockchip::SimMemory& memory, const npu::Task& task) {
+void FakeKernel::spoil_output(const rockchip::SimMemory& memory, const npu::Task& task) const {
   const std::byte* words = memory.read(task.address, int64_t{8} * task.words, "words").data();
   for (size_t index = 0; index < task.words; ++index) {
     const auto target = get<uint16_t>(words, 8 * index);
-    if (target != 0x4020 && target != 0x6070) continue;
+    if (target != (chip == "rk3576" ? 0x4018 : 0x4020) && target != 0x6070) continue;
     for (std::byte& byte : memory.write(get<uint32_t>(words, 8 * index + 2), 16, "output"))
       byte ^= std::byte{0x40};
   }
@@ -246,6 +262,15 @@ void FakeKernel::spoil_output(const rockchip::SimMemory& memory, const npu::Task
 std::unique_ptr<FakeKernel> make_fake_kernel(Driver driver) {
   if (driver == Driver::kRocket) return make_fake_rocket();
   return make_fake_rknpu(driver == Driver::kRknpu, driver == Driver::kOldRknpuWithoutDrm);
+}
+
+std::vector<std::unique_ptr<FakeKernel>> usable_kernels(const std::string& chip) {
+  std::vector<std::unique_ptr<FakeKernel>> kernels;
+  kernels.push_back(make_fake_kernel(Driver::kRknpu));
+  kernels.emplace_back(make_fake_rocket())->is_lut_module = chip == "rk3568";
+  if (chip == "rk3576") kernels.emplace_back(make_fake_rocket())->rocket_minor_version = 6;
+  for (const auto& kernel : kernels) kernel->chip = chip;
+  return kernels;
 }
 
 }  // namespace knap::test

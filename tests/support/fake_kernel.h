@@ -14,7 +14,7 @@
 
 #include "runtime/npu/drivers/system.h"
 #include "runtime/npu/placement.h"
-#include "targets/rockchip/chips/rk3588/sim/simulator.h"
+#include "targets/registry.h"
 
 namespace knap::test {
 
@@ -47,6 +47,9 @@ class FakeKernel : public npu::System {
   bool shows_device_tree = true, shows_sysfs = true;
   std::string release = "6.1.0";
   uint32_t rknpu_version = 908;
+  // rocket only: the patches for other chips. The module is the RK3568's that takes the LUT.
+  int rocket_minor_version = 0;
+  bool is_lut_module = false;
   // For policy(). Fewer than usual, as each is simulated.
   int check_runs = 2;
   // No job starts until this many have been in flight at once.
@@ -56,6 +59,7 @@ class FakeKernel : public npu::System {
   int jobs = 0;
   int time_outs = 0;
   int prefetching_jobs = 0;
+  int chained_jobs = 0;
   int allocations = 0;
   int mappings = 0;
   int64_t synced_bytes = 0, syncs = 0;
@@ -73,6 +77,8 @@ class FakeKernel : public npu::System {
   int open(const std::string& path) override;
   int ioctl(int fd, uint32_t request, void* argument) override;
   void close(int fd) override;
+  void lock(int fd) override;
+  void unlock(int fd) override;
   std::byte* map(int fd, std::span<const uint64_t> offsets, size_t part_bytes) override;
   void unmap(std::span<std::byte> bytes) override;
   int64_t monotonic_nanoseconds() override { return now_; }
@@ -122,6 +128,14 @@ class FakeKernel : public npu::System {
   // Fails the test, and gives -EINVAL.
   static int misuse(const std::string& what);
 
+  const rockchip::Chip& silicon() const { return *targets::find_chip(chip); }
+  bool is_rk3568() const { return chip == "rk3568" || chip == "rk3566"; }
+  // REGISTER_AMOUNTS, as the kernel writes it.
+  uint32_t amount_of(const npu::Task& task) const {
+    return is_rk3568() ? task.words - 1 : (task.words + 1) / 2 - 1;
+  }
+  bool holds_lock(int fd) const { return lock_holder_ == fd; }
+
   int new_file(const std::string& driver);
   // Null if this allocation is to fail.
   Memory* new_memory(int fd, uint32_t address, size_t bytes);
@@ -137,7 +151,7 @@ class FakeKernel : public npu::System {
   // Counts the job.
   Fault fault_of(const rockchip::SimMemory& memory, std::span<const npu::Task> tasks);
   // Overwrites the first bytes that the task wrote.
-  static void spoil_output(const rockchip::SimMemory& memory, const npu::Task& task);
+  void spoil_output(const rockchip::SimMemory& memory, const npu::Task& task) const;
 
   std::list<Memory> memory_;
 
@@ -154,6 +168,7 @@ class FakeKernel : public npu::System {
   std::array<int, 3> core_jobs_{};
   std::map<int, std::string> files_;  // each one's DRM name
   int next_file_ = 100;
+  int lock_holder_ = -1;
 };
 
 enum class Driver { kRocket, kRknpu, kRknpuWithoutDrm, kOldRknpuWithoutDrm };
@@ -161,5 +176,7 @@ enum class Driver { kRocket, kRknpu, kRknpuWithoutDrm, kOldRknpuWithoutDrm };
 std::unique_ptr<FakeKernel> make_fake_rocket();
 std::unique_ptr<FakeKernel> make_fake_rknpu(bool drm, bool old);
 std::unique_ptr<FakeKernel> make_fake_kernel(Driver driver);
+// The vendor's, then each `rocket` that can run the chip.
+std::vector<std::unique_ptr<FakeKernel>> usable_kernels(const std::string& chip);
 
 }  // namespace knap::test

@@ -117,12 +117,16 @@ class FakeRknpu final : public FakeKernel {
         get<uint64_t>(argument, 40) != 0 || named > 4 || named == 3) {
       return misuse("a malformed submission");
     }
+    if (chip == "rk3576" && named != 1) return misuse("a job that may run on core 1 (fault A14)");
+    if (is_rk3568() && named > 1) return misuse("a job for a core that is not there");
     const int core = named == 0 ? take_least_busy_core() : take_core(std::countr_zero(named));
     await_other_jobs(lock);
     release_core(core);
     put<uint32_t>(argument, 56, 1U << core);
-    const size_t first = get<uint32_t>(argument, 64 + 8 * core);
-    const auto count = get<uint32_t>(argument, 68 + 8 * core);
+    // With one core it ignores the ranges by core.
+    const size_t range = is_rk3568() ? 8 : 64 + 8 * core;
+    const size_t first = get<uint32_t>(argument, range);
+    const auto count = get<uint32_t>(argument, range + 4);
     if (count == 0 || count > 4095 || 40 * (first + count) > records->cpu.size())
       return misuse("a bad range of tasks");
     prefetching_jobs += flags == 5 ? 1 : 0;
@@ -143,12 +147,11 @@ class FakeRknpu final : public FakeKernel {
     }
     const Fault injected = fault_of(space, listed);
     const bool cut_short = injected == Fault::kTimeOut || injected == Fault::kReset;
-    rk3588::Simulator core(space);
-    core.begin_job();
-    const std::vector<npu::Task> ran = core.run_chain(
-        listed[0].address, (listed[0].words + 1) / 2 - 1, cut_short ? 1 : count, prefetch);
+    const std::vector<npu::Task> ran = silicon().simulate(space, {})->run_chain(
+        listed[0].address, amount_of(listed[0]), cut_short ? 1 : count, prefetch);
     for (size_t index = 0; index < ran.size(); ++index) {
-      if (listed[index].blocks != ran[index].blocks || listed[index].words != ran[index].words ||
+      if (listed[index].blocks != ran[index].blocks ||
+          round_up(listed[index].words, is_rk3568() ? 1 : 2) != ran[index].words ||
           listed[index].address != ran[index].address)
         return misuse("a record that does not describe its task");
     }

@@ -1,4 +1,4 @@
-// The mainline kernel's driver. A job runs only once something waits for it.
+// The mainline kernel's driver, and its patched forms. A job runs only once something waits for it.
 #include <cerrno>
 
 #include "tests/support/fake_kernel.h"
@@ -16,6 +16,8 @@ class FakeRocket final : public FakeKernel {
     std::set<Memory*> read, written;
     Fault fault = Fault::kNone;
     int core = 0;
+    bool in_one_kick = false;
+    std::vector<int16_t> lut;
   };
 
   int driver_request(Lock& lock, int fd, uint32_t request, void* argument) override {
@@ -65,15 +67,44 @@ class FakeRocket final : public FakeKernel {
     return 0;
   }
 
+  uint32_t record_bytes() const {
+    return is_lut_module ? 72 : chip == "rk3576" && rocket_minor_version > 0 ? 48 : 40;
+  }
+
+  void read_extension(const void* record, Job& job) {
+    if (record_bytes() == 48) {
+      if (get<uint64_t>(record, 40) > 1) misuse("a flag for the PPU on a job that ends in the DPU");
+      job.in_one_kick = get<uint32_t>(record, 40) == 1;
+    } else if (record_bytes() == 72) {
+      const auto entries = get<uint32_t>(record, 64);
+      if (get<uint64_t>(record, 40) == 0 || get<uint32_t>(record, 48) != 0x300 ||
+          (entries != 0 && entries != 1030))
+        misuse("a malformed job");
+      job.in_one_kick = true;
+      for (size_t i = 0; i < entries; ++i) {
+        const auto entry = get<int16_t>(get<const void*>(record, 56), 2 * i);
+        if (i % 515 < 513) job.lut.push_back(entry);
+        if (entry != job.lut.back()) misuse("a table that does not repeat its last entry");
+      }
+    }
+    chained_jobs += job.in_one_kick ? 1 : 0;
+  }
+
   int submit(int fd, const void* argument) {
-    if (get<uint32_t>(argument, 8) != 1 || get<uint32_t>(argument, 12) != 40 ||
+    if (get<uint32_t>(argument, 8) != 1 || get<uint32_t>(argument, 12) != record_bytes() ||
         get<uint64_t>(argument, 16) != 0 || is_busy(fd)) {
       return misuse("anything but one job at a time");
     }
     const void* record = get<const void*>(argument, 0);
     if (get<uint32_t>(record, 24) == 0 || get<uint32_t>(record, 28) != 8)
       return misuse("a malformed job");
+    if (chip == "rk3576" && !holds_lock(fd))
+      return misuse("a job that could meet another (fault A14)");
+    if (chip == "rk3576" && rocket_minor_version > 0 && rocket_minor_version < 6)
+      return misuse("a job whose end it would report too early");
+    if (is_rk3568() && !is_lut_module) return misuse("tasks of which every second one hangs");
     Job job;
+    read_extension(record, job);
     for (size_t index = 0; index < get<uint32_t>(record, 24); ++index) {
       const void* tasks = get<const void*>(record, 0);
       job.tasks.push_back({get<uint32_t>(tasks, 8 * index), get<uint32_t>(tasks, 8 * index + 4)});
@@ -127,16 +158,23 @@ class FakeRocket final : public FakeKernel {
   }
 
   // A time-out leaves no trace but the missing output.
-  static void run(const Job& job) {
+  void run(const Job& job) const {
     const rockchip::SimMemory space = space_of(job);
-    rk3588::Simulator core(space);
-    core.begin_job();
+    const auto core = silicon().simulate(space, {});
+    core->load_lut(job.lut);
+    if (job.in_one_kick) {
+      const npu::Task& first = job.tasks[0];
+      core->run_chain(first.address, amount_of(first),
+                      job.fault == Fault::kTimeOut ? 1 : job.tasks.size(), rockchip::Prefetch::kOn);
+      if (job.fault != Fault::kNone) spoil_output(space, first);
+      return;
+    }
     bool convolved = false;
     for (const npu::Task& task : job.tasks) {
-      const uint8_t blocks = core.run_task(task.address, task.words);
+      const uint8_t blocks = core->run_task(task.address, task.words);
       const bool convolves = (blocks & 0x01) != 0;
       if ((blocks & 0x08) == 0) misuse("a task that raises no DPU interrupt");
-      if (convolved && !convolves)
+      if (convolved && !convolves && record_bytes() == 40)
         misuse("a DPU-only task after a convolution, which nobody has run");
       convolved = convolves;
       if (job.fault != Fault::kNone && &task == job.tasks.data()) spoil_output(space, task);

@@ -1,4 +1,4 @@
-// Random layers through the whole rk3588 back end. The simulator, which sees only the command
+// Random layers through each chip's whole back end. The simulator, which sees only the command
 // words, must agree with the CPU's twins. KNAPPER_RANDOM_LAYERS sets how many are tried.
 #include <gtest/gtest.h>
 
@@ -6,9 +6,10 @@
 #include "compiler/ir/verify.h"
 #include "compiler/passes/passes.h"
 #include "quantize/rewrite/forms.h"
+#include "runtime/fallback.h"
 #include "runtime/ops/packed_product.h"
 #include "runtime/ops/window.h"
-#include "targets/rockchip/chips/rk3588/chip.h"
+#include "targets/registry.h"
 #include "targets/rockchip/rockchip_target.h"
 #include "targets/rockchip/sim/sim_device.h"
 #include "tests/support/graphs.h"
@@ -22,7 +23,8 @@ using ir::ValueId;
 
 class RandomLayer {
  public:
-  explicit RandomLayer(uint64_t seed) : random_(seed), half_(random_.one_in(3)) {
+  RandomLayer(const rockchip::Chip& chip, uint64_t seed)
+      : chip_(chip), random_(seed), half_(random_.one_in(3) && chip.arithmetic.has_fp16) {
     choose_shape();
     x_ = add_input(shape_);
     const int64_t kind = random_.integer(-7, 13);
@@ -70,7 +72,8 @@ class RandomLayer {
 
   // Whether the NPU ran any of it.
   bool check(std::map<std::string, int>& kinds) {
-    const rockchip::RockchipTarget target(rk3588::chip(), false, true, random_.one_in(4) ? 3 : 1);
+    const rockchip::RockchipTarget target(chip_, false, true,
+                                          random_.one_in(4) ? chip_.npu.cores : 1);
     passes::chain_wide_pools(graph_, target.traits().pool_window);
     tools::lower(graph_, target, half_ ? LayerNames{""} : LayerNames{});  // none has a name
     ir::verify(graph_);
@@ -79,18 +82,8 @@ class RandomLayer {
     for (const auto& step : program->plan().steps)
       EXPECT_EQ(step->cpu_reason.find("would hang"), std::string::npos);
     const rockchip::SimOptions options{.ties_always_away = random_.one_in(2), .strict = !half_};
-    const io::Array twin = result(program, {});
-    const io::Array simulated = result(
-        program, {[&] { return rockchip::make_sim_device(rk3588::chip(), options); }, true, false});
-    for (int64_t i = 0; i < twin.type.shape.count(); ++i) {
-      const float expected = twin.data.as<float>()[i];
-      if (std::abs(simulated.data.as<float>()[i] - expected) <=
-          (half_ ? 4e-3F * (1 + std::abs(expected)) : 0))
-        continue;
-      ADD_FAILURE() << "element " << i << " is " << simulated.data.as<float>()[i] << ", not "
-                    << expected;
-      break;
-    }
+    expect_agreement(program, options);
+    if (chip_.npu.doubts_lut) expect_agreement(without_lut(program), options);
     for (const auto& step : program->plan().steps) {
       if (step->npu != nullptr)
         ++kinds[join_text(half_ ? "FP16 " : "INT8 ", fb::EnumNameOp(step->op.type))];
@@ -101,6 +94,22 @@ class RandomLayer {
   }
 
  private:
+  void expect_agreement(const std::shared_ptr<const Program>& program,
+                        rockchip::SimOptions options) const {
+    const io::Array twin = result(program, {});
+    const io::Array simulated =
+        result(program, {[&] { return rockchip::make_sim_device(chip_, options); }, true, false});
+    for (int64_t i = 0; i < twin.type.shape.count(); ++i) {
+      const float expected = twin.data.as<float>()[i];
+      if (std::abs(simulated.data.as<float>()[i] - expected) <=
+          (half_ ? 4e-3F * (1 + std::abs(expected)) : 0))
+        continue;
+      ADD_FAILURE() << "element " << i << " is " << simulated.data.as<float>()[i] << ", not "
+                    << expected;
+      break;
+    }
+  }
+
   io::Array result(const std::shared_ptr<const Program>& program, const npu::Policy& policy) const {
     Executor executor(program, 1, policy);
     std::vector<io::Array> outputs = io::arrays_for(program->plan().outputs);
@@ -294,13 +303,15 @@ class RandomLayer {
 
   ValueId upsample(ValueId x) {
     std::vector<std::vector<int32_t>> sources(4);
+    const int64_t both = random_.pick<int64_t>({0, 0, 2, 4});
     for (int axis = 2; axis < 4; ++axis) {
-      const auto copies = static_cast<int32_t>(random_.integer(1, 3));
+      const auto copies = static_cast<int32_t>(both > 0 ? both : random_.integer(1, 3));
       for (int32_t i = 0; i < copies * shape_[axis]; ++i) sources[axis].push_back(i / copies);
     }
     return ir::remap(graph_, x, sources);
   }
 
+  const rockchip::Chip& chip_;
   Random random_;
   bool half_;
   Shape shape_;
@@ -309,25 +320,37 @@ class RandomLayer {
   std::vector<io::Array> inputs_;
 };
 
-TEST(RandomLayers, TheSimulatorAgreesWithTheTwins) {
+std::map<std::string, int> try_random_layers(const char* chip, int percent_on_npu) {
   const char* wanted = std::getenv("KNAPPER_RANDOM_LAYERS");
   const int count = wanted == nullptr ? 600 : std::stoi(wanted);
   int on_npu = 0;
   std::map<std::string, int> kinds;
   for (int seed = 0; seed < count; ++seed) {
     SCOPED_TRACE(testing::Message() << "seed " << seed);
-    EXPECT_NO_THROW(on_npu += RandomLayer(seed).check(kinds) ? 1 : 0);
+    EXPECT_NO_THROW(on_npu += RandomLayer(*targets::find_chip(chip), seed).check(kinds) ? 1 : 0);
   }
-  RecordProperty("on_npu", on_npu);
-  EXPECT_GT(on_npu, count * 7 / 10);
+  std::cout << "on the NPU: " << on_npu << "\n";
+  EXPECT_GT(on_npu, count * percent_on_npu / 100);
   for (const auto& [kind, steps] : kinds) std::cout << kind << ": " << steps << "\n";
+  for (const char* kind : {"Conv", "Pool", "Concat", "NpuBinary", "Lookup"})
+    EXPECT_GT(kinds[join_text("INT8 ", kind)], 0) << kind;
+  return kinds;
+}
+
+TEST(RandomLayers, TheRk3588sSimulatorAgreesWithTheTwins) {
+  std::map<std::string, int> kinds = try_random_layers("rk3588", 70);
   for (const char* kind : {"Conv", "Pool", "Remap", "Interpolate", "DepthToSpace", "Concat"}) {
     for (const char* type : {"INT8 ", "FP16 "})
       EXPECT_GT(kinds[join_text(type, kind)], 0) << type << kind;
   }
-  for (const char* kind :
-       {"INT8 NpuBinary", "INT8 Lookup", "FP16 Binary", "FP16 PackedProduct", "shared"})
+  for (const char* kind : {"FP16 Binary", "FP16 PackedProduct", "shared"})
     EXPECT_GT(kinds[kind], 0) << kind;
+}
+
+TEST(RandomLayers, TheRk3576sSimulatorAgreesWithTheTwins) { try_random_layers("rk3576", 60); }
+
+TEST(RandomLayers, TheRk3568sSimulatorAgreesWithTheTwins) {
+  EXPECT_GT(try_random_layers("rk3568", 50)["INT8 Remap"], 0);
 }
 
 }  // namespace

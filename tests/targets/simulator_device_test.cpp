@@ -1,6 +1,6 @@
 // What surrounds the simulator's core: chains, the device, job folders and the disassembler.
 #include "targets/rockchip/chips/rk3588/chip.h"
-#include "targets/rockchip/chips/rk3588/sim/disassemble.h"
+#include "targets/rockchip/chips/rk3588/sim/simulator.h"
 #include "targets/rockchip/sim/job_folder.h"
 #include "targets/rockchip/sim/sim_device.h"
 #include "tests/support/checks.h"
@@ -96,7 +96,7 @@ TEST(SimulatorChain, H15ForbidsPrefetchWithTheLut) {
       words = task.words().size();
       chip.put(kWords + 0x4000 * i, task.words(kWords + 0x4000 * (i + 1), words));
     }
-    chip.simulator.run_chain(kWords, words / 2 - 1, 3, prefetch);
+    chip.simulator->run_chain(kWords, words / 2 - 1, 3, prefetch);
     return chip.get<int8_t>(kOutput, 1);
   };
   EXPECT_THAT(chain(true, Prefetch::kOff), ElementsAre(2));
@@ -130,7 +130,7 @@ TEST(SimulatorDisassembler, NamesFieldsAndFoldsTables) {
   };
   const std::vector<uint64_t> words{0x0201'0140'0007'1020, entry(-2), entry(0), entry(9), 0xbad,
                                     npu::start_word(0x1d)};
-  EXPECT_EQ(disassemble(words),
+  EXPECT_EQ(register_table().disassemble(words),
             "    0  0201014000071020  CNA DATA_SIZE0 DATAIN_HEIGHT=7 DATAIN_WIDTH=320\n"
             "    1  1001fffffffe4104  DPU LUT_ACCESS_DATA 3 entries, from -2 to 9\n"
             "    4  0000000000000bad  unknown\n"

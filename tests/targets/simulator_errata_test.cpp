@@ -43,7 +43,7 @@ TEST(SimulatorErrata, TheFp16LutSpoilsZeros) {
   lenient.run(flat_at(0));
   EXPECT_THAT(lenient.get<uint16_t>(kOutput, 8), testing::Each(0x4400))
       << "the reported spike of 4";
-  EXPECT_THAT(lenient.simulator.warnings(), ElementsAre(HasSubstr("LUT fault")));
+  EXPECT_THAT(lenient.simulator->warnings(), ElementsAre(HasSubstr("LUT fault")));
 }
 
 TEST(SimulatorErrata, H2MainReaderBehindConvolution) {
@@ -154,7 +154,7 @@ TEST(SimulatorErrata, W6DepthwisePaddingByte) {
   Chip chip;
   chip.run(task.set(cna::PAD_CON1::kOffset, 0x0505));
   chip.run(task.set(cna::PAD_CON1::kOffset, 0x0005));
-  EXPECT_THAT(chip.simulator.warnings(), ElementsAre(HasSubstr("task 1: erratum W6:")));
+  EXPECT_THAT(chip.simulator->warnings(), ElementsAre(HasSubstr("task 1: erratum W6:")));
   EXPECT_THAT([&] { Chip({.strict = true}).run(task); }, fails_with("W6:"));
 }
 
@@ -198,7 +198,7 @@ TEST(SimulatorErrata, C7LutLastsOneJob) {
   chip.run(with_lut(task, [](int u) { return u; }));
   task.first_words.clear();
   chip.run(task);
-  chip.simulator.begin_job();
+  chip.simulator->begin_job();
   EXPECT_THAT([&] { chip.run(task); }, fails_with("task 0: erratum C7:"));
 }
 
@@ -242,7 +242,7 @@ TEST(SimulatorRules, UnwrittenRegisterComesFromTwoTasksBefore) {
   for (const int offset : {5, 9}) twice.run(copy_task().set(dpu::OUT_CVT_OFFSET::kOffset, offset));
   twice.run(partial);
   EXPECT_THAT(twice.get<int8_t>(kOutput, 1), ElementsAre(5));
-  EXPECT_THAT(twice.simulator.warnings(), ElementsAre(HasSubstr("left over")));
+  EXPECT_THAT(twice.simulator->warnings(), ElementsAre(HasSubstr("left over")));
 }
 
 TEST(SimulatorRules, ReuseNeedsTheSameBytesInTheSameBanks) {
@@ -305,7 +305,7 @@ TEST(SimulatorRules, AcceptsTheVendorsTilingPlans) {
         .set(cna::CONV_CON2::FEATURE_GRAINS, plan.at("feature_grains"))
         .set(cna::FEATURE_DATA_ADDR::kOffset, kInput + plan.at("in_offset"));
     RegisterFile registers;
-    Task task(registers, chip.memory, {});
+    Task task(registers, {chip.memory, {}, kAtomBytes});
     for (const auto& [offset, value] : program.registers) registers.write(task, offset, value);
     ASSERT_NO_THROW(Cbuf().load(task, decode_convolution(task))) << line;
     ASSERT_THAT(task.doubts(), testing::Each(HasSubstr("no spare bank"))) << line;

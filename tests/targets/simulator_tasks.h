@@ -6,10 +6,13 @@
 #include <vector>
 
 #include "targets/rockchip/chips/rk3588/sim/common.h"
-#include "targets/rockchip/chips/rk3588/sim/register_table.h"
 #include "targets/rockchip/chips/rk3588/sim/simulator.h"
 
 namespace knap::rk3588::sim::fixture {
+
+using rockchip::Prefetch;
+using rockchip::SimMemory;
+using rockchip::SimOptions;
 
 inline constexpr uint32_t kWords = 0x1000'0000;
 inline constexpr uint32_t kInput = 0x2000'0000;
@@ -46,7 +49,7 @@ struct Program {
 
 inline Program blank(uint8_t blocks) {
   Program program{blocks};
-  for (const Register& entry : all_registers()) {
+  for (const rockchip::Register& entry : register_table().all()) {
     const int block = entry.offset >> 12;
     if (block == 0 || (blocks >> (block - 1) & 1) == 0) continue;
     program.registers[entry.offset] = std::string(entry.name) == "S_POINTER" ? 0xe : 0;
@@ -195,7 +198,7 @@ inline Program pool_task(int width = 8, int height = 8, int window = 3) {
 class Chip {
  public:
   explicit Chip(SimOptions options = {}, size_t buffer_bytes = 1 << 19)
-      : simulator(memory, options) {
+      : simulator(simulate(memory, options)) {
     for (const uint32_t address : {kWords, kInput, kWeights, kOperands, kOutput})
       memory.map(address, buffers_[address] = std::vector<std::byte>(buffer_bytes));
   }
@@ -214,12 +217,12 @@ class Chip {
   }
   void run(const std::vector<uint64_t>& words) {
     put(kWords, words);
-    simulator.run_task(kWords, words.size());
+    simulator->run_task(kWords, words.size());
   }
   void run(const Program& program) { run(program.words()); }
 
   SimMemory memory;
-  Simulator simulator;
+  std::unique_ptr<rockchip::SimCore> simulator;
 
  private:
   std::map<uint32_t, std::vector<std::byte>> buffers_;

@@ -136,9 +136,9 @@ TEST(SimulatorValues, BnMultipliesFirstAndWarnsOnlyWhenItRounds) {
                            .set(dpu::DATA_FORMAT::BN_MUL_SHIFT_VALUE_NEG, 1);
   Chip chip;
   EXPECT_THAT(run_on(chip, task, {-10, 2, 100}), ElementsAre(0, 5, 20));
-  EXPECT_THAT(chip.simulator.warnings(), IsEmpty());
+  EXPECT_THAT(chip.simulator->warnings(), IsEmpty());
   run_on(chip, task, {1});
-  EXPECT_THAT(chip.simulator.warnings(), ElementsAre(HasSubstr("BN rounds")));
+  EXPECT_THAT(chip.simulator->warnings(), ElementsAre(HasSubstr("BN rounds")));
 }
 
 TEST(SimulatorValues, LutInterpolatesAndFollowsItsSlopes) {

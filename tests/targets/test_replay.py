@@ -4,11 +4,11 @@ import csv
 import json
 import re
 import shutil
-import struct
 
 import numpy as np
 import pytest
 from support.commands import ROOT, command
+from support.job_words import captured_words, write_job
 
 TYPES = {"int8": "<i1", "fp16": "<f2", "int32": "<i4"}
 TIES = ("even", "away")
@@ -16,25 +16,6 @@ TIES = ("even", "away")
 
 def replay(job, folder, *flags, **options):
     return command("knapper", "replay", job, "-o", folder / "out.bin", *flags, **options)
-
-
-def captured_words(capture):
-    words = [int(line, 16) for line in (capture / "regcmd.hex").read_text().split()]
-    return struct.pack(f"<{len(words)}Q", *words)
-
-
-def write_job(folder, buffers, tasks, output):
-    """`buffers` maps an address to its bytes, or to a count of zeros."""
-    entries = []
-    for address, content in buffers.items():
-        if isinstance(content, int):
-            entries.append({"address": address, "size": content})
-        else:
-            (folder / f"{address}.bin").write_bytes(content)
-            entries.append({"address": address, "size": len(content), "file": f"{address}.bin"})
-    (folder / "job.json").write_text(
-        json.dumps({"buffers": entries, "tasks": tasks, "output": output})
-    )
 
 
 @pytest.mark.parametrize("ties", TIES)
@@ -96,7 +77,7 @@ def test_output_of_a_real_chip(data, tmp_path, ties):
     wanted = buffers[output]
     write_job(
         tmp_path,
-        buffers | {output: len(wanted), 0x100000: captured_words(capture)},
+        buffers | {output: len(wanted), 0x100000: captured_words(capture).tobytes()},
         [{"address": 0x100000, "words": layer["tasks"][0]["words"]}],
         {"address": output, "size": len(wanted)},
     )
@@ -112,22 +93,23 @@ def test_vendor_words_are_accepted(data, tmp_path):
         tasks = json.loads((capture / "layer.json").read_text())["tasks"]
         write_job(
             tmp_path,
-            {0: captured_words(capture), 0xFF000000: 1 << 24},
+            {0: captured_words(capture).tobytes(), 0xFF000000: 1 << 24},
             [{"address": 8 * task["first_word"], "words": task["words"]} for task in tasks],
             {"address": 0xFF000000, "size": 16},
         )
         assert replay(tmp_path, tmp_path, "--strict").stderr == ""
 
 
-def test_register_table_matches_the_reference(data):
+@pytest.mark.parametrize("chip", ["rk3588", "rk3576", "rk3568"])
+def test_register_table_matches_the_reference(data, chip):
     ours = set()
     for entry in (
-        (ROOT / "runtime/npu/chips/rk3588/registers.def").read_text().split("KNAP_REGISTER(")[1:]
+        (ROOT / f"runtime/npu/chips/{chip}/registers.def").read_text().split("KNAP_REGISTER(")[1:]
     ):
         block, name, offset = (part.strip() for part in entry.split(",")[:3])
         for field in re.findall(r"KNAP_FIELD\((\w+), (\d+), (\d+)\)", entry):
             ours.add((block.upper(), name, offset, *field))
-    with open(data / "hardware" / "rk3588-registers.tsv") as table:
+    with open(data / "hardware" / f"{chip}-registers.tsv") as table:
         reference = {tuple(row) for row in list(csv.reader(table, delimiter="\t"))[1:]}
     assert ours <= reference
     # The rest is for the kernel driver alone.

@@ -129,7 +129,8 @@ std::string charts(const Analysis& analysis) {
          "layer before it. A bar leads to its row.</p>" +
          chart(errors, true, &error_text) +
          "<h2>Estimated time, in running order</h2><p><b class=npu>NPU</b>: from a model of one "
-         "core at 1 GHz. <b class=cpu>CPU</b>: timed on one thread of the machine that wrote this "
+         "core at its top clock. <b class=cpu>CPU</b>: timed on one thread of the machine that "
+         "wrote this "
          "page. Your board will differ.</p>" +
          chart(times, false, &time_text);
 }

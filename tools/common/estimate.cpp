@@ -67,9 +67,14 @@ class Estimator {
     return std::max<size_t>(steps_[step]->npu->shares.size(), 1);
   }
 
+  bool ends_job(size_t step) const {
+    const npu::Chip& chip = *program_.model().chip();
+    return chip.ends_job != nullptr && chip.ends_job(*steps_[step]->npu);
+  }
+
   bool starts_job(size_t step) const {
     return step == 0 || !on_npu(step - 1) || std::ranges::count(pauses_, step - 1) > 0 ||
-           cores_of(step) != cores_of(step - 1) ||
+           ends_job(step - 1) || cores_of(step) != cores_of(step - 1) ||
            (cores_of(step) > 1 && !steps_[step]->npu->continues_shares);
   }
 

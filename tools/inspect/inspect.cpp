@@ -32,7 +32,7 @@ void print_words(const Program& program) {
     for (const fb::NpuTask& task : step->npu->tasks) {
       print_result(join_text("== ", printable(describe(*step)), ", task ", number++,
                              "; addresses count from their operands\n",
-                             chip->disassemble(rest.first(task.words()))));
+                             chip->registers().disassemble(rest.first(task.words()))));
       rest = rest.subspan(task.words());
     }
   }

@@ -28,9 +28,13 @@ void replay_command(const ReplayOptions& options, const std::string& output) {
   io::check_writable(output);
   const rockchip::JobFolder job = rockchip::read_job_folder(options.folder);
   io::FileGuard(job.files).claim(output, "-o");
-  const rockchip::JobResult result = in_context(
-      [&] { return options.folder; },
-      [&] { return rockchip::run_job(targets::default_chip(), job, options.simulator); });
+  const rockchip::Chip* chip =
+      job.chip.empty() ? &targets::default_chip() : targets::find_chip(job.chip);
+  require(chip != nullptr, options.folder, ": there is no simulator of the chip '", job.chip,
+          "'; \"chip\" can be ", npu::list_of_chips(&npu::Chip::name));
+  const rockchip::JobResult result =
+      in_context([&] { return options.folder; },
+                 [&] { return rockchip::run_job(*chip, job, options.simulator); });
   for (const std::string& warning : result.warnings) print_message("warning: " + warning);
   io::write_file(output, {result.output});
   print_result(join_text(printable(output), ": ", result.output.size(), " bytes\n"));

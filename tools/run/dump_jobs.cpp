@@ -29,13 +29,13 @@ class JobBuilder {
   static size_t buffer_count(const npu::StepCode& layer) {
     std::set<Base> bases{{fb::NpuBase::Output, 0}};
     for (const npu::Reach& reach : layer.reach()) bases.insert(base_of(reach.base, reach.operand));
-    return bases.size() + 1;  // for the commands
+    return bases.size() + 2;  // for the commands, and for the chip's own tasks
   }
 
   JobFolder build() {
     const View& output = call_.out[0];
     const Base output_base{fb::NpuBase::Output, 0};
-    std::map<Base, std::pair<int64_t, int64_t>> ranges{{output_base, {0, output.bytes()}}};
+    std::map<Base, std::pair<int64_t, int64_t>> ranges{{output_base, {0, output.span_bytes()}}};
     for (const npu::Reach& reach : layer_.reach()) {
       auto& [begin, end] = ranges[base_of(reach.base, reach.operand)];
       begin = std::min(begin, reach.begin);
@@ -43,42 +43,46 @@ class JobBuilder {
     }
     for (const auto& [base, range] : ranges) {
       const auto [begin, end] = range;
-      std::vector<std::byte> bytes = contents(base);
+      std::vector<std::byte> bytes = contents(base, end);
       bytes.insert(bytes.begin(), -begin, std::byte{});
       const int64_t size = std::max<int64_t>(end - begin, std::ssize(bytes));
       addresses_[base] = add_buffer(std::move(bytes), size) - begin;
     }
     add_commands();
+    job_.chip = chip_.name;
+    // For a kernel that does not leave the loading to the tasks.
+    if (chip_.doubts_lut) job_.lut = layer_.code().lut;
     job_.output_address = addresses_[output_base];
     expect(output);
     return std::move(job_);
   }
 
  private:
-  std::vector<std::byte> contents(const Base& base) const {
-    if (base.first == fb::NpuBase::Input) {
-      const View& input = call_.in[base.second];
-      return {input.data, input.data + input.bytes()};
-    }
+  std::vector<std::byte> contents(const Base& base, int64_t end) const {
+    if (base.first == fb::NpuBase::Input) return inputs_from(call_.in[base.second].data, end);
     if (base.first == fb::NpuBase::Data) {
       const auto data = std::as_bytes(std::span(layer_.code().data));
       return {data.begin(), data.end()};
     }
-    if (base.first == fb::NpuBase::Output) return parts_in_place();
+    if (base.first == fb::NpuBase::Output)
+      return inputs_from(call_.out[0].data, call_.out[0].span_bytes());
     std::vector<std::byte> weights(layer_.weight_bytes());
     layer_.pack_weights(weights.data());
     return weights;
   }
 
-  // Parts of a concatenation that their producers wrote straight into the output.
-  std::vector<std::byte> parts_in_place() const {
-    const View& output = call_.out[0];
+  // Several inputs may lie there: the two terms of a sum, or parts of a concatenation that their
+  // producers wrote straight into the output.
+  std::vector<std::byte> inputs_from(const std::byte* first, int64_t reach) const {
     std::vector<std::byte> bytes;
-    for (const View& part : call_.in) {
-      if (part.data < output.data || part.data + part.bytes() > output.data + output.bytes())
+    for (const View& input : call_.in) {
+      if (input.lanes == 0 || input.data + input.span_bytes() <= first ||
+          input.data >= first + reach)
         continue;
-      bytes.resize(output.bytes());
-      std::copy_n(part.data, part.bytes(), bytes.begin() + (part.data - output.data));
+      const std::byte *from = std::max<const std::byte*>(input.data, first),
+                      *to = input.data + input.span_bytes();
+      bytes.resize(std::max<size_t>(bytes.size(), to - first));
+      std::copy(from, to, bytes.begin() + (from - first));
     }
     return bytes;
   }
@@ -93,7 +97,8 @@ class JobBuilder {
   }
 
   void add_commands() {
-    npu::CommandStream stream(chip_);
+    const bool needs_spare = chip_.lut_tasks != nullptr;
+    npu::CommandStream stream(chip_, {}, needs_spare ? add_buffer({}, npu::kSpareBytes) : 0);
     stream.add(layer_.code(), [&](const fb::Relocation& relocation) {
       return addresses_[base_of(relocation.base(), relocation.operand())];
     });
@@ -105,10 +110,10 @@ class JobBuilder {
   }
 
   void expect(const View& output) {
-    job_.output_size = output.bytes();
-    job_.expected.assign(output.data, output.data + output.bytes());
+    job_.output_size = output.span_bytes();
+    job_.expected.assign(output.data, output.data + output.span_bytes());
     const int size = element_bytes(output.type);
-    for (int64_t byte = 0; byte < output.bytes(); ++byte)
+    for (int64_t byte = 0; byte < output.span_bytes(); ++byte)
       job_.mask.push_back(static_cast<std::byte>(!npu::is_padding(output, byte / size)));
     if (output.type != Type::F16) return;
     job_.type = JobFolder::Type::kFp16;

@@ -68,8 +68,11 @@ int run(int argc, char** argv) {
   app.add_flag("--selftest", selftest,
                "Without a model: try each feature of the NPU, and print a report")
       ->excludes(model);
+  std::string chip;
+  app.add_option("--chip", chip, "With --selftest --device sim: the chip to simulate")
+      ->needs("--selftest");
   app.callback([&] {
-    if (selftest) return run_selftest(options.device);
+    if (selftest) return run_selftest(options.device, chip);
     if (options.model.empty()) throw CLI::RequiredError("MODEL.knap");
     if (!options.jobs_folder.empty() && options.device != "sim" && options.device != "npu")
       throw CLI::ValidationError("--dump-jobs", "it needs --device sim or --device npu");

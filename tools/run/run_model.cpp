@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <random>
 
+#include "runtime/fallback.h"
 #include "runtime/io/npy.h"
 #include "support/file_guard.h"
 #include "tools/common/console.h"
@@ -129,28 +130,28 @@ class Runner {
  public:
   Runner(const RunOptions& options, const std::shared_ptr<const Program>& program, Arrays inputs)
       : options_(options),
-        executor_(program, options.threads, policy_for(options, *program)),
+        executor_(start_executor(program, options.threads, policy_for(options, *program))),
         inputs_(std::move(inputs)),
         outputs_(io::arrays_for(plan().outputs)) {}
 
   void run() {
     print_new_warnings();
-    io::run(executor_, inputs_, outputs_);
-    json_ = {{"threads", executor_.threads()}, {"kernels", executor_.program().kernels().name}};
+    io::run(*executor_, inputs_, outputs_);
+    json_ = {{"threads", executor_->threads()}, {"kernels", executor_->program().kernels().name}};
     if (writes_outputs(options_)) write_outputs();
     if (options_.profile) profile();
     if (options_.bench_runs > 0) bench();
     print_new_warnings();
-    json_["device"] = executor_.device_name();
+    json_["device"] = executor_->device_name();
     print_result(options_.json ? json_text(json_) : text_);
   }
 
  private:
-  const fb::PlanT& plan() const { return executor_.program().plan(); }
+  const fb::PlanT& plan() const { return executor_->program().plan(); }
 
   void print_new_warnings() {
-    for (; warnings_printed_ < executor_.warnings().size(); ++warnings_printed_)
-      print_message("warning: " + executor_.warnings()[warnings_printed_]);
+    for (; warnings_printed_ < executor_->warnings().size(); ++warnings_printed_)
+      print_message("warning: " + executor_->warnings()[warnings_printed_]);
   }
 
   void write_outputs() {
@@ -161,7 +162,7 @@ class Runner {
             "); give -o another");
     for (size_t i = 0; i < outputs_.size(); ++i) {
       const std::string path = output_path(options_, i);
-      const View output = View::dense({outputs_[i].type.type, executor_.output_shapes()[i]},
+      const View output = View::dense({outputs_[i].type.type, executor_->output_shapes()[i]},
                                       outputs_[i].data.data());
       io::write_npy(path, output);
       text_ += printable(join_text(path, ": '", plan().outputs[i]->name, "' ", output)) + "\n";
@@ -173,7 +174,7 @@ class Runner {
     std::vector<double> times(options_.bench_runs);
     for (double& time : times) {
       const auto start = Clock::now();
-      io::run(executor_, inputs_, outputs_);
+      io::run(*executor_, inputs_, outputs_);
       time = milliseconds_since(start);
     }
     const auto [fastest, slowest] = std::ranges::minmax(times);
@@ -184,23 +185,23 @@ class Runner {
     text_ += fmt::format(
         "median {:.3f} ms ({:.3f} to {:.3f}), measured over {} runs on {} thread(s) with {} "
         "kernels, device {}\n",
-        median(times), fastest, slowest, times.size(), executor_.threads(),
-        executor_.program().kernels().name, executor_.device_name());
+        median(times), fastest, slowest, times.size(), executor_->threads(),
+        executor_->program().kernels().name, executor_->device_name());
   }
 
   void profile() {
-    const std::vector<Layer> layers = layers_of(executor_.program());
+    const std::vector<Layer> layers = layers_of(executor_->program());
     std::vector<std::vector<double>> times(layers.size());
     const int runs = std::max(options_.bench_runs, options_.device == "sim" ? 1 : kProfileRuns);
-    executor_.set_layer_by_layer(true);
+    executor_->set_layer_by_layer(true);
     for (int run = 0; run < runs; ++run) {
       auto start = Clock::now();
-      io::run(executor_, inputs_, outputs_, [&](size_t step, const Call&) {
+      io::run(*executor_, inputs_, outputs_, [&](size_t step, const Call&) {
         times[step].push_back(milliseconds_since(start));
         start = Clock::now();
       });
     }
-    executor_.set_layer_by_layer(false);
+    executor_->set_layer_by_layer(false);
     double total = 0;
     for (const auto& samples : times) total += median(samples);
     text_ += fmt::format("{:>8} {:>6} {:>7}  {:<9} {:<28} {:<8} {:<18} {}\n", "ms", "share",
@@ -208,7 +209,7 @@ class Runner {
     for (size_t i = 0; i < layers.size(); ++i) {
       const Layer& layer = layers[i];
       const double time = median(times[i]);
-      const char* device = executor_.on_npu(i) ? executor_.device_name() : "cpu";
+      const char* device = executor_->on_npu(i) ? executor_->device_name() : "cpu";
       const std::string rate =
           layer.macs > 0 ? fmt::format("{:.0f}", static_cast<double>(layer.macs) / time / 1e6) : "";
       text_ += fmt::format("{:8.3f} {:5.1f}% {:>7}  {:<9} {:<28} {:<8} {:<18} {}\n", time,
@@ -223,7 +224,7 @@ class Runner {
   }
 
   const RunOptions& options_;
-  Executor executor_;
+  std::unique_ptr<Executor> executor_;
   Arrays inputs_;
   Arrays outputs_;
   Json json_;

@@ -24,6 +24,7 @@ struct RunOptions {
 };
 
 void run_model(const RunOptions& options);
-void run_selftest(const std::string& device);
+// `chip` counts only for the simulator, and may be empty.
+void run_selftest(const std::string& device, const std::string& chip);
 
 }  // namespace knap::tools

@@ -13,7 +13,7 @@ from .. import _commands, _native
 from .._commands import StrPath, path_text
 from .._errors import Error, warn
 from ._conversion import Conversion, Source, as_json, inspect, naming_weights
-from ._runtime import CHIPS, Runtime, is_target, warn_of_unknown, with_status
+from ._runtime import Runtime, is_target, warn_of_unknown, with_status
 
 _TIMED_RUNS = 10
 
@@ -62,10 +62,7 @@ class RKNN(Runtime):
     ) -> None:
         """`build` checks the options, and warns of each that it does not honour."""
         if target_platform is not None and not is_target(str(target_platform)):
-            raise Error(
-                f"there is no back end for {target_platform!r}; use target_platform='cpu', which "
-                f"runs on any board, or {' or '.join(map(repr, CHIPS))}"
-            )
+            raise Error(_native.why_unsupported(str(target_platform).lower()))
         named = {"mean_values": mean_values, "std_values": std_values}
         self._configs = {**named, "target_platform": target_platform, **options}
 
@@ -213,7 +210,7 @@ class RKNN(Runtime):
             time := inspect(self._compiled())["estimated_npu_ms"]
         ):
             text += (
-                f"estimate, not measured: {time:.3f} ms on one NPU core at 1 GHz; the CPU's "
+                f"estimate, not measured: {time:.3f} ms on one NPU core at its top clock; the CPU's "
                 "layers come on top\n"
             )
         if is_print:

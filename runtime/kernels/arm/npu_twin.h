@@ -109,8 +109,8 @@ inline void add_like_npu(const NpuPair& shared, const int8_t* a, const int8_t* b
   const NpuPair sum = shared;
   const OutputConverter output(sum.output);
   const auto scaled = [&](int16x4_t x, int16x4_t y) {
-    return output.scale(
-        vmlal_n_s16(vmull_n_s16(x, kNpuSumGain), y, static_cast<int16_t>(sum.gain_b)));
+    return output.scale(vmlal_n_s16(vmull_n_s16(x, static_cast<int16_t>(sum.gain_a)), y,
+                                    static_cast<int16_t>(sum.gain_b)));
   };
   ptrdiff_t i = 0;
   for (; i + 8 <= count; i += 8) {

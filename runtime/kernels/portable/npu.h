@@ -55,7 +55,7 @@ inline void npu_add(const NpuPair& shared, const int8_t* a, const int8_t* b, int
                     ptrdiff_t count) {
   const NpuPair sum = shared;
   for (ptrdiff_t i = 0; i < count; ++i) {
-    out[i] = convert_output((a[i] - sum.zero_a) * kNpuSumGain + (b[i] - sum.zero_b) * sum.gain_b,
+    out[i] = convert_output((a[i] - sum.zero_a) * sum.gain_a + (b[i] - sum.zero_b) * sum.gain_b,
                             sum.output);
   }
 }

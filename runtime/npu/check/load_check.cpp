@@ -71,6 +71,10 @@ class LoadCheck {
       if (offload_.runs(step)) kinds.emplace_back(kind_of(program_, step), step);
     }
     std::ranges::sort(kinds);
+    std::ranges::stable_partition(kinds, [&](const auto& kind) {
+      return !offload_.device().chip().doubts_lut ||
+             program_.npu_code(kind.second)->code().lut.empty();
+    });
     std::vector<size_t> steps(kinds.size());
     std::ranges::transform(kinds, steps.begin(), [](const auto& kind) { return kind.second; });
     return steps;

@@ -10,11 +10,14 @@
 namespace knap::npu {
 namespace {
 
+// With the gaps between its surfaces.
+int64_t stored_count(const View& view) { return view.span_bytes() / element_bytes(view.type); }
+
 class Noise {
  public:
   // Bytes are mostly near `centre`, as in real activations: wider ones would saturate the layer.
   void fill(const View& view, int centre) {
-    const int64_t count = view.stored_shape().count();
+    const int64_t count = stored_count(view);
     for (int64_t index = 0; index < count; ++index) {
       state_ = state_ * 6364136223846793005U + 1442695040888963407U;
       const int value = static_cast<int>(state_ >> 55) - 256;
@@ -32,7 +35,7 @@ class Noise {
 };
 
 bool same_values(const View& actual, const View& twin, bool exactly) {
-  if (std::memcmp(actual.data, twin.data, twin.bytes()) == 0) return true;
+  if (std::memcmp(actual.data, twin.data, twin.span_bytes()) == 0) return true;
   const float tolerance = twin.type == Type::F16 && !exactly ? fp16_tolerance(twin) : 0;
   const auto same = [&](int64_t index) {
     if (twin.type == Type::I8) return actual.data[index] == twin.data[index];
@@ -40,7 +43,7 @@ bool same_values(const View& actual, const View& twin, bool exactly) {
     const float wanted = half_to_float(twin.as<uint16_t>()[index]);
     return !std::isfinite(wanted) || std::abs(got - wanted) <= tolerance;
   };
-  const int64_t count = twin.stored_shape().count();
+  const int64_t count = stored_count(twin);
   for (int64_t index = 0; index < count; ++index) {
     if (!same(index) && !is_padding(twin, index)) return false;
   }
@@ -49,8 +52,8 @@ bool same_values(const View& actual, const View& twin, bool exactly) {
 
 // A tensor in the arena, and what it once held.
 struct Snapshot {
-  Snapshot(uint32_t index, const View& view) : tensor(index), place(view), copy(view.bytes()) {
-    std::memcpy(copy.data(), place.data, place.bytes());
+  Snapshot(uint32_t index, const View& view) : tensor(index), place(view), copy(view.span_bytes()) {
+    std::memcpy(copy.data(), place.data, place.span_bytes());
   }
 
   uint32_t tensor;
@@ -79,7 +82,7 @@ class StretchCheck {
     for (int attempt = 0; attempt < kMaxInterruptions; ++attempt) {
       for (const Snapshot& input : inputs_) {
         offload_.lend(input.tensor);
-        std::memcpy(input.place.data, input.copy.data(), input.place.bytes());
+        std::memcpy(input.place.data, input.copy.data(), input.place.span_bytes());
       }
       const Outcome outcome = jobs();
       if (outcome != Outcome::kInterrupted) return outcome == Outcome::kDone;
@@ -100,7 +103,9 @@ class StretchCheck {
   bool outputs_agree(bool exactly) const {
     return std::ranges::all_of(expected_, [&](const Snapshot& output) {
       offload_.show(output.tensor);
-      return same_values(output.place, View::dense(output.place, output.copy.data()), exactly);
+      return same_values(output.place,
+                         View::with_pitch(output.place, output.place.pitch(), output.copy.data()),
+                         exactly);
     });
   }
 
@@ -108,8 +113,9 @@ class StretchCheck {
   const fb::StepT& step_at(size_t step) const { return *program_.plan().steps[step]; }
 
   View view(uint32_t tensor) const {
-    return View::dense(program_.view(tensor),
-                       offload_.arena().data() + program_.plan().tensors[tensor]->offset);
+    View placed = program_.view(tensor);
+    placed.data = offload_.arena().data() + program_.plan().tensors[tensor]->offset;
+    return placed;
   }
 
   // Outputs too, so that an NPU which writes nothing does not pass with the twin's result.
@@ -184,7 +190,7 @@ Verdict check_stretch(Offload& offload, const Schedule& schedule, const Stretch&
 float fp16_tolerance(const View& twin) {
   constexpr float kFourSteps = 0x1p-8F;
   float largest = 0x1p-14F;  // below it the steps stop shrinking
-  const int64_t count = twin.stored_shape().count();
+  const int64_t count = stored_count(twin);
   for (int64_t index = 0; index < count; ++index) {
     const float size = std::abs(half_to_float(twin.as<uint16_t>()[index]));
     if (size > largest && std::isfinite(size) && !is_padding(twin, index)) largest = size;
@@ -192,11 +198,11 @@ float fp16_tolerance(const View& twin) {
   return largest * kFourSteps;
 }
 
-bool is_padding(const TensorType& type, int64_t index) {
-  const int64_t channels = type.shape[1];
-  const int64_t block =
-      index / (type.shape[2] * type.shape[3] * type.lanes) % ceil_div(channels, type.lanes);
-  return block * type.lanes + index % type.lanes >= channels;
+bool is_padding(const View& view, int64_t index) {
+  const int64_t channels = view.shape[1], atom = index / view.lanes;
+  const int64_t block = atom / view.pitch() % ceil_div(channels, view.lanes);
+  return block * view.lanes + index % view.lanes >= channels ||
+         atom % view.pitch() >= view.shape.count(2, 4);
 }
 
 }  // namespace knap::npu

@@ -20,6 +20,6 @@ Verdict check_stretch(Offload& offload, const Schedule& schedule, const Stretch&
 float fp16_tolerance(const View& twin);
 
 // Whether the element that is stored `index`th in a blocked tensor only fills up its block.
-bool is_padding(const TensorType& type, int64_t index);
+bool is_padding(const View& view, int64_t index);
 
 }  // namespace knap::npu

@@ -9,7 +9,9 @@ namespace {
 std::string chip_in_device_tree(System& system) {
   std::string names = system.read_text("/proc/device-tree/compatible");
   for (const Chip* chip : chips()) {
-    if (names.find(chip->compatible) != std::string::npos) return std::string(chip->compatible);
+    for (const std::string_view name : chip->compatibles) {
+      if (!name.empty() && names.find(name) != std::string::npos) return std::string(name);
+    }
   }
   if (names.ends_with('\0')) names.pop_back();
   return names.substr(names.rfind('\0') + 1);
@@ -36,7 +38,9 @@ std::string chip_in_sysfs(System& system, const std::string& node, const std::st
 
 const Chip& chip_called(const std::string& name) {
   for (const Chip* chip : chips()) {
-    if (name.starts_with(chip->compatible)) return *chip;
+    for (const std::string_view start : chip->compatibles) {
+      if (!start.empty() && name.starts_with(start)) return *chip;
+    }
   }
   fail(KNAP_ERROR_DEVICE, "this chip is '", name, "', not an ", list_of_chips(&Chip::title));
 }

@@ -27,13 +27,13 @@ constexpr std::array<NodeFamily, 4> kNodeFamilies = {{{"/dev/accel", "accel", "a
 // Null if the node is no NPU's.
 std::unique_ptr<Device> device_of(Node node, const NodeFamily& family, const std::string& name) {
   // Any other request means something else to a GPU or a display.
-  const std::string driver = family.drm ? node.drm_name() : "rknpu";
+  const std::string driver = family.drm ? node.drm_driver().name : "rknpu";
   if (driver != "rocket" && driver != "rknpu") return nullptr;
   System& system = node.system();
   const Chip& chip = confirmed_chip(system, join_text("/sys/class/", family.sysfs_class, "/", name),
                                     driver == "rocket" ? "rocket" : "RKNPU");
-  const Board board{
-      chip, join_text(chip.compatible, ", Linux ", system.read_text("/proc/sys/kernel/osrelease"))};
+  const Board board{chip, join_text(chip.compatibles[0], ", Linux ",
+                                    system.read_text("/proc/sys/kernel/osrelease"))};
   if (driver == "rocket") return make_rocket_device(std::move(node), board);
   return make_rknpu_device(std::move(node), family.drm ? RknpuNode::kDrm : RknpuNode::kMisc, board);
 }

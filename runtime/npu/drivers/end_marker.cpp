@@ -20,7 +20,7 @@ EndMarker::EndMarker(Device& device)
   fb::NpuCodeT code;
   code.words = device.chip().marker_task(&bytes[kWeights], address + kWeights, address + kSource,
                                          address + kCopy);
-  code.tasks.emplace_back(code.words.size(), kConvolutionBlocks);
+  code.tasks.emplace_back(code.words.size(), device.chip().convolution_blocks);
   CommandStream stream(device.chip());
   stream.add(code, [](const fb::Relocation&) { return 0U; });
   stream.end_job();

@@ -32,11 +32,11 @@ int Node::request(uint32_t number, void* argument) const {
   return result;
 }
 
-std::string Node::drm_name() const {
+Node::Driver Node::drm_driver() const {
   std::array<char, 32> name{};
   DrmVersion version{.name = {name.size() - 1, name.data()}};
   if (request(request_number(kBothWays, kDrmRequests, 0, sizeof version), &version) < 0) return {};
-  return name.data();
+  return {name.data(), {version.numbers[0], version.numbers[1]}};
 }
 
 std::span<std::byte> Node::map(std::span<const uint64_t> offsets, size_t part_bytes) const {

@@ -33,8 +33,11 @@ class Node {
 
   // Asks again when a signal interrupts it. Below 0 it is minus the error number.
   int request(uint32_t number, void* argument) const;
-  // The kernel driver's name; empty if this is no DRM node.
-  std::string drm_name() const;
+  struct Driver {
+    std::string name;  // empty if this is no DRM node
+    std::pair<int, int> version;
+  };
+  Driver drm_driver() const;
   // Throws on failure.
   std::span<std::byte> map(std::span<const uint64_t> offsets, size_t part_bytes) const;
 

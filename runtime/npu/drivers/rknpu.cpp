@@ -170,13 +170,14 @@ class Rknpu final : public Device {
         file_(std::make_shared<const File>(File{std::move(node), kind})),
         identity_(join_text("rknpu ", file_->checked_version(), " on ", board.description)) {
     records_.push_back(create_records());
+    // Left to itself, the kernel might pick one that must not be used.
+    if (chip_.cores == 1) own_core_ = 1;
   }
 
   const Chip& chip() const override { return chip_; }
   std::string name() const override { return "rknpu"; }
   std::string identity() const override { return identity_; }
   bool can_pool() const override { return true; }
-  bool can_mix_tasks() const override { return true; }
   // All files have one address space, and a job names no buffers.
   bool shares_buffers() const override { return true; }
   std::unique_ptr<DeviceBuffer> allocate(size_t bytes, Syncs /*syncs*/) override {

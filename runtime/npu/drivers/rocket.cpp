@@ -1,4 +1,5 @@
-// The mainline kernel's driver.
+// The mainline kernel's driver, and those patched from it.
+#include <array>
 #include <vector>
 
 #include "runtime/core/error.h"
@@ -27,6 +28,18 @@ struct JobRecord {
   uint64_t tasks, read_handles, written_handles;
   uint32_t task_count, task_bytes, read_count, written_count;
 };
+// What two patched kernels read beyond it.
+struct FlaggedJobRecord {
+  JobRecord job;
+  uint32_t flags, reserved;
+};
+struct JobRecordWithLut {
+  JobRecord job;
+  uint64_t task_records;  // unread, but 0 would start each task by itself
+  uint32_t last_interrupts, reserved;
+  uint64_t lut;
+  uint32_t lut_entries, padding;
+};
 struct Submit {
   uint64_t jobs;
   uint32_t job_count, job_bytes;
@@ -50,6 +63,24 @@ constexpr int64_t kCleanUpNanoseconds = 100'000'000;
 // Each part of a buffer costs a request when it is synchronised, and a lock in every job.
 constexpr int64_t kMostParts = 64, kSmallestPart = 32 << 10;
 constexpr int64_t kOtherBuffers = 8;
+
+constexpr uint32_t kOneKick = 1, kDpuInterrupts = 0x300;
+constexpr size_t kKernelLutHalf = kLutHalfEntries + 2;  // the last entry three times
+
+using Kick = RocketSeries::Kick;
+
+RocketSeries series_of(const Node& node, const Chip& chip) {
+  const auto has_parameter = [&](const char* name) {
+    return !node.system().read_text(join_text("/sys/module/rocket/parameters/", name)).empty();
+  };
+  const auto [major, minor] = node.drm_driver().version;
+  const RocketSeries series = chip.rocket_series({{major, minor}, has_parameter});
+  if (series.refusal != nullptr) {
+    fail(KNAP_ERROR_DEVICE, "this 'rocket' driver, version ", major, ".", minor,
+         ", is unsafe on the ", chip.title, ": ", series.refusal);
+  }
+  return series;
+}
 
 uint64_t user_pointer(const void* pointer) { return reinterpret_cast<uintptr_t>(pointer); }
 
@@ -137,8 +168,10 @@ class Rocket final : public Device {
  public:
   Rocket(Node node, const Board& board)
       : chip_(board.chip),
+        series_(series_of(node, chip_)),
         file_{std::move(node)},
-        identity_("rocket on " + board.description),
+        identity_(join_text("rocket", series_.kick == Kick::kEachTask ? "" : " with whole jobs",
+                            " on ", board.description)),
         marker_(*this) {
     tasks_.reserve(chip_.max_job_tasks + 1);
     handles_.reserve(kMostParts + kOtherBuffers);
@@ -148,9 +181,16 @@ class Rocket final : public Device {
   std::string name() const override { return "rocket"; }
   std::string identity() const override { return identity_; }
   // It waits for the DPU's interrupt only.
-  bool can_pool() const override { return false; }
-  // Nobody has reported it, and it might hang.
-  bool can_mix_tasks() const override { return false; }
+  bool can_pool() const override { return series_.kick != Kick::kEachTask; }
+
+  JobRules job_rules() const override {
+    // Nobody has reported mixed tasks on the stock driver, and they might hang.
+    return {.mixes_tasks = can_pool(),
+            .pools_beside_lut = series_.kick != Kick::kWholeJobByFlag,
+            .takes_lut = series_.kick == Kick::kWholeJobWithLut,
+            .time_out_microseconds = series_.time_out_microseconds,
+            .trailer = can_pool() ? std::optional(marker_.task()) : std::nullopt};
+  }
 
   std::unique_ptr<DeviceBuffer> allocate(size_t wanted, Syncs syncs) override {
     const auto bytes = static_cast<int64_t>(with_spare_room(wanted));
@@ -168,6 +208,10 @@ class Rocket final : public Device {
   // A job that timed out, or that the kernel dropped, looks finished. Only the marker tells.
   Outcome run(const Job& job) override {
     if (file_.job_may_be_running) fail(KNAP_ERROR_DEVICE, "an earlier NPU job never ended");
+    const auto unlock = [](const Node* node) { node->system().unlock(node->fd()); };
+    if (series_.runs_alone) file_.node.system().lock(file_.node.fd());
+    const std::unique_ptr<const Node, decltype(unlock)> held(series_.runs_alone ? &file_.node
+                                                                                : nullptr);
     marker_.renew();
     marker_.buffer().to_device();
     submit(job);
@@ -198,11 +242,29 @@ class Rocket final : public Device {
                            .task_bytes = sizeof(TaskRecord),
                            .read_count = static_cast<uint32_t>(read),
                            .written_count = static_cast<uint32_t>(handles_.size() - read)};
+    // One kick fetches ahead, which a job that loads the LUT must not.
+    if (series_.kick == Kick::kWholeJobByFlag)
+      return start(FlaggedJobRecord{record, job.may_prefetch() ? kOneKick : 0});
+    if (series_.kick == Kick::kEachTask) return start(record);
+    std::array<int16_t, 2 * kKernelLutHalf> lut{};
+    for (size_t i = 0; !job.lut.empty() && i < lut.size(); ++i)
+      lut[i] = job.lut[i / kKernelLutHalf * kLutHalfEntries +
+                       std::min<size_t>(i % kKernelLutHalf, kLutHalfEntries - 1)];
+    start(JobRecordWithLut{.job = record,
+                           .task_records = marker_.task().address,
+                           .last_interrupts = kDpuInterrupts,
+                           .lut = job.lut.empty() ? 0 : user_pointer(lut.data()),
+                           .lut_entries = job.lut.empty() ? 0 : static_cast<uint32_t>(lut.size())});
+  }
+
+  template <class Record>
+  void start(const Record& record) {
     Submit request{user_pointer(&record), 1, sizeof record};
     check_request(file_.node.request(kSubmit, &request), "start a job");
   }
 
   const Chip& chip_;
+  RocketSeries series_;
   File file_;
   std::string identity_;
   EndMarker marker_;

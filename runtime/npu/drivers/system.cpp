@@ -2,6 +2,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
 
@@ -46,6 +47,10 @@ class Linux final : public System {
     return or_error(::ioctl(fd, request, argument));
   }
   void close(int fd) override { ::close(fd); }
+  void lock(int fd) override {
+    while (flock(fd, LOCK_EX) < 0 && errno == EINTR) continue;
+  }
+  void unlock(int fd) override { flock(fd, LOCK_UN); }
 
   std::byte* map(int fd, std::span<const uint64_t> offsets, size_t part_bytes) override {
     const size_t bytes = offsets.size() * part_bytes;

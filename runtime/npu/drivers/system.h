@@ -19,6 +19,9 @@ class System {
   virtual int open(const std::string& path) = 0;
   virtual int ioctl(int fd, uint32_t request, void* argument) = 0;
   virtual void close(int fd) = 0;
+  // Waits until no other open file of the node, in any process, holds the lock.
+  virtual void lock(int fd) = 0;
+  virtual void unlock(int fd) = 0;
   // The parts of the file at these offsets, one after another, shared and writable. Null on
   // failure.
   virtual std::byte* map(int fd, std::span<const uint64_t> offsets, size_t part_bytes) = 0;

@@ -22,13 +22,14 @@ struct Stretch {
   Recipe recipe;
   std::vector<Sieve> sieves = {};
   bool all_pass = false;
+  int64_t lanes = kLanes;  // the bytes from one prediction to the next
 
   void set_sieves(float least) {
     sieves.clear();
     all_pass = false;
     for (const uint32_t result : recipe.results) {
       const Term& term = recipe.terms[result];
-      const int64_t block = term.address / kLanes * kLanes;
+      const int64_t block = term.address / lanes * lanes;
       if (sieves.empty() || sieves.back().address != block)
         sieves.emplace_back(Sieve{block, {}}).limits.fill(INT8_MAX);
       const ptrdiff_t failing =
@@ -40,11 +41,12 @@ struct Stretch {
     }
   }
 
+  template <size_t Width>
   bool passes(const std::byte* pixel) const {
     Lanes above{};
     for (const Sieve& sieve : sieves) {
-      Lanes bytes, limits;
-      std::memcpy(&bytes, pixel + sieve.address, kLanes);
+      Lanes bytes{}, limits;
+      std::memcpy(&bytes, pixel + sieve.address, Width);
       std::memcpy(&limits, sieve.limits.data(), kLanes);
       above |= bytes > limits;
     }
@@ -80,8 +82,10 @@ class TracedFields : public Fields {
       if (least != sieved_for_) stretch.set_sieves(least);
       const std::byte* pixel = executor_.arena();
       for (size_t prediction = stretch.first; prediction < stretch.end;
-           ++prediction, pixel += kLanes) {
-        if (stretch.passes(pixel)) predictions.push_back(prediction);
+           ++prediction, pixel += stretch.lanes) {
+        if (stretch.lanes == kLanes ? stretch.passes<kLanes>(pixel)
+                                    : stretch.passes<kLanes / 2>(pixel))
+          predictions.push_back(prediction);
       }
     }
     sieved_for_ = least;
@@ -118,12 +122,13 @@ std::optional<Stretch> stretch_from(Tail& tail, const FieldsWanted& wanted, size
     const std::optional<Recipe> there = recipe_of(middle);
     (there && recipe->leads_to(*there, static_cast<int64_t>(middle - first)) ? last : end) = middle;
   }
+  const int64_t lanes = recipe->terms[recipe->results.at(0)].step == kLanes ? kLanes : kLanes / 2;
   const auto can_sieve = [&](uint32_t result) {
     const Term& term = recipe->terms[result];
-    return term.kind == Term::Kind::kByte && (term.step == kLanes || last == first);
+    return term.kind == Term::Kind::kByte && (term.step == lanes || last == first);
   };
   if (wanted.are_scores && !std::ranges::all_of(recipe->results, can_sieve)) return std::nullopt;
-  return Stretch{first, last + 1, std::move(*recipe)};
+  return Stretch{.first = first, .end = last + 1, .recipe = std::move(*recipe), .lanes = lanes};
 }
 
 }  // namespace

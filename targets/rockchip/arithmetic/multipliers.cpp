@@ -78,10 +78,11 @@ int16_t multiplier(double gain, int shift) {
   return static_cast<int16_t>(std::nearbyint(std::ldexp(gain, shift)));
 }
 
-std::optional<fb::NpuScale> output_scale(double count, fb::Quant to) {
+std::optional<fb::NpuScale> output_scale(const Arithmetic& rules, double count, fb::Quant to) {
   const int shift = shift_for(count / to.scale());
   if (shift < 0) return std::nullopt;
-  return fb::NpuScale(multiplier(count / to.scale(), shift), shift, static_cast<int8_t>(to.zero()));
+  const int scale = multiplier(count / to.scale(), shift) | (rules.avoids_ties ? 1 : 0);
+  return fb::NpuScale(static_cast<int16_t>(scale), shift, static_cast<int8_t>(to.zero()));
 }
 
 std::optional<Scaling> scale_to_counts(const ir::Graph& graph, const ir::Node& conv, double count,

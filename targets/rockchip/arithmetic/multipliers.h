@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/ir/graph.h"
+#include "targets/rockchip/arithmetic/rules.h"
 
 namespace knap::rockchip {
 
@@ -9,7 +10,7 @@ namespace knap::rockchip {
 int shift_for(double gain);
 int16_t multiplier(double gain, int shift);
 // From counts whose real value is `count` to bytes. Nothing if that takes too large a gain.
-std::optional<fb::NpuScale> output_scale(double count, fb::Quant to);
+std::optional<fb::NpuScale> output_scale(const Arithmetic& rules, double count, fb::Quant to);
 
 struct Scaling {
   std::vector<int16_t> multipliers;

@@ -18,10 +18,12 @@ struct ConvArithmetic {
 };
 
 // Nothing if the multipliers cannot express it.
-std::optional<ConvArithmetic> arithmetic_of(const ir::Graph& graph, const ir::Node& conv);
+std::optional<ConvArithmetic> arithmetic_of(const Arithmetic& rules, const ir::Graph& graph,
+                                            const ir::Node& conv);
 // Likewise for a convolution without an activation whose result, with a residual added, is `to`.
-std::optional<ConvArithmetic> arithmetic_with_sum(const ir::Graph& graph, const ir::Node& conv,
-                                                  fb::Quant residual, fb::Quant to);
+std::optional<ConvArithmetic> arithmetic_with_sum(const Arithmetic& rules, const ir::Graph& graph,
+                                                  const ir::Node& conv, fb::Quant residual,
+                                                  fb::Quant to);
 
 // Adds the convolution with this arithmetic.
 ir::ValueId add_lowered(ir::Graph& graph, const ir::Node& conv, ConvArithmetic arithmetic,

@@ -2,7 +2,6 @@
 #include <utility>
 
 #include "targets/rockchip/layers/layer.h"
-#include "targets/rockchip/schedule/elements.h"
 
 namespace knap::rockchip {
 namespace {
@@ -22,10 +21,14 @@ class Concat {
       if (channel % part.lanes != 0)
         return refusal("the NPU joins channels only in whole blocks of ", part.lanes);
       channel += part.shape[1];
+      const bool ends_tensor = index + 1 == question.in.size() && part.shape[0] == 1;
+      if (!ends_tensor && element_overhang(question.chip, one_image_of(part), Work::kCopy) > 0)
+        return refusal("the NPU's copy of one part would run into the next");
       const bool is_new = seen.insert(question.node.inputs[index]).second;
       if (part.bytes() == 0 || (is_new && is_likely_in_place(question, index))) continue;
       offer.microseconds += time_to_copy(question, part);
-      offer.tasks += part.shape[0] * element_task_count(question.chip, one_image_of(part));
+      offer.tasks +=
+          part.shape[0] * element_task_count(question.chip, one_image_of(part), Work::kCopy);
     }
     offer.needs_step = offer.tasks > 0;
     offer.divides = is_one_cube(question.chip, question.out);
@@ -37,7 +40,8 @@ class Concat {
     for (size_t index = 0; index < layer.in.size(); ++index) {
       const Operand& part = layer.in[index];
       const TensorType image = one_image_of(part);
-      const int64_t offset = std::exchange(start, start + image.bytes());
+      const int64_t offset = std::exchange(
+          start, start + image.stored_shape()[1] * layer.out.strides[1] * element_bytes(part.type));
       if (part.bytes() == 0 || part.offset == layer.out.offset + offset) continue;
       for (int64_t n = 0; n < part.shape[0]; ++n) {
         add_element_tasks(layer.chip, image, layer.rows, layer.image_of_input(index, n),
@@ -45,6 +49,12 @@ class Concat {
       }
       code.microseconds += layer.share_of(time_to_copy(layer, part));
     }
+  }
+
+  static Padding padding(const Layer& layer) {
+    const TensorType last = one_image_of(layer.in.back());
+    const int64_t channels = element_overhang(layer.chip, last, Work::kCopy);
+    return {channels, {{layer.in.size() - 1, channels}}};
   }
 
  private:
@@ -72,8 +82,7 @@ class Concat {
     if (index + 1 == question.in.size() || producer->assignment.arithmetic != ir::Device::kNpu)
       return true;
     const Operand& own = question.in[index];
-    return padding_of(layer_of(question.chip, graph, *producer, own.type)).channels <=
-           round_up(own.shape[1], own.lanes);
+    return padding_of(layer_of(question.chip, graph, *producer, own.type)).written == 0;
   }
 };
 

@@ -4,6 +4,7 @@
 
 #include "runtime/core/half.h"
 #include "targets/rockchip/arithmetic/half_table.h"
+#include "targets/rockchip/arithmetic/lut.h"
 #include "targets/rockchip/arithmetic/requant.h"
 #include "targets/rockchip/layers/layer.h"
 
@@ -20,7 +21,7 @@ class Convolution {
     if (const char* sentence = first_broken(chip.conv_limits, shape)) return refusal(sentence);
     const bool is_quantized = question.graph[question.node.outputs[0]].type == Type::I8;
     const auto arithmetic =
-        is_quantized ? arithmetic_of(question.graph, question.node) : std::nullopt;
+        is_quantized ? arithmetic_of(chip.arithmetic, question.graph, question.node) : std::nullopt;
     if (is_quantized && !arithmetic)
       return refusal("its scales are outside the range of the NPU's multipliers");
 
@@ -44,17 +45,19 @@ class Convolution {
     } else if (has_half_table) {
       offer.unproven =
           "an FP16 table whose results are held with an offset is not proven on silicon";
+    } else if (has_lut && !chip.shortcuts.fused_tables) {
+      offer.unproven = "a table inside a convolution is not proven on silicon";
     } else if (conv.pairs_rows()) {
       offer.unproven = "computing two rows at once is not proven on silicon";
     }
     return offer;
   }
 
-  static std::optional<ir::ValueId> lower(const Chip& /*chip*/, ir::Graph& graph,
+  static std::optional<ir::ValueId> lower(const Chip& chip, ir::Graph& graph,
                                           const ir::Node& node) {
     if (graph[node.outputs[0]].type != Type::I8 || node.as<fb::ConvT>()->npu_requant != nullptr)
       return std::nullopt;
-    std::optional<ConvArithmetic> arithmetic = arithmetic_of(graph, node);
+    std::optional<ConvArithmetic> arithmetic = arithmetic_of(chip.arithmetic, graph, node);
     return arithmetic ? std::optional(add_lowered(graph, node, std::move(*arithmetic)))
                       : std::nullopt;
   }
@@ -75,18 +78,26 @@ class Convolution {
           layer.chip.encode_convolution(pass, tile, code);
           tile.first_kernel += pass.problem.kernels;
         }
-        pass.input.offset += pass.problem.in_channels * layer.in[0].shape.count(2, 4) *
-                             element_bytes(layer.out.type);
+        pass.input.offset +=
+            pass.problem.in_channels * pass.input.pitch * element_bytes(layer.out.type);
         code.microseconds += layer.chip.costs.convolution(pass.problem, !code.lut.empty());
       }
     }
+    if (layer.chip.npu.doubts_lut && !code.lut.empty()) code.without_lut = without_lut(layer);
   }
 
   static Padding padding(const Layer& layer) {
     const Convolution conv(layer);
-    Padding padding{conv.pairs_rows() ? layer.out.lanes : conv.packed_.kernels};
-    if (conv.shape_.depthwise()) padding.input = 0;
-    if (conv.has_residual()) padding.input = 3;
+    const auto beyond = [&](int64_t padded, int64_t channels) {
+      return padded - round_up(channels, layer.out.lanes);
+    };
+    Padding padding{
+        .written = conv.pairs_rows() ? 0 : beyond(conv.packed_.kernels, layer.out.shape[1]),
+        .by_depthwise = conv.shape_.depthwise()};
+    if (conv.is_int8())
+      padding.read[0] = beyond(conv.packed_.channels, conv.shape_.weights.shape[1]);
+    if (conv.shape_.depthwise()) padding.read[0] = padding.written;
+    if (conv.has_residual()) padding.read[3] = padding.written;
     return padding;
   }
 
@@ -99,6 +110,18 @@ class Convolution {
 
   static ConvShape shape_of(const Layer& layer) {
     return {*layer.op.AsConv(), layer.in[0], layer.in[1], layer.out};
+  }
+
+  static std::unique_ptr<fb::NpuFallbackT> without_lut(const Layer& layer) {
+    fb::OpUnion op = layer.op;
+    fb::NpuRequantT& requant = *op.AsConv()->npu_requant;
+    auto fallback =
+        std::make_unique<fb::NpuFallbackT>(fallback_for(layer.chip.arithmetic, requant));
+    requant.lut = nullptr;
+    requant.low = INT32_MIN;
+    requant.output = fallback->output;
+    fallback->code = std::make_unique<fb::NpuCodeT>(encode({layer.chip, op, layer.in, layer.out}));
+    return fallback;
   }
 
   static const char* first_broken(std::span<const ConvLimit> limits, const ConvShape& shape) {
@@ -144,7 +167,9 @@ class Convolution {
                   .weights = {fb::NpuBase::Weights},
                   .output = layer_.image_of_output(image),
                   .operands = {fb::NpuBase::Data},
-                  .out_surface_atoms = shape_.out.shape.count(2, 4)};
+                  .out_surface_atoms = layer_.out.pitch(),
+                  .operand_kernels = packed_.kernels};
+    pass.problem.in_surface_atoms = layer_.in[0].pitch();
     if (pairs_rows()) {
       // The group's second surface is the next row of the one real surface.
       pass.problem.y.kernel = packed_.rows;
@@ -171,7 +196,8 @@ class Convolution {
       repeat(bias);
       repeat(multipliers);
     }
-    code.data = layer_.chip.int8_operands(bias, multipliers, packed_.kernels);
+    code.data = layer_.chip.int8_operands(
+        {bias, multipliers, packed_.kernels, shape_.depthwise(), requant.shift});
     if (requant.lut != nullptr) code.lut = requant.lut->entries;
   }
 
@@ -179,7 +205,7 @@ class Convolution {
     const fb::NpuRequantT& requant = *shape_.op.npu_requant;
     Stages stages{.scaling = {{.factor = 0, .shift = requant.shift}}, .output = requant.output};
     if (requant.lut != nullptr) {
-      stages.table = {32, requant.lut->slope};
+      stages.table = {layer_.chip.arithmetic.interpolates_lut ? 1 : kLutStep, requant.lut->slope};
     } else if (requant.low == 0) {
       stages.relu = {requant.high == INT32_MAX ? std::nullopt
                                                : std::optional<uint32_t>(requant.high)};

@@ -5,11 +5,12 @@
 namespace knap::rockchip {
 
 Address Layer::image_of_input(uint16_t input, int64_t image) const {
-  return {fb::NpuBase::Input, input, image * in[input].strides[0] * element_bytes(in[input].type)};
+  return {fb::NpuBase::Input, input, image * in[input].strides[0] * element_bytes(in[input].type),
+          in[input].pitch()};
 }
 
 Address Layer::image_of_output(int64_t image) const {
-  return {fb::NpuBase::Output, 0, image * out.strides[0] * element_bytes(out.type)};
+  return {fb::NpuBase::Output, 0, image * out.strides[0] * element_bytes(out.type), out.pitch()};
 }
 
 float Layer::share_of(float microseconds) const {
@@ -30,19 +31,27 @@ Layer layer_of(const Chip& chip, const ir::Graph& graph, const ir::Node& node, T
     const TensorType held{type, value.shape, value.shape.rank() == 4 ? lanes : 0};
     return Operand{View::dense(held, value.data.get())};
   };
-  Layer layer{chip, node.op, {}, operand(node.outputs[0], precision, lanes_of(precision))};
+  Layer layer{chip, node.op, {}, operand(node.outputs[0], precision, chip.npu.lanes(precision))};
   for (const ir::ValueId input : node.inputs) {
     const size_t index = layer.in.size();
     const bool is_parameter = layer.is_parameter(index);
     layer.in.push_back(operand(input, is_parameter && index == 2 ? graph[input].type : precision,
-                               is_parameter ? 0 : lanes_of(precision)));
+                               is_parameter ? 0 : chip.npu.lanes(precision)));
   }
   return layer;
 }
 
 Operand operand_of(const fb::TensorT& tensor, const std::byte* data) {
-  return {View::dense({tensor.type, tensor.shape, tensor.lanes}, data),
-          static_cast<int64_t>(tensor.offset)};
+  View view = View::dense({tensor.type, tensor.shape, tensor.lanes}, data);
+  if (tensor.lanes != 0 && !tensor.strides.empty()) view.strides = tensor.strides;
+  return {view, static_cast<int64_t>(tensor.offset)};
+}
+
+Padding element_padding(const Layer& layer, const TensorType& tensor, Work work) {
+  Padding padding{.written = element_overhang(layer.chip, tensor, work),
+                  .by_depthwise = is_carried_by_depthwise(layer.chip, tensor, work)};
+  for (size_t input = 0; input < layer.in.size(); ++input) padding.read[input] = padding.written;
+  return padding;
 }
 
 Padding padding_of(const Layer& layer) {
@@ -55,6 +64,7 @@ fb::NpuCodeT encode(Layer layer, std::span<const Rows> shares) {
   code.microseconds = layer.chip.costs.layer;
   const LayerKind& kind = *kind_for(layer.chip, layer.op)->kind;
   kind.schedule(layer, code);
+  code.microseconds += layer.chip.costs.more_tasks(std::ssize(code.tasks));
   if (shares.empty() || code.tasks.empty()) return code;
 
   const float on_one_core = std::exchange(code, {}).microseconds;

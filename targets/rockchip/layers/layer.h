@@ -2,9 +2,12 @@
 // runs it.
 #pragma once
 
+#include <map>
+
 #include "compiler/ir/graph.h"
 #include "compiler/partition/offer.h"
 #include "targets/rockchip/chip.h"
+#include "targets/rockchip/schedule/elements.h"
 
 namespace knap::rockchip {
 
@@ -40,12 +43,15 @@ struct Question : Layer {
   bool has_views;  // whether the planner may put one tensor inside another
 };
 
-// The channels that the NPU writes of the output, and reads of `input`, where its groups make them
-// more than the tensor has.
+// The channels that the NPU writes and reads beyond a tensor's last block, as it works on groups.
 struct Padding {
-  int64_t channels = 0;
-  std::optional<size_t> input;
+  int64_t written = 0;
+  std::map<size_t, int64_t> read;  // by input
+  bool by_depthwise = false;       // for Chip::pitch_of()
 };
+
+// Of element tasks over `tensor` that read the layer's inputs.
+Padding element_padding(const Layer& layer, const TensorType& tensor, Work work);
 
 enum Precisions { kInt8Only, kInt8AndFp16 };
 

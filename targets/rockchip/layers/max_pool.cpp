@@ -25,6 +25,12 @@ class MaxPool {
       if (axis.stride > axis.kernel)
         return refusal("a pooling stride above the window hangs the NPU");
     }
+    const int64_t widest = chip.max_pooled_width(op.kernel[0], op.strides[0]);
+    if (chip.max_notch == 0 && op.output[1] > widest)
+      return refusal("this NPU pools with such a window only to a width of ", widest);
+    if (!chip.buffer.takes_lone_pixels &&
+        std::min(question.in[0].pitch(), question.out.pitch()) == 1)
+      return refusal("no maximum from or to one pixel was tried on this NPU");
     Offer offer = npu_offer(time_of(question), std::ssize(tasks_of(question)));
     offer.divides = question.out.shape[0] == 1;
     const int64_t proven = chip.proven_shortcuts.pool_window;
@@ -64,8 +70,9 @@ class MaxPool {
         const bool single_rows = x.out - columns.out_count > chip.max_notch;
         for (const Span& rows :
              cut_axis(chip, y, chip.max_side, single_rows ? 1 : chip.max_side, layer.rows))
-          tasks.push_back(
-              {layer.out.type, y, x, rows, columns, first, std::min(surfaces - first, at_once)});
+          tasks.push_back({layer.out.type, y, x, rows, columns, first,
+                           std::min(surfaces - first, at_once), layer.in[0].pitch(),
+                           layer.out.pitch()});
         if (tasks.size() > chip.npu.max_job_tasks) return tasks;
       }
     }

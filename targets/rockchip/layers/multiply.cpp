@@ -3,7 +3,6 @@
 
 #include "targets/rockchip/arithmetic/multipliers.h"
 #include "targets/rockchip/layers/layer.h"
-#include "targets/rockchip/schedule/elements.h"
 
 namespace knap::rockchip {
 namespace {
@@ -27,11 +26,12 @@ class Multiply {
           !is_one_cube(question.chip, image))))
       return refusal("the NPU multiplies only tensors of one shape, or by channel");
     const auto* product = question.op.AsQuantizedBinary();
-    if (product != nullptr && !twin_of(*product))
+    if (product != nullptr && !twin_of(question.chip, *product))
       return refusal("its scales are outside the range of the NPU's multipliers");
     Offer offer = npu_offer(time_of(question),
-                            by_channel(question) ? question.out.shape[0]
-                                                 : element_task_count(question.chip, question.out));
+                            by_channel(question)
+                                ? question.out.shape[0]
+                                : element_task_count(question.chip, question.out, Work::kCombine));
     offer.divides = is_one_cube(question.chip, question.out);
     if (by_channel(question) && product != nullptr &&
         (product->a.zero() != 0 || product->b.zero() != 0))
@@ -42,10 +42,10 @@ class Multiply {
   }
 
   // In FP16 the node is its own twin: the product is exact until it is stored.
-  static std::optional<ir::ValueId> lower(const Chip& /*chip*/, ir::Graph& graph,
+  static std::optional<ir::ValueId> lower(const Chip& chip, ir::Graph& graph,
                                           const ir::Node& node) {
     const auto* product = node.as<fb::QuantizedBinaryT>();
-    const auto twin = product != nullptr ? twin_of(*product) : std::nullopt;
+    const auto twin = product != nullptr ? twin_of(chip, *product) : std::nullopt;
     return twin ? std::optional(graph.add(*twin, node.inputs)) : std::nullopt;
   }
 
@@ -79,8 +79,10 @@ class Multiply {
   }
 
   // It rounds only in the output converter.
-  static std::optional<fb::NpuBinaryT> twin_of(const fb::QuantizedBinaryT& product) {
-    const auto output = output_scale(double{product.a.scale()} * product.b.scale(), product.to);
+  static std::optional<fb::NpuBinaryT> twin_of(const Chip& chip,
+                                               const fb::QuantizedBinaryT& product) {
+    const auto output =
+        output_scale(chip.arithmetic, double{product.a.scale()} * product.b.scale(), product.to);
     if (!output) return std::nullopt;
     return fb::NpuBinaryT{.zero_a = static_cast<int8_t>(product.a.zero()),
                           .zero_b = static_cast<int8_t>(product.b.zero()),

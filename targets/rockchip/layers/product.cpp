@@ -38,7 +38,9 @@ class Product {
     code.microseconds += time_of(layer);
   }
 
-  static Padding padding(const Layer& layer) { return {problem_of(layer).kernels}; }
+  static Padding padding(const Layer& layer) {
+    return {problem_of(layer).kernels - round_up(layer.out.shape[1], layer.out.lanes)};
+  }
 
  private:
   static ConvProblem problem_of(const Layer& layer) {

@@ -43,8 +43,10 @@ class Resampling {
 
   static Padding padding(const Layer& layer) {
     const bool weighs = layer.op.type == fb::Op::Interpolate;
-    return {round_up(layer.out.shape[1], layer.chip.kernel_group(layer.out.type, weighs)),
-            weighs ? std::optional<size_t>(0) : std::nullopt};
+    const int64_t channels = layer.out.shape[1];
+    const int64_t more = round_up(channels, layer.chip.kernel_group(layer.out.type, weighs)) -
+                         round_up(channels, layer.out.lanes);
+    return {more, {{0, weighs ? more : 0}}};
   }
 
  private:

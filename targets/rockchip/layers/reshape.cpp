@@ -1,7 +1,6 @@
 // Blocks of channels that change images, as attention's heads do. It is a view, and is copied only
 // where it has to lie somewhere else.
 #include "targets/rockchip/layers/layer.h"
-#include "targets/rockchip/schedule/elements.h"
 
 namespace knap::rockchip {
 namespace {
@@ -13,15 +12,20 @@ class Reshape {
   static Offer offer(const Question& question) {
     if (!takes_blocks(question.op, {question.in[0]}))
       return refusal("it moves values out of the NPU's blocks of channels");
-    Offer offer = npu_offer(time_of(question), element_task_count(question.chip, question.out));
+    Offer offer =
+        npu_offer(time_of(question), element_task_count(question.chip, question.out, Work::kCopy));
     offer.needs_step = !question.has_views;
     return offer;
   }
 
   static void schedule(const Layer& layer, fb::NpuCodeT& code) {
-    add_element_tasks(layer.chip, layer.out, layer.rows, {fb::NpuBase::Input},
-                      {fb::NpuBase::Output}, {}, code);
+    add_element_tasks(layer.chip, layer.out, layer.rows, layer.image_of_input(0, 0),
+                      layer.image_of_output(0), {}, code);
     code.microseconds += time_of(layer);
+  }
+
+  static Padding padding(const Layer& layer) {
+    return element_padding(layer, layer.out, Work::kCopy);
   }
 
  private:

@@ -1,6 +1,5 @@
 // A range of channels. It is a view, and is copied only where it has to lie somewhere else.
 #include "targets/rockchip/layers/layer.h"
-#include "targets/rockchip/schedule/elements.h"
 
 namespace knap::rockchip {
 namespace {
@@ -14,9 +13,9 @@ class Slice {
       return refusal("the NPU cuts out only a range of channels");
     if (question.op.AsSlice()->starts[1] % question.out.lanes != 0)
       return refusal("the NPU cuts channels only at whole blocks of ", question.out.lanes);
-    Offer offer =
-        npu_offer(time_of(question),
-                  question.out.shape[0] * element_task_count(question.chip, image_of(question)));
+    Offer offer = npu_offer(
+        time_of(question),
+        question.out.shape[0] * element_task_count(question.chip, image_of(question), Work::kCopy));
     offer.needs_step = !question.has_views || question.out.shape[0] > 1;
     offer.divides = is_one_cube(question.chip, question.out);
     return offer;
@@ -24,12 +23,16 @@ class Slice {
 
   static void schedule(const Layer& layer, fb::NpuCodeT& code) {
     const int64_t skipped =
-        layer.op.AsSlice()->starts[1] * layer.out.shape.count(2, 4) * element_bytes(layer.out.type);
+        layer.op.AsSlice()->starts[1] * layer.in[0].pitch() * element_bytes(layer.out.type);
     for (int64_t n = 0; n < layer.out.shape[0]; ++n) {
       add_element_tasks(layer.chip, image_of(layer), layer.rows,
                         layer.image_of_input(0, n) + skipped, layer.image_of_output(n), {}, code);
     }
     code.microseconds += layer.share_of(time_of(layer));
+  }
+
+  static Padding padding(const Layer& layer) {
+    return element_padding(layer, image_of(layer), Work::kCopy);
   }
 
  private:

@@ -2,10 +2,8 @@
 // gives one of them.
 #include <bit>
 
-#include "compiler/passes/match.h"
 #include "targets/rockchip/arithmetic/requant.h"
-#include "targets/rockchip/layers/layer.h"
-#include "targets/rockchip/schedule/elements.h"
+#include "targets/rockchip/layers/sums.h"
 
 namespace knap::rockchip {
 namespace {
@@ -25,24 +23,28 @@ class Sum {
     const ir::Node& node = question.node;
     if (question.in[0].shape != question.in[1].shape)
       return refusal("the NPU combines only tensors of one shape");
-    Offer offer = npu_offer(time_of(question), element_task_count(question.chip, question.out));
+    if (question.chip.carrier != Carrier::kDpuAlone) {
+      if (question.op.AsQuantizedBinary()->kind > fb::BinaryKind::Sub) return refusal(kOnlySums);
+      if (question.out.pitch() == 1)
+        return refusal("no sum on a map of one pixel was tried on this NPU");
+    }
+    Offer offer = npu_offer(time_of(question),
+                            element_task_count(question.chip, question.out, Work::kCombine));
     offer.divides = is_one_cube(question.chip, question.out);
     const auto* sum = node.as<fb::QuantizedBinaryT>();
     if (sum == nullptr) return offer;
     if (fusion(question.chip, graph, node)) {
       return {.arithmetic = ir::Device::kNpu,
-              .unproven = "a sum inside a convolution is not proven on silicon",
+              .unproven = question.chip.proven_shortcuts.fused_sums
+                              ? ""
+                              : "a sum inside a convolution is not proven on silicon",
               .needs_step = false,
               .divides = true};
     }
-    for (const ir::ValueId input : node.inputs) {
-      const ir::Node* conv = passes::private_conv(graph, input);
-      if (sum->kind == fb::BinaryKind::Add && conv != nullptr &&
-          conv->assignment.arithmetic == ir::Device::kCpu)
-        return {.why_not = "it is part of a convolution on the CPU", .needs_step = false};
-    }
-    return alone(*sum) ? offer
-                       : refusal("its scales are outside the range of the NPU's multipliers");
+    if (joins_cpu_layer(graph, node)) return part_of_cpu_layer();
+    return alone(question.chip, *sum)
+               ? offer
+               : refusal("its scales are outside the range of the NPU's multipliers");
   }
 
   static std::optional<ir::ValueId> lower(const Chip& chip, ir::Graph& graph,
@@ -51,27 +53,31 @@ class Sum {
     if (std::optional<Fusion> fused = fusion(chip, graph, node))
       return add_lowered(graph, *fused->conv, std::move(fused->arithmetic), fused->residual);
     const fb::QuantizedBinaryT& sum = *node.as<fb::QuantizedBinaryT>();
-    const int first = is_in_order(sum) ? 0 : 1;
-    const std::optional<fb::NpuBinaryT> twin = alone(sum);
+    const int first = is_in_order(chip, sum) ? 0 : 1;
+    const std::optional<fb::NpuBinaryT> twin = alone(chip, sum);
     return twin ? std::optional(graph.add(*twin, {node.inputs[first], node.inputs[1 - first]}))
                 : std::nullopt;
   }
 
   static void schedule(const Layer& layer, fb::NpuCodeT& code) {
-    constexpr Address kSecond{fb::NpuBase::Input, 1};
+    const Address second = layer.image_of_input(1, 0);
     Stages stages;
     if (const auto* op = layer.op.AsNpuBinary()) {
-      stages = {.scaling = {{-op->zero_a, kernels::kNpuSumGain}},
-                .combination = {{op->kind, kSecond, op->zero_b, op->gain_b}},
+      stages = {.scaling = {{-op->zero_a, op->gain_a}},
+                .combination = {{op->kind, second, op->zero_b, op->gain_b}},
                 .output = op->output};
     } else {
       const fb::BinaryT& halves = *layer.op.AsBinary();
       if (halves.offset != 0) stages.scaling = {.offset = std::bit_cast<int32_t>(halves.offset)};
-      stages.combination = {halves.kind, kSecond};
+      stages.combination = {halves.kind, second};
     }
-    add_element_tasks(layer.chip, layer.out, layer.rows, {fb::NpuBase::Input},
-                      {fb::NpuBase::Output}, stages, code);
+    add_element_tasks(layer.chip, layer.out, layer.rows, layer.image_of_input(0, 0),
+                      layer.image_of_output(0), stages, code);
     code.microseconds += layer.share_of(time_of(layer));
+  }
+
+  static Padding padding(const Layer& layer) {
+    return element_padding(layer, layer.out, Work::kCombine);
   }
 
  private:
@@ -97,29 +103,36 @@ class Sum {
         continue;
       const fb::ConvT& op = *conv->as<fb::ConvT>();
       if (op.npu_requant != nullptr || passes::has_activation(op) || op.groups > 1) continue;
-      if (auto arithmetic = arithmetic_with_sum(graph, *conv, side == 0 ? sum.b : sum.a, sum.to))
+      if (auto arithmetic =
+              arithmetic_with_sum(chip.arithmetic, graph, *conv, side == 0 ? sum.b : sum.a, sum.to))
         return Fusion{conv, std::move(*arithmetic), node.inputs[1 - side]};
     }
     return std::nullopt;
   }
 
-  // The coarser one goes first, as its gain is fixed.
-  static bool is_in_order(const fb::QuantizedBinaryT& sum) {
-    return sum.a.scale() >= sum.b.scale();
+  // The coarser one goes first. But a carrier can only add the second, so it takes the subtrahend.
+  static bool is_in_order(const Chip& chip, const fb::QuantizedBinaryT& sum) {
+    return !negates_first(chip, sum) && sum.a.scale() >= sum.b.scale();
+  }
+  static bool negates_first(const Chip& chip, const fb::QuantizedBinaryT& sum) {
+    return chip.carrier != Carrier::kDpuAlone && sum.kind == fb::BinaryKind::Sub;
   }
 
-  static std::optional<fb::NpuBinaryT> alone(const fb::QuantizedBinaryT& sum) {
-    const auto [a, b] = is_in_order(sum) ? std::pair(sum.a, sum.b) : std::pair(sum.b, sum.a);
-    const double count = static_cast<double>(a.scale()) / kernels::kNpuSumGain;
-    auto output = output_scale(count, sum.to);
+  static std::optional<fb::NpuBinaryT> alone(const Chip& chip, const fb::QuantizedBinaryT& sum) {
+    constexpr int kLargerGain = 16384;
+    const bool in_order = is_in_order(chip, sum), negates = negates_first(chip, sum);
+    const auto [a, b] = in_order ? std::pair(sum.a, sum.b) : std::pair(sum.b, sum.a);
+    const double count = static_cast<double>(std::max(a.scale(), b.scale())) / kLargerGain;
+    auto output = output_scale(chip.arithmetic, count, sum.to);
     if (!output) return std::nullopt;
-    if (sum.kind == fb::BinaryKind::Sub && !is_in_order(sum))
+    if (sum.kind == fb::BinaryKind::Sub && !in_order && !negates)
       output = {static_cast<int16_t>(-output->scale()), output->shift(), output->zero()};
     return fb::NpuBinaryT{.zero_a = static_cast<int8_t>(a.zero()),
                           .zero_b = static_cast<int8_t>(b.zero()),
                           .gain_b = multiplier(b.scale() / count, 0),
                           .output = *output,
-                          .kind = sum.kind};
+                          .kind = negates ? fb::BinaryKind::Add : sum.kind,
+                          .gain_a = multiplier((negates ? -a.scale() : a.scale()) / count, 0)};
   }
 };
 

@@ -8,8 +8,8 @@ float LayerCosts::convolution(const ConvProblem& problem, bool with_lut) const {
   // FP16 has half the multipliers and twice the bytes.
   const int64_t size = element_bytes(problem.type);
   const int64_t passes = problem.depthwise ? ceil_div(problem.kernels * size, depthwise_bytes)
-                                           : ceil_div(problem.in_channels, array_side) *
-                                                 ceil_div(problem.kernels * size, array_side);
+                                           : ceil_div(problem.in_channels, array_inputs) *
+                                                 ceil_div(problem.kernels * size, array_bytes);
   const float multiplying =
       pixels * static_cast<float>(problem.y.kernel * problem.x.kernel * passes);
   const float writing = pixels * static_cast<float>(problem.kernels * size) *

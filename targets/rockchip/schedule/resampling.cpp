@@ -139,8 +139,8 @@ void Resampler::schedule(fb::NpuCodeT& code) const {
   code.data.assign(kernels * sizeof(float), 0);
   if (in_.type == Type::I8) {
     stages.scaling = {.factor = 0, .shift = depthwise_ ? kInterpolationBits : 0};
-    code.data = chip_.int8_operands(std::vector<int32_t>(kernels), std::vector<int16_t>(kernels, 1),
-                                    kernels);
+    code.data = chip_.int8_operands(
+        {std::vector<int32_t>(kernels), std::vector<int16_t>(kernels, 1), kernels});
   }
   std::map<std::tuple<int64_t, float, float>, Address> stored;
   const auto start = [&](const TensorType& tensor, int64_t image, int64_t channel) {

@@ -11,8 +11,9 @@ struct Address {
   fb::NpuBase base = fb::NpuBase::Input;
   uint16_t operand = 0;
   int64_t offset = 0;
+  int64_t pitch = 0;  // in a tensor: the atoms from one surface to the next
 
-  Address operator+(int64_t bytes) const { return {base, operand, offset + bytes}; }
+  Address operator+(int64_t bytes) const { return {base, operand, offset + bytes, pitch}; }
 };
 
 // What happens to each value on its way out, in this order.
@@ -69,6 +70,7 @@ struct ConvPass {
   Address operands;  // from Chip::int8_operands(), or in FP16 the biases as floats
   int64_t out_surface_atoms;
   Stages stages;
+  int64_t operand_kernels = 0;  // that `operands` holds, for all groups
 };
 
 // Takes dense rows of each surface through the stages.
@@ -86,6 +88,13 @@ struct PoolTask {
   Axis y, x;
   Span rows, columns;
   int64_t first_surface, surfaces;
+  int64_t in_pitch, out_pitch;
+};
+
+// Repeats each pixel of one surface twice in both directions.
+struct DoublingTask {
+  int64_t height, width;
+  Address input, output;
 };
 
 }  // namespace knap::rockchip

@@ -12,16 +12,16 @@ class BufferShare {
  public:
   BufferShare(const Chip& chip, const ConvProblem& problem, int64_t kernels)
       : limits_(chip.buffer),
-        atoms_(
-            ceil_div(problem.depthwise ? kernels : problem.in_channels, lanes_of(problem.type))) {
-    const int64_t group = chip.kernel_group(problem.type, problem.depthwise);
-    weight_banks_ = ceil_div(kernels * problem.kernel_bytes, limits_.bank_bytes);
-    if (problem.depthwise) return;
-    // Streaming needs room for a group of 32 kernels, in FP16 too.
-    const int64_t group_bytes = std::max<int64_t>(group, 32) * problem.kernel_bytes;
-    weight_banks_ = std::min(
-        weight_banks_,
-        std::max(limits_.min_streaming_banks, ceil_div(group_bytes, limits_.bank_bytes) + 1));
+        atoms_(ceil_div(channels_of(problem, kernels), chip.npu.lanes(problem.type))) {
+    // A sum that joins later may need a few more.
+    const bool may_grow = problem.type == Type::I8 && !problem.depthwise;
+    weight_banks_ =
+        ceil_div(round_up(kernels, may_grow ? 32 : 1) * problem.kernel_bytes, limits_.bank_bytes);
+    const int64_t streaming =
+        ceil_div(limits_.streamed_kernels * problem.kernel_bytes, limits_.bank_bytes) + 1;
+    if (!problem.depthwise)
+      weight_banks_ = std::min(weight_banks_, std::max(limits_.min_streaming_banks, streaming));
+    if (limits_.fixed_data_banks > 0) weight_banks_ = limits_.banks - limits_.fixed_data_banks;
   }
 
   int64_t atoms() const { return atoms_; }
@@ -35,6 +35,13 @@ class BufferShare {
   }
 
  private:
+  // INT8 weights are padded as the input has to be.
+  static int64_t channels_of(const ConvProblem& problem, int64_t kernels) {
+    if (problem.depthwise) return kernels;
+    return problem.type == Type::I8 ? problem.kernel_bytes / (problem.y.kernel * problem.x.kernel)
+                                    : problem.in_channels;
+  }
+
   int64_t stored_atoms() const { return atoms_ % 4 == 3 ? atoms_ + 1 : atoms_; }
 
   const OnChipBuffer& limits_;
@@ -45,15 +52,26 @@ class BufferShare {
 // A depthwise layer's input shrinks with its kernels, so fewer are taken until whole rows fit.
 int64_t kernels_per_task(const Chip& chip, const ConvProblem& problem) {
   const int64_t group = chip.kernel_group(problem.type, problem.depthwise);
-  int64_t kernels = std::min(problem.kernels, chip.buffer.max_kernels);
-  if (problem.depthwise && problem.type == Type::F16 &&
-      std::max(problem.y.kernel, problem.x.kernel) >= chip.buffer.wide_half_kernel)
-    kernels = std::min(kernels, chip.buffer.wide_half_channels);
+  int64_t kernels = std::min(problem.kernels, chip.buffer.max_kernels(problem));
   const int64_t rows = std::min(problem.y.in, kComfortableRows + problem.y.extent());
   while (problem.depthwise && kernels > group &&
          BufferShare(chip, problem, kernels).max_width(rows) < problem.x.in)
-    kernels -= group;
+    kernels = round_up(kernels, group) - group;
   return kernels;
+}
+
+// None if they cannot be cut so that each has more than one pixel, where it has to.
+std::vector<Span> bands_of(const Chip& chip, const ConvProblem& problem, int64_t max_in,
+                           int64_t max_out) {
+  const auto is_lone = [&](const Span& band) {
+    return band.out_count * problem.x.out == 1 && problem.y.out > 1;
+  };
+  for (; max_out > 0; --max_out) {
+    std::vector<Span> bands = cut_axis(chip, problem.y, max_in, max_out, problem.rows);
+    if (chip.buffer.takes_lone_pixels || std::ranges::none_of(bands, is_lone)) return bands;
+    max_out = bands[0].out_count;
+  }
+  return {};
 }
 
 }  // namespace
@@ -88,7 +106,9 @@ std::vector<ConvTile> tiles_of(const Chip& chip, const ConvProblem& problem) {
     const BufferShare buffer(chip, problem, kernels);
     const int64_t max_width = buffer.max_width(std::min(y.extent(), y.in));
     std::vector<Span> columns = cut_axis(chip, problem.x, max_width, chip.buffer.max_width);
-    if (columns.empty()) return {};
+    if (columns.empty() ||
+        (chip.max_notch == 0 && (columns.size() > 1 || problem.x.in > max_width)))
+      return {};
     // Whole rows are the best proven way to read, even if no window reaches their end.
     if (columns.size() == 1 && problem.x.in <= max_width) columns[0].in_count = problem.x.in;
     for (const Span& x : columns) {
@@ -100,13 +120,14 @@ std::vector<ConvTile> tiles_of(const Chip& chip, const ConvProblem& problem) {
       const int64_t notch = problem.out_row_atoms - x.out_count;
       const bool single_rows = notch > chip.max_notch || (problem.has_residual && notch > 0);
       const std::vector<Span> bands =
-          cut_axis(chip, y, max_rows, single_rows ? 1 : chip.buffer.max_rows, problem.rows);
+          bands_of(chip, problem, max_rows, single_rows ? 1 : chip.buffer.max_rows);
       if (bands.empty()) return {};
       for (const Span& rows : bands) {
         if (tiles.size() > chip.npu.max_job_tasks) return tiles;
         const int64_t data_banks = ceil_div(rows.in_count * row_entries, chip.buffer.bank_entries);
-        tiles.push_back({rows, x, first_kernel, kernels, buffer.atoms() * lanes_of(problem.type),
-                         row_entries, data_banks, chip.buffer.banks - data_banks});
+        tiles.push_back({rows, x, first_kernel, kernels,
+                         buffer.atoms() * chip.npu.lanes(problem.type), row_entries, data_banks,
+                         chip.buffer.banks - data_banks});
       }
     }
   }

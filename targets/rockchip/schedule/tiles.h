@@ -45,7 +45,7 @@ struct ConvTile {
   Span y, x;
   int64_t first_kernel, kernels;
   int64_t in_channels;  // padded to whole atoms
-  int64_t row_entries;  // 64-byte buffer entries for one input row
+  int64_t row_entries;  // buffer entries, of four atoms each, for one input row
   int64_t data_banks, weight_banks;
 };
 

@@ -47,7 +47,7 @@ Probe::Tensor Probe::input(Type type, const Shape& shape) {
   for (int64_t i = 0; type == Type::I8 && i < std::min<int64_t>(shape.count(), 256); ++i)
     array.data.as<int8_t>()[i] = static_cast<int8_t>(i - 128);
   plan_.inputs.push_back(port_for(array.type));
-  return add_step(relayout(lanes_of(type)),
+  return add_step(relayout(chip_.npu.lanes(type)),
                   {add_tensor(array.type, fb::Space::Input, plan_.inputs.size() - 1, 0)}, false);
 }
 
@@ -74,8 +74,12 @@ Probe::Tensor Probe::add_step(fb::OpUnion op, const std::vector<Tensor>& inputs,
   for (const Tensor input : inputs) layer.in.push_back(operand(input));
   const TensorType type = infer_types(step->op, Types(layer.in.begin(), layer.in.end()))[0];
   step->outputs = {add_tensor(type, fb::Space::Arena, 0, static_cast<int64_t>(plan_.arena_bytes))};
+  layer.out = operand(step->outputs[0]);
+  const View view =
+      View::with_pitch(type, chip_.pitch_of(type.shape, on_npu && padding_of(layer).by_depthwise));
+  if (view.has_gaps()) plan_.tensors.back()->strides = view.strides.vector();
   plan_.arena_bytes += round_up(
-      type.bytes() + spare_surfaces * type.shape.count(2, 4) * chip_.npu.atom_bytes, kAlignment);
+      view.span_bytes() + (spare_surfaces + 1) * view.pitch() * chip_.npu.atom_bytes, kAlignment);
   layer.out = operand(step->outputs[0]);
   if (on_npu) step->npu = std::make_unique<fb::NpuCodeT>(encode(layer, shares_));
   return plan_.steps.emplace_back(std::move(step))->outputs[0];

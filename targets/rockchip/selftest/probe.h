@@ -15,6 +15,8 @@ class Probe {
 
   explicit Probe(const Chip& chip) : chip_(chip) {}
 
+  const Chip& chip() const { return chip_; }
+
   // Inputs are noise, except that an INT8 one starts by counting from -128 to 127.
   Tensor input(Type type, const Shape& shape);
   Tensor noise(Type type, const Shape& shape);

@@ -52,8 +52,8 @@ bool selftest(const Chip& chip, const std::function<std::unique_ptr<npu::Device>
   const bool can_pool = open()->can_pool();
   utsname system{};
   uname(&system);
-  print(fmt::format("Knapper {} self-test on {}, Linux {} {}\n", KNAPPER_VERSION, open()->name(),
-                    system.release, system.machine));
+  print(fmt::format("Knapper {} self-test on {}, {}, Linux {} {}\n", KNAPPER_VERSION,
+                    open()->name(), chip.npu.title, system.release, system.machine));
   int wrong = 0;
   const auto try_all = [&](std::span<const Trial> trials,
                            FunctionRef<std::string(const Probe&)> judge) {
@@ -65,16 +65,21 @@ bool selftest(const Chip& chip, const std::function<std::unique_ptr<npu::Device>
             "\n");
     }
   };
+  const auto ask_roundings = [&] {
+    print("Roundings:\n");
+    try_all(chip.rounding_questions(),
+            [&](const Probe& probe) { return rounding_of(probe.run(policy)); });
+  };
   try {
+    // Before the LUT can hang it.
+    if (chip.npu.doubts_lut) ask_roundings();
     print("Features, with the evidence so far:\n");
     try_all(chip.features(), [&](const Probe& probe) {
       const std::string text = difference(probe.run(policy), probe.run({}));
       wrong += text.empty() ? 0 : 1;
       return text.empty() ? "ok" : text;
     });
-    print("Roundings:\n");
-    try_all(chip.rounding_questions(),
-            [&](const Probe& probe) { return rounding_of(probe.run(policy)); });
+    if (!chip.npu.doubts_lut) ask_roundings();
   } catch (const Error& error) {
     print(fmt::format(
         "FAILED: {}\nStopped, as a hung NPU can spoil later jobs. Reboot before the next try.\n",

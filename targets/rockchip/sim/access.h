@@ -17,6 +17,11 @@ void expect(bool holds, const Parts&... parts) {
   if (!holds) fail<std::decay_t<const Parts&>...>(KNAP_ERROR_DEVICE, parts...);
 }
 
+// For forms that the chip may well run, but whose behaviour nobody has described.
+inline void expect_modelled(bool holds, const char* form) {
+  expect(holds, "the simulator has no model of ", form);
+}
+
 template <class T>
 T load(const std::byte* array, int64_t index = 0) {
   T value;

@@ -29,11 +29,14 @@ class SimCore {
   // Makes the registers, the LUT and the on-chip buffer undefined, and counts tasks from 0 again.
   virtual void begin_job() = 0;
 
+  // As a kernel that writes the LUT's 1026 entries itself does, before the first task.
+  virtual void load_lut(std::span<const int16_t> entries) = 0;
+
   // Runs one task, whose `words` include its tail, and ignores its link. Gives the started blocks.
   virtual uint8_t run_task(uint32_t address, uint32_t words) = 0;
 
-  // Runs `count` linked tasks. `amount` is the first one's REGISTER_AMOUNTS: its pairs of words,
-  // less one. Gives what ran, each with the even number of words that the chip fetched.
+  // Runs `count` linked tasks. `amount` is the first one's REGISTER_AMOUNTS. Gives what ran, each
+  // with the number of words that the chip fetched.
   virtual std::vector<npu::Task> run_chain(uint32_t address, uint32_t amount, uint32_t count,
                                            Prefetch prefetch) = 0;
 

@@ -8,6 +8,7 @@
 #include "runtime/core/error.h"
 #include "runtime/core/mapped_file.h"
 #include "support/write_file.h"
+#include "targets/rockchip/sim/access.h"
 
 namespace knap::rockchip {
 namespace {
@@ -42,7 +43,10 @@ const Json& list(const Json& object, const char* key) {
 }
 
 constexpr const char *kJobName = "job.json", *kExpectedName = "expected.bin",
-                     *kMaskName = "mask.bin";
+                     *kMaskName = "mask.bin", *kLutName = "lut.bin";
+// A file has each of the LUT's tables with its last entry twice more.
+constexpr size_t kStoredLutHalf = npu::kLutHalfEntries + 2,
+                 kLutBytes = 2 * kStoredLutHalf * sizeof(int16_t);
 
 std::string buffer_file_name(size_t index) { return join_text("buffer", index, ".bin"); }
 
@@ -98,6 +102,12 @@ JobFolder parse(const fs::path& folder, std::span<const std::byte> bytes) {
   }
   for (const Json& task : list(root, "tasks"))
     job.tasks.push_back({number(task, "address"), number(task, "words")});
+  if (root.contains("chip")) job.chip = text(root, "chip");
+  const std::vector<std::byte> lut = read_named(folder, root, "lut", kLutBytes, kLutBytes, job);
+  for (size_t i = 0; i < lut.size() / sizeof(int16_t); ++i) {
+    if (i % kStoredLutHalf < npu::kLutHalfEntries)
+      job.lut.push_back(sim::load<int16_t>(lut.data(), static_cast<int64_t>(i)));
+  }
   read_output(folder, member(root, "output"), job);
   if (root.contains("layer") && root["layer"].is_string()) job.layer = text(root, "layer");
   return job;
@@ -112,7 +122,7 @@ JobFolder read_job_folder(const std::string& folder) {
 }
 
 std::vector<std::string> job_file_names(size_t buffers) {
-  std::vector<std::string> names{kJobName, kExpectedName, kMaskName};
+  std::vector<std::string> names{kJobName, kExpectedName, kMaskName, kLutName};
   for (size_t i = 0; i < buffers; ++i) names.push_back(buffer_file_name(i));
   return names;
 }
@@ -129,6 +139,11 @@ void write_job_folder(const std::string& folder, const JobFolder& job) {
   };
 
   Json root;
+  if (!job.chip.empty()) root["chip"] = job.chip;
+  std::vector<int16_t> lut;
+  for (size_t i = 0; i < job.lut.size(); ++i)
+    lut.insert(lut.end(), (i + 1) % npu::kLutHalfEntries == 0 ? 3 : 1, job.lut[i]);
+  write_named(root, "lut", kLutName, std::as_bytes(std::span(lut)));
   for (size_t i = 0; i < job.buffers.size(); ++i) {
     Json& buffer = root["buffers"][i];
     buffer["address"] = job.buffers[i].address;

@@ -23,6 +23,8 @@ struct JobFolder {
   };
   enum class Type { kInt8, kFp16, kInt32 };
 
+  std::string chip;          // empty for the default one
+  std::vector<int16_t> lut;  // 1026 entries that a kernel loads first, or none
   std::vector<Buffer> buffers;
   std::vector<Task> tasks;
   uint32_t output_address = 0;

@@ -14,6 +14,10 @@ class SimMemory {
   void map(uint32_t address, std::span<std::byte> bytes, bool writable = true);
   void unmap(uint32_t address);
 
+  bool in_one_region(int64_t a, int64_t b) const {
+    return regions_.upper_bound(a) == regions_.upper_bound(b);
+  }
+
   // The range must lie inside one region. `what` names it in the error.
   std::span<const std::byte> read(int64_t address, int64_t size, const char* what) const;
   std::span<std::byte> write(int64_t address, int64_t size, const char* what) const;

@@ -32,6 +32,7 @@ JobResult run_tasks(const Chip& chip, const JobFolder& job, SimOptions options) 
   const auto output =
       memory.read(job.output_address, static_cast<int64_t>(job.output_size), "the job's output");
   const std::unique_ptr<SimCore> core = chip.simulate(memory, options);
+  core->load_lut(job.lut);
   for (const JobFolder::Task& task : job.tasks) core->run_task(task.address, task.words);
   return {{output.begin(), output.end()}, core->warnings()};
 }

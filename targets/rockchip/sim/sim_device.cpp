@@ -56,7 +56,6 @@ class SimDevice final : public npu::Device {
   const npu::Chip& chip() const override { return chip_.npu; }
   std::string name() const override { return "simulator"; }
   bool can_pool() const override { return true; }
-  bool can_mix_tasks() const override { return true; }
 
   // The highest place that leaves an unmapped page on both sides.
   std::unique_ptr<npu::DeviceBuffer> allocate(size_t bytes, npu::Syncs /*syncs*/) override {
@@ -79,17 +78,19 @@ class SimDevice final : public npu::Device {
     for (size_t first = 0; first < job.tasks.size(); first += chip_.npu.max_job_tasks) {
       const auto kick =
           job.tasks.subspan(first, std::min(chip_.npu.max_job_tasks, job.tasks.size() - first));
-      const auto ran =
-          core->run_chain(kick[0].address, (kick[0].words + 1) / 2 - 1, kick.size(), prefetch);
+      const auto ran = core->run_chain(kick[0].address, chip_.npu.framing.amount_for(kick[0].words),
+                                       kick.size(), prefetch);
       for (size_t i = 0; i < kick.size(); ++i) expect_same(first + i, kick[i], ran[i]);
     }
     return npu::Outcome::kDone;
   }
 
-  bool use_cores(int /*cores*/) override { return true; }
+  bool use_cores(int cores) override { return cores <= chip_.npu.cores; }
 
   // Whole jobs, from each end in turn, so that one which counts on another goes wrong.
   npu::Outcome run_together(std::span<const npu::Job> jobs) override {
+    expect(std::ssize(jobs) <= chip_.npu.cores, jobs.size(),
+           " jobs at once spoil each other on the ", chip_.npu.title);
     backwards_ = !backwards_;
     for (size_t i = 0; i < jobs.size(); ++i) {
       const npu::Job& job = jobs[backwards_ ? jobs.size() - 1 - i : i];
@@ -99,8 +100,9 @@ class SimDevice final : public npu::Device {
   }
 
  private:
-  static void expect_same(size_t index, const npu::Task& listed, const npu::Task& ran) {
-    if (listed.address == ran.address && round_up(listed.words, 2) == ran.words &&
+  void expect_same(size_t index, const npu::Task& listed, const npu::Task& ran) const {
+    if (listed.address == ran.address &&
+        round_up(listed.words, chip_.npu.framing.words_per_amount) == ran.words &&
         listed.blocks == ran.blocks)
       return;
     const auto describe = [](const npu::Task& task) {

@@ -4,18 +4,21 @@
 
 namespace knap::rk3588 {
 
-const npu::Chip kNpuChip = {.name = "rk3588",
-                            .other_name = "rk3588s",
-                            .title = "RK3588",
-                            .compatible = "rockchip,rk3588",
-                            .atom_bytes = kAtomBytes,
-                            .cores = 3,
-                            .max_job_tasks = 4095,
-                            .reach_of = reach_of,
-                            .would_hang = would_hang,
-                            .packed_shape = packed_shape,
-                            .pack_weights = pack_weights,
-                            .frame_task = frame_task,
-                            .marker_task = marker_task};
+const npu::Chip kNpuChip = {
+    .name = "rk3588",
+    .other_name = "rk3588s",
+    .title = "RK3588",
+    .compatibles = {"rockchip,rk3588"},
+    .atom_bytes = kAtomBytes,
+    .cores = 3,
+    .max_job_tasks = 4095,
+    .framing = {.pads_before_tail = true},
+    .reach_of = reach_of,
+    .would_hang = would_hang,
+    .packed_shape = packed_shape,
+    .pack_weights = pack_weights,
+    .frame_task = frame_task,
+    .marker_task = marker_task,
+    .rocket_series = [](const npu::RocketKernel&) { return npu::RocketSeries(); }};
 
 }  // namespace knap::rk3588

@@ -1,10 +1,9 @@
 // The memory that tasks touch, worked out from their registers.
-#include <cmath>
-
 #include "runtime/core/error.h"
 #include "runtime/core/shape.h"
 #include "runtime/npu/chips/rk3588/chip.h"
 #include "runtime/npu/chips/rk3588/task_registers.h"
+#include "runtime/npu/code_tasks.h"
 
 namespace knap::rk3588 {
 namespace {
@@ -209,39 +208,17 @@ bool is_known(uint8_t blocks) {
 }  // namespace
 
 std::vector<npu::Reach> reach_of(const fb::NpuCodeT& code) {
-  // Keeps a task, with a LUT and its tail, inside the 16 bits that count its pairs of words.
-  constexpr uint32_t kMaxTaskWords = 1 << 16;
-  require(!code.tasks.empty() &&
-              (code.lut.empty() || code.lut.size() == 2 * npu::kLutHalfEntries) &&
-              std::isfinite(code.microseconds) && code.microseconds >= 0,
-          "its NPU code is malformed");
-  std::vector<const fb::Relocation*> relocations(code.words.size());
-  for (const fb::Relocation& relocation : code.relocations) {
-    require(relocation.word() < relocations.size() && relocations[relocation.word()] == nullptr,
-            "an NPU relocation is out of range or repeated");
-    relocations[relocation.word()] = &relocation;
-  }
   std::vector<npu::Reach> reach;
-  size_t first = 0;
-  for (size_t index = 0; index < code.tasks.size(); ++index) {
-    const fb::NpuTask& task = code.tasks[index];
-    in_context([&] { return join_text("NPU task ", index); },
-               [&] {
-                 require(task.words() <= std::min<size_t>(kMaxTaskWords, code.words.size() - first),
-                         "it has too many words");
-                 require(is_known(task.blocks()), "it starts an unknown set of blocks");
-                 const TaskRegisters registers(task.blocks(),
-                                               std::span(code.words).subspan(first, task.words()),
-                                               std::span(relocations).subspan(first, task.words()));
-                 require(!code.lut.empty() || task.blocks() == npu::kPoolingBlocks ||
-                             registers[dpu::EW_CFG::EW_BYPASS] != 0 ||
-                             registers[dpu::EW_CFG::EW_LUT_BYPASS] != 0,
-                         "it uses the LUT, but has no table");
-                 TaskBounds(registers, reach).add();
-               });
-    first += task.words();
-  }
-  require(first == code.words.size(), "its NPU code has words outside any task");
+  npu::for_each_task(code, [&](uint8_t blocks, std::span<const uint64_t> words,
+                               std::span<const fb::Relocation* const> relocations) {
+    require(is_known(blocks), "it starts an unknown set of blocks");
+    const TaskRegisters registers(blocks, words, relocations);
+    require(!code.lut.empty() || blocks == npu::kPoolingBlocks ||
+                registers[dpu::EW_CFG::EW_BYPASS] != 0 ||
+                registers[dpu::EW_CFG::EW_LUT_BYPASS] != 0,
+            "it uses the LUT, but has no table");
+    TaskBounds(registers, reach).add();
+  });
   return reach;
 }
 

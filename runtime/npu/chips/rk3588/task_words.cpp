@@ -16,12 +16,9 @@ bool is_ours(uint16_t offset, npu::Blocks blocks) {
 
 }  // namespace
 
-std::vector<uint64_t> task_words(npu::Blocks blocks, const std::map<uint16_t, uint32_t>& values) {
+std::vector<uint64_t> task_words(npu::Blocks blocks, const npu::RegisterValues& values) {
   std::vector<uint64_t> words;
-  const auto write = [&](uint16_t offset) {
-    const auto value = values.find(offset);
-    words.push_back(npu::command_word(offset, value == values.end() ? 0 : value->second));
-  };
+  const auto write = [&](uint16_t offset) { words.push_back(values.word(offset)); };
   // The opening of every convolution task that is known to have run.
   if (blocks == npu::kConvolutionBlocks) {
     for (const uint16_t offset : {cna::CBUF_CON0::kOffset, cna::DCOMP_REGNUM::kOffset,

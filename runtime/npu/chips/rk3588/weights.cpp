@@ -1,13 +1,11 @@
 // A convolution's weights in the order that the NPU reads them.
-#include <cstring>
-
 #include "runtime/core/error.h"
 #include "runtime/npu/chips/rk3588/chip.h"
+#include "runtime/npu/weight_order.h"
 
 namespace knap::rk3588 {
 namespace {
 
-constexpr int64_t kSlice = 32;  // input channels stored together
 constexpr int64_t kMaxRowShift = 7;
 
 // Output channels come in whole groups of this many, all of which the NPU writes.
@@ -46,31 +44,8 @@ npu::PackedShape packed_shape(fb::NpuWeights form, const TensorType& weights,
 
 void pack_weights(fb::NpuWeights form, const View& weights, const fb::ConvT& conv,
                   std::byte* packed) {
-  const Shape& shape = weights.shape;
-  const npu::PackedShape padded = packed_shape(form, weights, conv);
-  const int64_t group = group_of(form, weights.type);
-  const int64_t row_shift = row_shift_of(form, conv);
-  const int64_t size = element_bytes(weights.type);
-  const auto place = [&](int64_t kernel, int64_t channel, int64_t row, int64_t column) {
-    const int64_t slice_start = channel / kSlice * kSlice;
-    const int64_t slice_channels = std::min(kSlice, padded.channels - slice_start);
-    return packed + size * ((kernel / group * padded.channels + slice_start) * padded.rows *
-                                shape[3] * group +
-                            ((row * shape[3] + column) * group + kernel % group) * slice_channels +
-                            channel % kSlice);
-  };
-  const std::byte* next = weights.data;
-  for (int64_t kernel = 0; kernel < shape[0]; ++kernel) {
-    for (int64_t channel = 0; channel < shape[1]; ++channel) {
-      for (int64_t row = 0; row < shape[2]; ++row) {
-        for (int64_t column = 0; column < shape[3]; ++column, next += size) {
-          std::memcpy(place(kernel, channel, row, column), next, size);
-          if (row_shift > 0)
-            std::memcpy(place(kernel + group / 2, channel, row + row_shift, column), next, size);
-        }
-      }
-    }
-  }
+  npu::pack_kernels(weights, packed_shape(form, weights, conv), group_of(form, weights.type),
+                    packed);
 }
 
 }  // namespace knap::rk3588

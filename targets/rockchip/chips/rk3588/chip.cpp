@@ -3,7 +3,6 @@
 
 #include "runtime/npu/chips/rk3588/chip.h"
 #include "runtime/npu/chips/rk3588/pooling_limits.h"
-#include "targets/rockchip/chips/rk3588/sim/disassemble.h"
 #include "targets/rockchip/chips/rk3588/sim/simulator.h"
 #include "targets/rockchip/layers/layer.h"
 
@@ -28,49 +27,34 @@ constexpr rockchip::ChipLayer kLayers[] = {
 // NOLINTEND(bugprone-macro-parentheses)
 
 int64_t largest(const std::vector<int64_t>& values) { return std::ranges::max(values); }
-int64_t longest_side(const ConvShape& c) {
-  return std::max(c.weights.shape[2], c.weights.shape[3]);
-}
 bool is_int8(const ConvShape& c) { return c.in.type == Type::I8; }
 
 constexpr ConvLimit kConvLimits[] = {
-    {"the NPU takes only groups that start on its blocks of channels",
-     [](const ConvShape& c) {
-       const int64_t lanes = lanes_of(c.in.type);
-       return c.op.groups == 1 || c.depthwise() ||
-              (c.weights.shape[1] % lanes == 0 &&
-               c.weights.shape[0] % (2 * lanes * c.op.groups) == 0);
-     }},
-    {"the NPU takes strides up to 7",
-     [](const ConvShape& c) { return largest(c.op.strides) <= 7; }},
-    {"the NPU takes kernels up to 31x31", [](const ConvShape& c) { return longest_side(c) <= 31; }},
+    rockchip::kGroupsOnBlocks,
+    {"the NPU takes strides up to 7", [](const ConvShape& c) { return c.longest_stride() <= 7; }},
+    {"the NPU takes kernels up to 31x31",
+     [](const ConvShape& c) { return c.longest_side() <= 31; }},
     {"the NPU takes dilations up to 32",
      [](const ConvShape& c) { return largest(c.op.dilations) <= 32; }},
-    {"the NPU pads by at most 15, and by less than the kernel's size",
-     [](const ConvShape& c) {
-       const std::vector<int64_t>& pads = c.op.pads;
-       return largest(pads) <= 15 && std::max(pads[0], pads[2]) < c.extent(0) &&
-              std::max(pads[1], pads[3]) < c.extent(1);
-     }},
+    rockchip::kPaddingBelowKernel,
     {"the NPU takes up to 15360 input channels",
      [](const ConvShape& c) { return c.weights.shape[1] <= 15360; }},
     {"FP16 kernels of 7x7 and more hang the NPU above 64 input channels",
      [](const ConvShape& c) {
-       return is_int8(c) || longest_side(c) < 7 || c.weights.shape[1] <= 64;
+       return is_int8(c) || c.longest_side() < 7 || c.weights.shape[1] <= 64;
      }},
 };
 
 constexpr ConvLimit kProvenConvolutions[] = {
     {"strides above 2 are not proven on silicon",
-     [](const ConvShape& c) { return largest(c.op.strides) <= 2; }},
+     [](const ConvShape& c) { return c.longest_stride() <= 2; }},
     {"kernels above 3x3 in INT8 and 11x11 in FP16 are not proven on silicon",
-     [](const ConvShape& c) { return longest_side(c) <= (is_int8(c) ? 3 : 11); }},
+     [](const ConvShape& c) { return c.longest_side() <= (is_int8(c) ? 3 : 11); }},
     {"dilation in INT8 is not proven on silicon",
      [](const ConvShape& c) { return !is_int8(c) || largest(c.op.dilations) == 1; }},
     {"a depthwise FP16 layer with a bias is not proven on silicon",
      [](const ConvShape& c) { return is_int8(c) || !c.depthwise(); }},
-    {"groups that share a tensor are not proven on silicon",
-     [](const ConvShape& c) { return c.op.groups == 1 || c.depthwise(); }},
+    rockchip::kNoSharedGroups,
     {"a slope for each channel is not proven on silicon",
      [](const ConvShape& c) { return c.op.slopes.empty(); }},
     {"FP16 values held with an offset are not proven on silicon",
@@ -82,24 +66,26 @@ constexpr ConvLimit kProvenConvolutions[] = {
      }},
 };
 
-std::unique_ptr<rockchip::SimCore> simulate(const SimMemory& memory, SimOptions options) {
-  return std::make_unique<Simulator>(memory, options);
+int64_t max_kernels(const rockchip::ConvProblem& problem) {
+  const bool is_wide = problem.depthwise && problem.type == Type::F16 &&
+                       std::max(problem.y.kernel, problem.x.kernel) >= 7;
+  return is_wide ? 64 : 2048;
 }
 
 constexpr rockchip::Chip kChip = {
     .npu = kNpuChip,
     .layers = kLayers,
+    .arithmetic = {.has_fp16 = true},
     .max_side = 8176,
     .max_notch = 8191,
     .buffer = {.banks = 12,
                .bank_bytes = 32768,
                .bank_entries = 512,
                .min_streaming_banks = 3,
+               .streamed_kernels = 32,
                .max_width = 2047,
                .max_rows = 1022,
-               .max_kernels = 2048,
-               .wide_half_kernel = 7,
-               .wide_half_channels = 64},
+               .max_kernels = max_kernels},
     .direct_group = 2,
     .depthwise_group = 4,
     .conv_limits = kConvLimits,
@@ -110,7 +96,8 @@ constexpr rockchip::Chip kChip = {
     .proven_shortcuts = {.pool_window = 3},
     .costs = {.cycles_per_microsecond = 1000,
               .layer = 30,
-              .array_side = 32,
+              .array_inputs = 32,
+              .array_bytes = 32,
               .depthwise_bytes = 64,
               .cycles_per_output = 0.23F,
               .cycles_per_lut_output = 0.55F,
@@ -124,11 +111,11 @@ constexpr rockchip::Chip kChip = {
                     .prefetched_layer = 6,
                     .weight_bytes_per_microsecond = 16e3F},
     .encode_convolution = encode_convolution,
-    .encode_elements = encode_elements,
     .encode_pool = encode_pool,
+    .encode_elements = encode_elements,
     .int8_operands = int8_operands,
     .simulate = simulate,
-    .disassemble = disassemble,
+    .registers = register_table,
     .features = features,
     .rounding_questions = rounding_questions};
 

@@ -11,8 +11,7 @@ void encode_convolution(const rockchip::ConvPass& pass, const rockchip::ConvTile
                         fb::NpuCodeT& code);
 void encode_elements(const rockchip::ElementTask& elements, fb::NpuCodeT& code);
 void encode_pool(const rockchip::PoolTask& pool, fb::NpuCodeT& code);
-std::vector<uint8_t> int8_operands(std::span<const int32_t> bias,
-                                   std::span<const int16_t> multipliers, int64_t kernels);
+std::vector<uint8_t> int8_operands(const npu::OperandValues& values);
 std::span<const rockchip::Trial> features();
 std::span<const rockchip::Trial> rounding_questions();
 

@@ -147,10 +147,10 @@ void encode_convolution(const ConvPass& pass, const ConvTile& tile, fb::NpuCodeT
   task.append_to(code);
 }
 
-std::vector<uint8_t> int8_operands(std::span<const int32_t> bias,
-                                   std::span<const int16_t> multipliers, int64_t kernels) {
+std::vector<uint8_t> int8_operands(const npu::OperandValues& values) {
+  const auto& [bias, multipliers] = std::pair(values.bias, values.multipliers);
   // Eight biases, eight weight zero points, eight multipliers.
-  std::vector<uint8_t> blocks(kernels * kOperandBytes);
+  std::vector<uint8_t> blocks(values.kernels * kOperandBytes);
   for (size_t kernel = 0; kernel < bias.size(); ++kernel) {
     uint8_t* block = &blocks[kernel / 8 * 64];
     std::memcpy(block + kernel % 8 * 4, &bias[kernel], 4);

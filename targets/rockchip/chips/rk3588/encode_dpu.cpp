@@ -15,20 +15,15 @@ constexpr int kLongestBurst = 15;
 constexpr int kUnit = 16384;
 constexpr int kUnitShift = 14;
 
-void set_all(TaskWriter& task, std::initializer_list<Field> fields, int64_t value) {
-  for (const Field& field : fields) task.set(field, value);
-}
-
 void enable_bs(TaskWriter& task, const Stages::Scaling& scaling) {
   using namespace dpu;
-  set_all(task, {BS_CFG::BS_BYPASS, BS_CFG::BS_ALU_BYPASS}, 0);
+  task.set({BS_CFG::BS_BYPASS, BS_CFG::BS_ALU_BYPASS}, 0);
   task.set(BS_CFG::BS_ALU_ALGO, kAdd);
   task.set_signed(BS_ALU_CFG::BS_ALU_OPERAND, scaling.offset);
   task.set(BS_CFG::BS_MUL_BYPASS, scaling.factor ? 0 : 1);
   task.set_signed(BS_MUL_CFG::BS_MUL_OPERAND, scaling.factor.value_or(0));
   // Negative products have a shift of their own.
-  set_all(task, {BS_MUL_CFG::BS_MUL_SHIFT_VALUE, DATA_FORMAT::BS_MUL_SHIFT_VALUE_NEG},
-          scaling.shift);
+  task.set({BS_MUL_CFG::BS_MUL_SHIFT_VALUE, DATA_FORMAT::BS_MUL_SHIFT_VALUE_NEG}, scaling.shift);
 }
 
 int algorithm_of(fb::BinaryKind kind) {
@@ -40,11 +35,11 @@ int algorithm_of(fb::BinaryKind kind) {
 
 void enable_ew(TaskWriter& task, Type type, const Stages::Combination& combination) {
   using namespace dpu;
-  set_all(task, {EW_CFG::EW_BYPASS, EW_CFG::EW_OP_BYPASS, dpu_rdma::ERDMA_CFG::ERDMA_DISABLE}, 0);
+  task.set({EW_CFG::EW_BYPASS, EW_CFG::EW_OP_BYPASS, dpu_rdma::ERDMA_CFG::ERDMA_DISABLE}, 0);
   // An operand from memory.
-  set_all(task, {EW_CFG::EW_OP_SRC, EW_CFG::EW_DATA_MODE}, 1);
+  task.set({EW_CFG::EW_OP_SRC, EW_CFG::EW_DATA_MODE}, 1);
   task.set(dpu_rdma::ERDMA_CFG::ERDMA_DATA_MODE, combination.by_channel ? 0 : 1);
-  set_all(task, {EW_CFG::EDATA_SIZE, dpu_rdma::ERDMA_CFG::ERDMA_DATA_SIZE}, element_bytes(type));
+  task.set({EW_CFG::EDATA_SIZE, dpu_rdma::ERDMA_CFG::ERDMA_DATA_SIZE}, element_bytes(type));
   const bool multiplies = combination.kind == fb::BinaryKind::Mul;
   multiplies ? task.set(EW_CFG::EW_OP_TYPE, 1)
              : task.set(EW_CFG::EW_ALU_ALGO, algorithm_of(combination.kind));
@@ -66,7 +61,7 @@ void enable_ew(TaskWriter& task, Type type, const Stages::Combination& combinati
 void enable_leak(TaskWriter& task, const Stages::Leak& leak) {
   using namespace dpu;
   constexpr int kFactorsAlone = 4;
-  set_all(task, {BN_CFG::BN_BYPASS, BN_CFG::BN_MUL_BYPASS}, 0);
+  task.set({BN_CFG::BN_BYPASS, BN_CFG::BN_MUL_BYPASS}, 0);
   task.set(BN_CFG::BN_MUL_PRELU, 1);
   task.set(BN_MUL_CFG::BN_MUL_OPERAND, float_to_half(leak.slope));
   if (!leak.slopes) return;
@@ -77,7 +72,7 @@ void enable_leak(TaskWriter& task, const Stages::Leak& leak) {
 
 void enable_relu(TaskWriter& task, std::optional<uint32_t> limit_bits) {
   using namespace dpu;
-  set_all(task, {BN_CFG::BN_BYPASS, BN_CFG::BN_RELU_BYPASS}, 0);
+  task.set({BN_CFG::BN_BYPASS, BN_CFG::BN_RELU_BYPASS}, 0);
   task.set(BN_CFG::BN_RELUX_EN, limit_bits ? 1 : 0);
   task.set(BN_RELUX_CMP_VALUE::BN_RELUX_CMP_DAT, limit_bits.value_or(0));
 }
@@ -85,15 +80,14 @@ void enable_relu(TaskWriter& task, std::optional<uint32_t> limit_bits) {
 // BN multiplies by `factor` on the way in.
 void enable_lut(TaskWriter& task, int64_t factor, int64_t slope, int slope_shift) {
   using namespace dpu;
-  set_all(task,
-          {BN_CFG::BN_BYPASS, BN_CFG::BN_ALU_BYPASS, BN_CFG::BN_MUL_BYPASS, EW_CFG::EW_BYPASS,
-           EW_CFG::EW_LUT_BYPASS},
-          0);
+  task.set({BN_CFG::BN_BYPASS, BN_CFG::BN_ALU_BYPASS, BN_CFG::BN_MUL_BYPASS, EW_CFG::EW_BYPASS,
+            EW_CFG::EW_LUT_BYPASS},
+           0);
   task.set(BN_CFG::BN_ALU_ALGO, kAdd);
   task.set(BN_MUL_CFG::BN_MUL_OPERAND, factor);
   task.set(LUT_CFG::LUT_LO_LE_MUX, 2);
-  set_all(task, {LUT_CFG::LUT_OFLOW_PRIORITY, LUT_CFG::LUT_HYBRID_PRIORITY}, 1);
-  set_all(task, {LUT_INFO::LUT_LE_INDEX_SELECT, LUT_INFO::LUT_LO_INDEX_SELECT}, 5);
+  task.set({LUT_CFG::LUT_OFLOW_PRIORITY, LUT_CFG::LUT_HYBRID_PRIORITY}, 1);
+  task.set({LUT_INFO::LUT_LE_INDEX_SELECT, LUT_INFO::LUT_LO_INDEX_SELECT}, 5);
   task.set_signed(LUT_LE_START::LUT_LE_START, -kUnit);
   task.set(LUT_LO_END::LUT_LO_END, kUnit);
   task.set_signed(LUT_LO_SLOPE_SCALE::LUT_LO_SLOPE_OFLOW_SCALE, slope);
@@ -103,8 +97,8 @@ void enable_lut(TaskWriter& task, int64_t factor, int64_t slope, int slope_shift
 // The product is exact and lands on a table entry, so no unknown rounding comes into play.
 void enable_table(TaskWriter& task, const Stages::Table& table) {
   enable_lut(task, kUnit, int64_t{table.slope} * kUnit / 2, kUnitShift - 1);
-  set_all(task, {dpu::BN_MUL_CFG::BN_MUL_SHIFT_VALUE, dpu::DATA_FORMAT::BN_MUL_SHIFT_VALUE_NEG},
-          kUnitShift - std::countr_zero(static_cast<unsigned>(table.gain)));
+  task.set({dpu::BN_MUL_CFG::BN_MUL_SHIFT_VALUE, dpu::DATA_FORMAT::BN_MUL_SHIFT_VALUE_NEG},
+           kUnitShift - std::countr_zero(static_cast<unsigned>(table.gain)));
 }
 
 void enable_table(TaskWriter& task, const Stages::HalfTable& table) {
@@ -128,16 +122,13 @@ void convert_output(TaskWriter& task, const fb::NpuScale& scale) {
 TaskWriter pass_through(npu::Blocks blocks, const Cube& cube, const Destination& to) {
   using namespace dpu;
   TaskWriter task(blocks);
-  set_all(task, {FEATURE_MODE_CFG::BURST_LEN, dpu_rdma::FEATURE_MODE_CFG::BURST_LEN},
-          kLongestBurst);
+  task.set({FEATURE_MODE_CFG::BURST_LEN, dpu_rdma::FEATURE_MODE_CFG::BURST_LEN}, kLongestBurst);
   task.set(FEATURE_MODE_CFG::OUTPUT_MODE, 2);  // to memory
-  set_all(task, {DATA_CUBE_WIDTH::WIDTH, WDMA_SIZE_1::WIDTH_WDMA, dpu_rdma::DATA_CUBE_WIDTH::WIDTH},
-          cube.width - 1);
-  set_all(task,
-          {DATA_CUBE_HEIGHT::HEIGHT, WDMA_SIZE_1::HEIGHT_WDMA, dpu_rdma::DATA_CUBE_HEIGHT::HEIGHT},
-          cube.height - 1);
-  set_all(
-      task,
+  task.set({DATA_CUBE_WIDTH::WIDTH, WDMA_SIZE_1::WIDTH_WDMA, dpu_rdma::DATA_CUBE_WIDTH::WIDTH},
+           cube.width - 1);
+  task.set({DATA_CUBE_HEIGHT::HEIGHT, WDMA_SIZE_1::HEIGHT_WDMA, dpu_rdma::DATA_CUBE_HEIGHT::HEIGHT},
+           cube.height - 1);
+  task.set(
       {DATA_CUBE_CHANNEL::CHANNEL, WDMA_SIZE_0::CHANNEL_WDMA, dpu_rdma::DATA_CUBE_CHANNEL::CHANNEL},
       cube.channels - 1);
   task.set(DATA_CUBE_CHANNEL::ORIG_CHANNEL, cube.real_channels - 1);
@@ -145,24 +136,21 @@ TaskWriter pass_through(npu::Blocks blocks, const Cube& cube, const Destination&
   task.point(DST_BASE_ADDR::DST_BASE_ADDR, to.address);
   task.set(DST_SURF_STRIDE::DST_SURF_STRIDE, to.surface_atoms);
   task.set(SURFACE_ADD::SURF_ADD, to.surface_atoms * to.group_surfaces);
-  set_all(task, {BS_OW_CFG::SIZE_E_0, BS_OW_CFG::SIZE_E_1, BS_OW_CFG::SIZE_E_2},
-          to.group_surfaces - 1);
-  set_all(task, {DATA_CUBE_NOTCH_ADDR::NOTCH_ADDR_0, DATA_CUBE_NOTCH_ADDR::NOTCH_ADDR_1},
-          cube.height > 1 ? to.row_atoms - cube.width : 0);
+  task.set({BS_OW_CFG::SIZE_E_0, BS_OW_CFG::SIZE_E_1, BS_OW_CFG::SIZE_E_2}, to.group_surfaces - 1);
+  task.set({DATA_CUBE_NOTCH_ADDR::NOTCH_ADDR_0, DATA_CUBE_NOTCH_ADDR::NOTCH_ADDR_1},
+           cube.height > 1 ? to.row_atoms - cube.width : 0);
 
-  set_all(task,
-          {BS_OW_CFG::OD_BYPASS, BS_CFG::BS_BYPASS, BS_CFG::BS_ALU_BYPASS, BS_CFG::BS_MUL_BYPASS,
-           BS_CFG::BS_RELU_BYPASS, BN_CFG::BN_BYPASS, BN_CFG::BN_ALU_BYPASS, BN_CFG::BN_MUL_BYPASS,
-           BN_CFG::BN_RELU_BYPASS, EW_CFG::EW_BYPASS, EW_CFG::EW_OP_BYPASS, EW_CFG::EW_LUT_BYPASS,
-           EW_CFG::EW_OP_CVT_BYPASS, EW_CFG::EW_RELU_BYPASS, dpu_rdma::ERDMA_CFG::ERDMA_DISABLE},
-          1);
-  set_all(task, {EW_CVT_SCALE_VALUE::EW_OP_CVT_SCALE, OUT_CVT_SCALE::OUT_CVT_SCALE}, 1);
-  set_all(task,
-          {dpu_rdma::WEIGHT::M_WEIGHT, dpu_rdma::WEIGHT::B_WEIGHT, dpu_rdma::WEIGHT::N_WEIGHT,
-           dpu_rdma::WEIGHT::E_WEIGHT},
-          1);
+  task.set({BS_OW_CFG::OD_BYPASS, BS_CFG::BS_BYPASS, BS_CFG::BS_ALU_BYPASS, BS_CFG::BS_MUL_BYPASS,
+            BS_CFG::BS_RELU_BYPASS, BN_CFG::BN_BYPASS, BN_CFG::BN_ALU_BYPASS, BN_CFG::BN_MUL_BYPASS,
+            BN_CFG::BN_RELU_BYPASS, EW_CFG::EW_BYPASS, EW_CFG::EW_OP_BYPASS, EW_CFG::EW_LUT_BYPASS,
+            EW_CFG::EW_OP_CVT_BYPASS, EW_CFG::EW_RELU_BYPASS, dpu_rdma::ERDMA_CFG::ERDMA_DISABLE},
+           1);
+  task.set({EW_CVT_SCALE_VALUE::EW_OP_CVT_SCALE, OUT_CVT_SCALE::OUT_CVT_SCALE}, 1);
+  task.set({dpu_rdma::WEIGHT::M_WEIGHT, dpu_rdma::WEIGHT::B_WEIGHT, dpu_rdma::WEIGHT::N_WEIGHT,
+            dpu_rdma::WEIGHT::E_WEIGHT},
+           1);
   if (blocks == npu::kDpuBlocks) {
-    set_all(task, {FEATURE_MODE_CFG::FLYING_MODE, dpu_rdma::FEATURE_MODE_CFG::FLYING_MODE}, 1);
+    task.set({FEATURE_MODE_CFG::FLYING_MODE, dpu_rdma::FEATURE_MODE_CFG::FLYING_MODE}, 1);
   } else {
     task.set(dpu_rdma::FEATURE_MODE_CFG::MRDMA_DISABLE, 1);
   }
@@ -185,11 +173,10 @@ void point_at_operand(TaskWriter& task, Address operand, int64_t surface_atoms) 
 }
 
 void set_fp16(TaskWriter& task) {
-  set_all(task,
-          {dpu::DATA_FORMAT::IN_PRECISION, dpu::DATA_FORMAT::PROC_PRECISION,
-           dpu::DATA_FORMAT::OUT_PRECISION, dpu_rdma::FEATURE_MODE_CFG::IN_PRECISION,
-           dpu_rdma::FEATURE_MODE_CFG::PROC_PRECISION},
-          kFp16Code);
+  task.set({dpu::DATA_FORMAT::IN_PRECISION, dpu::DATA_FORMAT::PROC_PRECISION,
+            dpu::DATA_FORMAT::OUT_PRECISION, dpu_rdma::FEATURE_MODE_CFG::IN_PRECISION,
+            dpu_rdma::FEATURE_MODE_CFG::PROC_PRECISION},
+           kFp16Code);
   task.set(dpu::OUT_CVT_SCALE::FP32TOFP16_EN, 1);
 }
 

@@ -4,7 +4,7 @@
 namespace knap::rk3588 {
 
 void encode_pool(const rockchip::PoolTask& pool, fb::NpuCodeT& code) {
-  const auto& [type, y, x, rows, columns, first_surface, surfaces] = pool;
+  const auto& [type, y, x, rows, columns, first_surface, surfaces, in_pitch, out_pitch] = pool;
   using namespace ppu;
   constexpr int kLowestByte = 0x7ff80, kLowestHalf = 0xfc00;  // the byte in 19 bits
   TaskWriter task(npu::kPoolingBlocks);
@@ -34,17 +34,18 @@ void encode_pool(const rockchip::PoolTask& pool, fb::NpuCodeT& code) {
   task.set(POOLING_PADDING_CFG::PAD_BOTTOM, rows.pad_after);
   task.set(PADDING_VALUE_1_CFG::PAD_VALUE_0, type == Type::I8 ? kLowestByte : kLowestHalf);
   task.set(DATA_FORMAT::PROC_PRECISION, type == Type::I8 ? 0 : kFp16Code);
-  task.point(DST_BASE_ADDR::DST_BASE_ADDR,
-             {fb::NpuBase::Output, 0,
-              kAtomBytes * ((first_surface * y.out + rows.out_first) * x.out + columns.out_first)});
-  task.set(DST_SURF_STRIDE::DST_SURF_STRIDE, y.out * x.out);
-  task.set(DATA_FORMAT::INDEX_ADD, y.out * x.out);
+  task.point(
+      DST_BASE_ADDR::DST_BASE_ADDR,
+      {fb::NpuBase::Output, 0,
+       kAtomBytes * (first_surface * out_pitch + rows.out_first * x.out + columns.out_first)});
+  task.set(DST_SURF_STRIDE::DST_SURF_STRIDE, out_pitch);
+  task.set(DATA_FORMAT::INDEX_ADD, out_pitch);
   task.set(MISC_CTRL::BURST_LEN, 3);
   task.point(ppu_rdma::SRC_BASE_ADDR::SRC_BASE_ADDR,
              {fb::NpuBase::Input, 0,
-              kAtomBytes * ((first_surface * y.in + rows.in_first) * x.in + columns.in_first)});
+              kAtomBytes * (first_surface * in_pitch + rows.in_first * x.in + columns.in_first)});
   task.set(ppu_rdma::SRC_LINE_STRIDE::SRC_LINE_STRIDE, x.in);
-  task.set(ppu_rdma::SRC_SURF_STRIDE::SRC_SURF_STRIDE, y.in * x.in);
+  task.set(ppu_rdma::SRC_SURF_STRIDE::SRC_SURF_STRIDE, in_pitch);
   task.set(ppu_rdma::DATA_FORMAT::IN_PRECISION, element_bytes(type));
   task.append_to(code);
 }

@@ -3,20 +3,18 @@
 #include <map>
 
 #include "runtime/npu/chips/rk3588/registers.h"
+#include "runtime/npu/register_values.h"
 #include "targets/rockchip/schedule/tasks.h"
 
 namespace knap::rk3588 {
 
 using rockchip::Address;
 
-// The registers of one task. The layers' limits keep each value inside its field; one that
-// is not is an internal error, and never cut.
-class TaskWriter {
+// The registers of one task. The layers' limits keep each value inside its field.
+class TaskWriter : public npu::RegisterValues {
  public:
   explicit TaskWriter(npu::Blocks blocks) : blocks_(blocks) {}
 
-  void set(npu::Field field, int64_t value);
-  void set_signed(npu::Field field, int64_t value);
   void point(npu::Field field, Address address);
 
   // Writes every register of the started blocks, as they keep stale values otherwise.
@@ -24,7 +22,6 @@ class TaskWriter {
 
  private:
   npu::Blocks blocks_;
-  std::map<uint16_t, uint32_t> values_;
   std::map<uint16_t, Address> addresses_;
 };
 

@@ -1,11 +1,8 @@
 // What the self-test runs.
-#include <cmath>
-
 #include "runtime/npu/chips/rk3588/registers.h"
-#include "targets/rockchip/arithmetic/half_table.h"
 #include "targets/rockchip/arithmetic/lut.h"
 #include "targets/rockchip/chips/rk3588/chip.h"
-#include "targets/rockchip/selftest/probe.h"
+#include "targets/rockchip/selftest/trial_layers.h"
 
 namespace knap::rk3588 {
 namespace {
@@ -15,89 +12,11 @@ using enum fb::BinaryKind;
 using rockchip::lut_inputs;
 using rockchip::Probe;
 using rockchip::Trial;
-using Tensor = Probe::Tensor;
-
-enum class Tail { kNone, kRelu, kSilu, kSum, kSumAndRelu, kLeak, kSlopes };
-
-struct Conv {
-  Shape in;
-  int64_t kernels;
-  int64_t size = 1;
-  int64_t stride = 1;
-  Tail tail = Tail::kNone;
-  bool depthwise = false;
-  int64_t dilation = 1;
-  Type type = Type::I8;
-  int64_t groups = 1;
-};
-
-std::unique_ptr<fb::NpuRequantT> requant_for(const Conv& conv, int64_t taps) {
-  auto requant = std::make_unique<fb::NpuRequantT>();
-  // Noise times noise spreads by about 5500 times the root of the taps. This brings it to 256.
-  const double gain = 256 / (5500 * std::sqrt(static_cast<double>(taps)));
-  requant->shift = static_cast<uint8_t>(13 - std::ilogb(gain));
-  for (int64_t c = 0; c < conv.kernels; ++c) {
-    requant->multipliers.push_back(static_cast<int16_t>(std::ldexp(gain, requant->shift) *
-                                                        (1 + static_cast<double>(c % 7) / 7)));
-  }
-  requant->low = conv.tail == Tail::kRelu ? 0 : INT32_MIN;
-  requant->high = conv.tail == Tail::kRelu ? 600 : INT32_MAX;
-  requant->residual_zero = 9;
-  requant->residual_gain = 3;
-  requant->output = {20011, 18, -5};
-  if (conv.tail != Tail::kSilu) return requant;
-  requant->output = {20011, 22, -120};
-  fb::NpuLutT lut{.slope = 2};
-  for (const int count : lut_inputs())
-    lut.entries.push_back(static_cast<int16_t>(64 * count / (1 + std::exp(-count / 64.0))));
-  rockchip::add_lut(*requant, std::move(lut));
-  return requant;
-}
-
-Tensor convolve(Probe& probe, const Conv& conv, Tensor x) {
-  const Shape weights{conv.kernels, conv.depthwise ? 1 : conv.in[1] / conv.groups, conv.size,
-                      conv.size};
-  const int64_t pad = conv.size / 2 * conv.dilation;
-  fb::ConvT op;
-  op.strides.assign(2, conv.stride);
-  op.dilations.assign(2, conv.dilation);
-  op.pads.assign(4, pad);
-  op.groups = conv.depthwise ? conv.kernels : conv.groups;
-  const bool int8 = conv.type == Type::I8;
-  std::vector<Tensor> inputs{x, probe.noise(conv.type, weights),
-                             probe.noise(int8 ? Type::I32 : Type::F32, {conv.kernels})};
-  if (conv.tail == Tail::kRelu || conv.tail == Tail::kSumAndRelu)
-    op.activation = {fb::UnaryKind::Clip, 0, 6};
-  if (conv.tail == Tail::kLeak) op.activation = {fb::UnaryKind::LeakyRelu, 0.125F, 0};
-  for (int64_t c = 0; conv.tail == Tail::kSlopes && c < conv.kernels; ++c)
-    op.slopes.push_back(static_cast<float>(c - 9) / 16);
-  if (!int8 && conv.tail == Tail::kSilu) {
-    op.activation = {fb::UnaryKind::Silu, 0, 0};
-    op.result_offset = op.pad_half = rockchip::half_table_offset({op.activation}).value();
-  }
-  if (int8) {
-    op.pad_value = -7;
-    op.npu_requant = requant_for(conv, weights.count(1, 4));
-  }
-  if (conv.tail == Tail::kSum || conv.tail == Tail::kSumAndRelu) {
-    op.residual = fb::Residual::BeforeActivation;
-    inputs.push_back(x);
-  }
-  return probe.add(std::move(op), inputs);
-}
-
-void convolve(Probe& probe, const Conv& conv) {
-  convolve(probe, conv, probe.input(conv.type, conv.in));
-}
+using namespace rockchip::trials;
 
 template <Tail Kind>
 void in_halves(Probe& probe) {
   convolve(probe, {.in = {1, 32, 9, 9}, .kernels = 32, .size = 3, .tail = Kind, .type = Type::F16});
-}
-
-void combine(Probe& probe, const fb::NpuBinaryT& op, int64_t second_side = 4) {
-  probe.add(op, {probe.input(Type::I8, {1, 40, 4, 4}),
-                 probe.input(Type::I8, {1, 40, second_side, second_side})});
 }
 
 template <fb::BinaryKind Kind>
@@ -124,22 +43,6 @@ void combine_halves(Probe& probe) {
              probe.input(Type::F16, {1, 20, SecondSide, SecondSide})});
 }
 
-void look_up(Probe& probe) {
-  fb::LookupT op;
-  for (int byte = 0; byte < 256; ++byte) op.bytes.push_back(static_cast<int8_t>(byte * 37));
-  probe.add(op, {probe.input(Type::I8, {1, 16, 4, 4})});
-}
-
-void maximum(Probe& probe, int64_t size, int64_t width, Type type = Type::I8) {
-  const int64_t pad = size / 2;
-  probe.add(fb::PoolT{.kernel = {size, size},
-                      .strides = {1, 1},
-                      .dilations = {1, 1},
-                      .pads = {pad, pad, pad, pad},
-                      .output = {10, width}},
-            {probe.input(type, {1, 32, 10, width})});
-}
-
 void upsample(Probe& probe, int axis, Type type = Type::I8) {
   fb::RemapT op;
   for (int i = 0; i < 4; ++i) op.axes.push_back(std::make_unique<fb::AxisMapT>());
@@ -157,23 +60,10 @@ void interpolate(Probe& probe) {
   probe.add(std::move(op), {probe.input(Kind, {1, 40, 10, 10})});
 }
 
-void two_tables(Probe& probe) {
-  fb::LookupT op;
-  for (int byte = 0; byte < 256; ++byte) op.bytes.push_back(static_cast<int8_t>(byte * 11));
-  const Conv conv{{1, 32, 8, 8}, 32, 1, 1, Tail::kSilu};
-  convolve(probe, conv, probe.add(op, {convolve(probe, conv, probe.input(Type::I8, conv.in))}));
-}
-
 void three_cores(Probe& probe) {
   const Conv conv{{1, 32, 12, 12}, 32, 3};
   probe.share({{0, 4}, {4, 8}, {8, 12}});
   convolve(probe, conv, convolve(probe, conv, probe.input(Type::I8, conv.in)));
-}
-
-void small_chain(Probe& probe) {
-  const Conv conv{{1, 32, 1, 2}, 32};
-  Tensor x = probe.input(Type::I8, conv.in);
-  for (int layer = 0; layer < 32; ++layer) x = convolve(probe, conv, x);
 }
 
 constexpr Trial kFeatures[] = {
@@ -209,11 +99,7 @@ constexpr Trial kFeatures[] = {
     {"FP16 minimum of two", "silicon", combine_halves<Min>},
     {"FP16 product", "silicon", combine_halves<Mul>},
     {"FP16 product by channel", "silicon", combine_halves<Mul, 1>},
-    {"copy", "silicon",
-     [](Probe& p) {
-       p.add(fb::ConcatT{.axis = 1},
-             {p.input(Type::I8, {1, 16, 5, 7}), p.input(Type::I8, {1, 24, 5, 7})});
-     }},
+    {"copy", "silicon", copy_parts},
     {"FP16 convolution", "silicon",
      [](Probe& p) {
        convolve(p, {{1, 24, 9, 9}, 40, 3, 1, Tail::kRelu, false, 1, Type::F16});

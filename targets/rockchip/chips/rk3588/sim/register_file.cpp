@@ -1,8 +1,5 @@
 #include "targets/rockchip/chips/rk3588/sim/register_file.h"
 
-#include "targets/rockchip/chips/rk3588/sim/register_table.h"
-#include "targets/rockchip/chips/rk3588/sim/task.h"
-
 namespace knap::rk3588::sim {
 namespace {
 
@@ -48,8 +45,8 @@ RegisterFile::RegisterFile() {
   }
 }
 
-void RegisterFile::write(Task& task, uint16_t offset, uint32_t value) {
-  const Register* target = find_register(offset);
+void RegisterFile::write(Traffic& task, uint16_t offset, uint32_t value) {
+  const rockchip::Register* target = register_table().find(offset);
   if (target == nullptr) fail(KNAP_ERROR_DEVICE, "there is no register at ", hex(offset));
   if ((value & ~(target->mask() | tolerated_bits(offset))) != 0) {
     fail(KNAP_ERROR_DEVICE, "erratum W2: ", hex(value), " does not fit the fields of ",
@@ -93,9 +90,9 @@ void RegisterFile::write_lut_entry(uint32_t value) {
   ++lut_.writes;
 }
 
-void RegisterFile::start(Task& task, uint8_t blocks) const {
-  const Register* stale = nullptr;
-  for (const Register& entry : all_registers()) {
+void RegisterFile::start(Traffic& task, uint8_t blocks) const {
+  const rockchip::Register* stale = nullptr;
+  for (const rockchip::Register& entry : register_table().all()) {
     if (!is_started(block_of(entry.offset), blocks)) continue;
     const Block& block = blocks_[block_of(entry.offset)];
     const bool needed = configures_a_task(entry.offset);

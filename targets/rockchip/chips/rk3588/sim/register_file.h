@@ -6,10 +6,10 @@
 #include <cstdint>
 
 #include "targets/rockchip/chips/rk3588/sim/common.h"
+#include "targets/rockchip/chips/rk3588/sim/simulator.h"
+#include "targets/rockchip/sim/traffic.h"
 
 namespace knap::rk3588::sim {
-
-class Task;
 
 struct Lut {
   // The table for negative inputs (LE), then the other (LO).
@@ -23,9 +23,9 @@ class RegisterFile {
  public:
   RegisterFile();
 
-  void write(Task& task, uint16_t offset, uint32_t value);
+  void write(Traffic& task, uint16_t offset, uint32_t value);
   // Every register of the blocks must be defined.
-  void start(Task& task, uint8_t blocks) const;
+  void start(Traffic& task, uint8_t blocks) const;
   // Moves the blocks on to their next set.
   void finish(uint8_t blocks);
 

@@ -1,22 +1,48 @@
-#include "targets/rockchip/chips/rk3588/sim/disassemble.h"
+#include "targets/rockchip/sim/register_table.h"
 
 #include <fmt/core.h>
 
-#include "targets/rockchip/chips/rk3588/sim/register_table.h"
+#include <algorithm>
+#include <cctype>
 
-namespace knap::rk3588 {
+namespace knap::rockchip {
 namespace {
 
 bool is_lut_entry(uint64_t word) {
-  return word == npu::command_word(dpu::LUT_ACCESS_DATA::kOffset, npu::value_of(word));
+  return word == npu::command_word(npu::kLutDataRegister, npu::value_of(word));
 }
 
-std::string describe(uint64_t word) {
+}  // namespace
+
+uint32_t Register::mask() const {
+  uint32_t bits = 0;
+  for (const npu::Field& field : fields) bits |= field.limit() << field.low;
+  return bits;
+}
+
+std::string Register::title() const {
+  std::string text = block;
+  for (char& letter : text) letter = static_cast<char>(std::toupper(letter));
+  return text + " " + name;
+}
+
+RegisterTable::RegisterTable(std::vector<Register> registers) : registers_(std::move(registers)) {
+  for (Register& entry : registers_) {
+    for (npu::Field& field : entry.fields) field.offset = entry.offset;
+  }
+}
+
+const Register* RegisterTable::find(uint16_t offset) const {
+  const auto found = std::ranges::lower_bound(registers_, offset, {}, &Register::offset);
+  return found != registers_.end() && found->offset == offset ? &*found : nullptr;
+}
+
+std::string RegisterTable::describe(uint64_t word) const {
   const uint32_t value = npu::value_of(word);
   if (word == 0) return "nothing";
   if (word == npu::kBeforeStartWord) return "prepare to start";
   if (word == npu::start_word(value)) return fmt::format("start blocks {:#04x}", value);
-  const Register* target = find_register(npu::offset_of(word));
+  const Register* target = find(npu::offset_of(word));
   if (target == nullptr || word != npu::command_word(target->offset, value)) return "unknown";
 
   std::string text = target->title();
@@ -30,9 +56,7 @@ std::string describe(uint64_t word) {
   return text;
 }
 
-}  // namespace
-
-std::string disassemble(std::span<const uint64_t> words) {
+std::string RegisterTable::disassemble(std::span<const uint64_t> words) const {
   std::string text;
   for (size_t at = 0; at < words.size();) {
     size_t end = at + 1;
@@ -48,4 +72,4 @@ std::string disassemble(std::span<const uint64_t> words) {
   return text;
 }
 
-}  // namespace knap::rk3588
+}  // namespace knap::rockchip
