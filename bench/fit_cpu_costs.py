@@ -1,10 +1,10 @@
-"""Holds the estimate's CPU costs against modelled Cortex-A76 cycles. Run `make cross` first.
+"""Holds the estimate's CPU costs against modelled cycles. Run `make cross` first.
 
-    python bench/fit_cpu_costs.py ARM_CYCLES [MODEL.knap...]
+    python bench/fit_cpu_costs.py ARM_CYCLES a76|a72|a55
 
 ARM_CYCLES is a program that counts the blocks of code in one inference under emulation, and gives
-them to llvm-mca. Without files, it tries one small model for each kind of operator. Their tensors
-fit the caches, which that model leaves out.
+them to llvm-mca. There is one small model for each kind of operator. Their tensors fit the caches,
+which llvm-mca leaves out.
 """
 
 import json
@@ -65,27 +65,23 @@ def write_case(name: str, folder: Path, int8: bool) -> Path:
     return knap.compile_model(folder / "model.onnx", folder / "model.knap", "--target=cpu", *flags)
 
 
-def compare(title: str, blob: Path, tool: str, zeros: str = "0") -> None:
+def compare(title: str, blob: Path, tool: str, core: str) -> None:
     report = subprocess.check_output([knap.BUILD / "bin/knapper", "inspect", "--json", blob])
     estimate = json.loads(report)["estimate"]["frame_ms"] * 1000
     runner = knap.BUILD.parent / "aarch64/bin/knapper-run"
-    line = [tool, "--", str(runner), str(blob), "--threads=1", f"--bench={{runs}}{zeros}"]
+    line = [tool, "--core", core, "--", str(runner), str(blob), "--threads=1", "--bench={runs}0"]
     profile = subprocess.check_output(line, text=True)
-    (modelled,) = (
-        float(ms) * 1000 / int("1" + zeros) for ms in re.findall(r"([\d.]+) ms at", profile)
-    )
+    (modelled,) = (float(ms) * 100 for ms in re.findall(r"([\d.]+) ms at", profile))
     print(f"| {title} | {estimate:.0f} | {modelled:.0f} | {estimate / modelled:.2f} |", flush=True)
 
 
-def main(tool: str, *blobs: str) -> None:
+def main(tool: str, core: str) -> None:
     print("| Case | Estimated µs | Modelled µs | Ratio |\n|---|---:|---:|---:|")
-    for blob in map(Path, blobs):
-        compare(blob.stem, blob, tool, zeros="")
     with tempfile.TemporaryDirectory() as scratch:
-        for name, (_, nodes, _) in {} if blobs else CASES.items():
-            compare(name, write_case(name, Path(scratch), False), tool)
+        for name, (_, nodes, _) in CASES.items():
+            compare(name, write_case(name, Path(scratch), False), tool, core)
             if "Conv" in nodes:
-                compare(f"{name}, INT8", write_case(name, Path(scratch), True), tool)
+                compare(f"{name}, INT8", write_case(name, Path(scratch), True), tool, core)
 
 
 if __name__ == "__main__":

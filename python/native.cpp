@@ -126,8 +126,8 @@ void define_module(nb::module_& module) {
         files.claim(path_from(output), argument);
       });
   module.def("chip", knap_chip);
-  module.def("why_unsupported", [](const std::string& name) {
-    return targets::why_unsupported(name, "target_platform='cpu'");
+  module.def("why_unsupported", [](const char* name) {
+    return text(targets::why_unsupported(name, "target_platform='cpu'").c_str());
   });
   nb::class_<Model>(module, "Model")
       .def_static("from_file", from_file)

@@ -236,6 +236,7 @@ constexpr Stage kStages[] = {
     {"fold channel moves", optimizing_for_npu, for_target<forms::fold_channel_moves>},
     {"fuse FP16 stages", with_halves, for_target<forms::fuse_half_stages>},
     {"spell out broadcasts", optimizing_for_npu, for_target<forms::spell_out_broadcasts>},
+    {"extremes as sums", optimizing_for_npu, for_target<forms::extremes_as_sums>},
     // FP16 would change the bytes of a model that comes quantised.
     {"pack products",
      [](const Build& b) {

@@ -8,13 +8,14 @@
 
 namespace yolov5 {
 
-inline constexpr unsigned kNpuCores = 3;
+// One for each core of the largest NPU. On a single core, they overlap the CPU's work with it.
+inline constexpr unsigned kNpuLanes = 3;
 
-// Zero lanes or threads are chosen here: a lane for each NPU core, or on a CPU one lane on all
+// Zero lanes or threads are chosen here: several lanes on an NPU, or on a CPU one lane on all
 // cores, which has the least delay. `make(threads)` gives a detector; 0 leaves them to the runtime.
 template <typename Make>
 auto make_lanes(unsigned lanes, unsigned threads, unsigned cpu_cores, const Make& make) {
-  const unsigned wanted = lanes > 0 ? lanes : kNpuCores;
+  const unsigned wanted = lanes > 0 ? lanes : kNpuLanes;
   const unsigned share = threads > 0 || wanted == 1 ? threads : std::max(1u, cpu_cores / wanted);
   std::vector<std::invoke_result_t<Make, unsigned>> detectors;
   // Only an instance can tell whether the NPU works.

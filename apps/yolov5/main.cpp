@@ -137,7 +137,7 @@ void declare_arguments(CLI::App& app, Arguments& arguments) {
       "--skip-npu-check", [&runtime] { runtime.skip_npu_check = 1; },
       "Do not compare the NPU with the CPU at load");
   app.add_option("--jobs", arguments.jobs,
-                 "Frames in flight; 0 is one for each NPU core, or one on a CPU")
+                 "Frames in flight; 0 is three on an NPU, or one on a CPU")
       ->check(CLI::Range(0, 64).description(""))
       ->capture_default_str()
       ->excludes(eval);

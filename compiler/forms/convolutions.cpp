@@ -5,7 +5,7 @@
 namespace knap::forms {
 namespace {
 
-constexpr int64_t kLongestShift = 15;
+constexpr int64_t kLongestShift = 15, kLongestUndilatedSide = 7;
 
 class ConvFitter {
  public:
@@ -39,6 +39,11 @@ class ConvFitter {
     if (std::ranges::max(op_.dilations) > 1)
       result = zone_.attempt([&] { return from_shifted_taps(); });
     if (!result) result = zone_.attempt([&] { return with_zeros_between_taps(); });
+    if (!result && std::ranges::max(op_.dilations) > 1) {
+      shifts_.clear();
+      shifts_by_dilating_ = false;
+      result = zone_.attempt([&] { return from_shifted_taps(); });
+    }
     if (!result) result = zone_.attempt([&] { return from_patches(); });
     return result ? result : in_parts(x_, op_, conv_.inputs[1], conv_.inputs[2]);
   }
@@ -91,11 +96,10 @@ class ConvFitter {
   }
 
   Replacement with_zeros_between_taps() {
-    constexpr int64_t kLongestSide = 7;
     std::vector<std::vector<int32_t>> places(4);
     for (int axis = 2; axis < 4; ++axis) {
       const int64_t dilation = op_.dilations[axis - 2], side = (shape_[axis] - 1) * dilation + 1;
-      if (side > kLongestSide || std::ranges::max(op_.dilations) == 1) return std::nullopt;
+      if (side > kLongestUndilatedSide || std::ranges::max(op_.dilations) == 1) return std::nullopt;
       for (int64_t at = 0; at < side; ++at)
         places[axis].push_back(at % dilation == 0 ? static_cast<int32_t>(at / dilation) : -1);
     }
@@ -137,15 +141,20 @@ class ConvFitter {
   ValueId shifted(ValueId x, int axis, int64_t distance) {
     if (distance == 0) return x;
     if (shifts_.contains({x, axis, distance})) return shifts_[{x, axis, distance}];
-    const int64_t step = distance / ceil_div(std::abs(distance), kLongestShift);
-    const int64_t channels = graph_[x].shape[1];
+    const int64_t longest = shifts_by_dilating_ ? kLongestShift : kLongestUndilatedSide - 1;
+    const int64_t step = distance / ceil_div(std::abs(distance), longest);
+    const int64_t channels = graph_[x].shape[1],
+                  taps = shifts_by_dilating_ ? 2 : std::abs(step) + 1;
     fb::ConvT op = ir::plain_conv(channels);
-    op.dilations[axis] = op.pads[step < 0 ? axis : axis + 2] = std::abs(step);
-    std::vector<float> weights(2 * channels);
-    for (int64_t c = 0; c < channels; ++c) weights[2 * c + (step < 0 ? 0 : 1)] = 1;
+    op.pads[step < 0 ? axis : axis + 2] = std::abs(step);
+    op.dilations[axis] = std::abs(step) / (taps - 1);
+    std::vector<float> weights(taps * channels);
+    for (int64_t c = 0; c < channels; ++c) weights[taps * c + (step < 0 ? 0 : taps - 1)] = 1;
     const ValueId result =
         ir::linear_layer(graph_, shifted(x, axis, distance - step), op,
-                         {{channels, 1, 2 - axis, 1 + axis}, weights, std::vector<float>(channels)},
+                         {{channels, 1, axis == 0 ? taps : 1, axis == 0 ? 1 : taps},
+                          weights,
+                          std::vector<float>(channels)},
                          graph_[x].quant);
     return shifts_[{x, axis, distance}] = result;
   }
@@ -224,6 +233,7 @@ class ConvFitter {
   ValueId x_;
   Shape shape_;  // of the weights
   std::map<std::tuple<ValueId, int, int64_t>, ValueId> shifts_;
+  bool shifts_by_dilating_ = true;
 };
 
 }  // namespace

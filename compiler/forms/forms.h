@@ -29,6 +29,8 @@ void shorten_views(const Request& request);
 void fuse_half_stages(const Request& request);
 // An operand that the NPU cannot stretch gets its full size first.
 void spell_out_broadcasts(const Request& request);
+// The maximum or minimum of two INT8 tensors, for an NPU that can only add.
+void extremes_as_sums(const Request& request);
 // Products of two computed matrices, if by the estimate that pays.
 void pack_products(const Request& request);
 

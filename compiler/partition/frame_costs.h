@@ -7,6 +7,7 @@ namespace knap::partition {
 
 // Modelled cycles of the runtime's kernels on one core.
 struct CpuCore {
+  const char* name;
   float cycles_per_microsecond;
   float step;
   // For each multiply.
@@ -19,7 +20,8 @@ struct CpuCore {
   float copied, gathered, relaid, image_byte, image_float, other;
 };
 
-inline constexpr CpuCore kCortexA76{.cycles_per_microsecond = 2300,
+inline constexpr CpuCore kCortexA76{.name = "Cortex-A76",
+                                    .cycles_per_microsecond = 2300,
                                     .step = 1000,
                                     .int8 = 0.035F,
                                     .int8_depthwise = 0.3F,
@@ -49,7 +51,17 @@ inline constexpr CpuCore kCortexA76{.cycles_per_microsecond = 2300,
                                     .image_float = 1.5F,
                                     .other = 8};
 
-inline constexpr CpuCore kCortexA72 = kCortexA76, kCortexA55 = kCortexA76;
+// A core that takes `slowness` times the Cortex-A76's cycles, and `int8` for an INT8 multiply.
+constexpr CpuCore slower_core(const char* name, float megahertz, float slowness, float int8) {
+  CpuCore core = kCortexA76;
+  core.name = name;
+  core.cycles_per_microsecond = megahertz / slowness;
+  core.int8 = int8 / slowness;
+  return core;
+}
+
+inline constexpr CpuCore kCortexA72 = slower_core("Cortex-A72", 2200, 2, 0.3F);
+inline constexpr CpuCore kCortexA55 = slower_core("Cortex-A55", 1800, 4.1F, 0.115F);
 
 // In microseconds.
 struct FrameCosts {

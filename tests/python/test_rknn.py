@@ -223,6 +223,17 @@ def test_accuracy_analysis_measures_the_built_model(convert, tmp_path, capsys, q
     assert reported == pytest.approx(error, abs=1e-4)
 
 
+@pytest.mark.parametrize(
+    ("platform", "chip"), [("RK3576", "rk3576"), ("rk3568", "rk3568"), ("rk3566", "rk3568")]
+)
+def test_the_int8_chips_are_platforms(convert, work, platform, chip):
+    build = {"dataset": write_dataset(work.folder)}
+    rknn = convert(CONV, build=build, target_platform=platform, **IMAGE)
+    assert ("int8", "npu") in layers_of(rknn, work) and work.inspect()["target"] == chip
+    expected = reference(CONV, [planar(pixels(), MEAN, STD)])[0]
+    assert relative_error(rknn.inference([pixels()])[0], expected) < 0.1
+
+
 def test_auto_hybrid_moves_layers_out_of_int8(convert, work):
     build = {"dataset": write_dataset(work.folder), "auto_hybrid": True}
     rknn = convert(

@@ -71,6 +71,12 @@ def test_every_spelling_gives_the_model_that_flags_give(work, config):
         assert blob_of(work, config(*changes)) == expected, changes
 
 
+@pytest.mark.parametrize(("platform", "chip"), [("RK3576", "rk3576"), ("rk3566", "rk3568")])
+def test_it_names_the_chip(work, config, platform, chip):
+    blob_of(work, config(("    configs:", f"    configs:\n      target_platform: {platform}")))
+    assert work.inspect()["target"] == chip
+
+
 def test_flags_override_it(work, config):
     path = config(("    configs:", "    configs:\n      target_platform: rk9999"))
     message = command("knapper", "compile", path, "-o", work.blob, status=1).stderr

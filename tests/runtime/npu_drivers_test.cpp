@@ -180,7 +180,7 @@ TEST_F(Rocket, IsNotOpenedForAModelWithoutNpuLayers) {
   model.target = "cpu";
   program = model.load();
   EXPECT_TRUE(start(kOptional, kChecked).warnings().empty());
-  EXPECT_THAT([&] { start(kRequired, kChecked); }, fails_with("--target rk3588"));
+  EXPECT_THAT([&] { start(kRequired, kChecked); }, fails_with("compile it with --target"));
   EXPECT_EQ(kernel->open_count, 0);
 }
 

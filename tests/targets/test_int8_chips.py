@@ -23,7 +23,17 @@ def check_results(work, model, x=X, limit=0.06):
 
 
 # What takes each chip off its NPU. All other patterns run in one piece.
-LEAVES = {"rk3576": set(), "rk3568": set()}
+PRODUCTS = {"Mul", "excite", "spatial gate", "pyramid"}
+RESIZING = {
+    "add by channel",
+    "mean",
+    "nearest",
+    "bilinear",
+    "corners",
+    "transposed 2x2",
+    "transposed 4x4",
+}
+LEAVES = {"rk3576": PRODUCTS | RESIZING, "rk3568": PRODUCTS | RESIZING | {"global maximum"}}
 
 
 @on_both

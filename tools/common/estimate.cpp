@@ -39,6 +39,7 @@ class Estimator {
     if (chip == nullptr) chip = &targets::default_chip();
     costs_ = chip->frame_costs;
     costs_.layer = chip->costs.layer;
+    estimate_.cpu_core = costs_.core.name;
   }
 
   Estimate run() {

@@ -8,6 +8,7 @@ namespace knap::tools {
 // In microseconds.
 struct Estimate {
   std::vector<double> steps;  // each by itself, on one core
+  const char* cpu_core = "";
   int npu_runs = 0;
   int cores = 1;  // of the NPU
   double npu = 0, crossing = 0;

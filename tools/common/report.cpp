@@ -51,7 +51,7 @@ double share(int64_t part, int64_t whole) {
 
 std::string estimate_text(const Estimate& estimate) {
   const std::string frame = fmt::format("  estimate {:.2f} ms a frame", estimate.frame() / 1000);
-  if (estimate.npu_runs == 0) return frame + " on one Cortex-A76\n";
+  if (estimate.npu_runs == 0) return fmt::format("{} on one {}\n", frame, estimate.cpu_core);
   return frame + fmt::format(
                      ": {:.2f} on {} NPU core(s) in {} run(s), {:.2f} crossing, {:.2f} on the CPU, "
                      "and {:.2f} there after the last run\n",

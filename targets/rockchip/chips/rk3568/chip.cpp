@@ -47,10 +47,10 @@ constexpr ConvLimit kProvenConvolutions[] = {
      [](const ConvShape& c) { return c.longest_side() <= 3; }},
 };
 
-// Nobody has looked for this chip's limit, so it is the lowest of the others'.
+// Nobody has looked for this chip's limit. 10 has run, and the rest are the lowest of the others'.
 int64_t max_pooled_width(int64_t window_height, int64_t row_stride) {
   const int64_t lines = ceil_div(window_height, row_stride);
-  return lines <= 2 ? 64 : lines <= 3 ? 32 : 14;
+  return lines <= 2 ? 64 : lines <= 3 ? 32 : 10;
 }
 
 void encode_convolution(const ConvPass& pass, const ConvTile& tile, fb::NpuCodeT& code) {

@@ -13,8 +13,6 @@ namespace {
 using namespace rockchip::sim;
 
 void pool(const WholeTask& task, Traffic& traffic) {
-  expect(task.whole(ppu::OPERATION_MODE_CFG::kOffset) != 0x18,
-         "fault A12: an average that leaves the padding out now and then takes the wrong divisor");
   task.expect_whole({{ppu::MISC_CTRL::kOffset, 0}, {ppu_rdma::DATA_FORMAT::kOffset, 0x40}},
                     "fault A1: ");
   Int8Pooling window = decode_pooling(task, "");
@@ -55,6 +53,9 @@ class Simulator final : public Sequencer {
 
   void write(Traffic& /*traffic*/, uint16_t offset, uint32_t value) override {
     expect(offset != 0x5068, "fault A13: after a write to 0x5068, later jobs write nothing");
+    expect(
+        offset != ppu::OPERATION_MODE_CFG::kOffset || value != 0x18,
+        "fault A12: an average that leaves the padding out now and then takes the wrong divisor");
     if ((offset & 0xfff) == 4) {
       expect((value & 1) == 0, "fault A1: bit 0 of an S_POINTER is set");
       expect(value >> 28 == 0, "fault A14: the task is for core 1, which shares core 0's buffer");
