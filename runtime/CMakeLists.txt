@@ -17,8 +17,9 @@ string(JOIN "" chips ${chips})
 file(CONFIGURE OUTPUT ${generated}/runtime/npu/chips.def CONTENT "${chips}")
 set(kernels kernels/scalar.cpp)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  list(APPEND kernels kernels/avx2.cpp kernels/avx512.cpp)
+  list(APPEND kernels kernels/avx2.cpp kernels/avxvnni.cpp kernels/avx512.cpp)
   set_property(SOURCE kernels/avx2.cpp PROPERTY COMPILE_OPTIONS -mavx2 -mfma -mf16c)
+  set_property(SOURCE kernels/avxvnni.cpp PROPERTY COMPILE_OPTIONS -mavx2 -mavxvnni -mfma -mf16c)
   # GCC 12 takes the undefined operands inside its own AVX-512 intrinsics for mistakes.
   set_property(SOURCE kernels/avx512.cpp PROPERTY COMPILE_OPTIONS
     -mavx512f -mavx512bw -mavx512dq -mavx512vl -mavx512vnni -mavx512vbmi -mfma -mf16c
@@ -27,13 +28,15 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)")
   list(APPEND kernels kernels/neon.cpp)
   if(CMAKE_SIZEOF_VOID_P EQUAL 8)
     list(APPEND kernels kernels/sdot.cpp)
-    set_property(SOURCE kernels/sdot.cpp PROPERTY COMPILE_OPTIONS -march=armv8.2-a+dotprod+fp16)
+    # In-order cores need the schedule, and the others do not mind it.
+    set_property(SOURCE kernels/neon.cpp PROPERTY COMPILE_OPTIONS -mtune=cortex-a53)
+    set_property(SOURCE kernels/sdot.cpp PROPERTY COMPILE_OPTIONS
+      -march=armv8.2-a+dotprod+fp16 -mtune=cortex-a55)
   else()
-    set_property(SOURCE kernels/neon.cpp PROPERTY COMPILE_OPTIONS -mfpu=neon)
+    # Scheduling before register allocation hoists the tiles' loads, and then spills their sums.
+    set_property(SOURCE kernels/neon.cpp PROPERTY COMPILE_OPTIONS
+      -mfpu=neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
   endif()
-  # Scheduling before register allocation hoists the tiles' loads, and then spills their sums.
-  set_property(SOURCE kernels/neon.cpp kernels/sdot.cpp APPEND PROPERTY COMPILE_OPTIONS
-    $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()
 # No caller reads the floating-point flags, and comparisons only vectorise without them.
 set_property(SOURCE ${kernels} ops/binary.cpp ops/pool.cpp ops/quantized.cpp ops/unary.cpp

@@ -64,7 +64,8 @@ Executor::Executor(std::shared_ptr<const Program> program, int threads, const np
       placement_(*program_, policy),
       scratch_(round_up(program_->scratch_bytes(), kAlignment) * pool_.size()),
       quantizes_(find_quantizing_steps(*program_)),
-      halves_(*program_) {
+      halves_(*program_),
+      conditions_(find_branches(*program_)) {
   const fb::PlanT& plan = program_->plan();
   for (const auto& port : plan.outputs) output_shapes_.emplace_back(port->shape);
   pending_shapes_ = output_shapes_;
@@ -181,16 +182,26 @@ bool Executor::finish_step(size_t step, bool ran_on_npu, std::span<const knap_in
   return halves_fit(step, findings);
 }
 
-bool Executor::run_steps(std::span<const knap_input> inputs, Observer observer) {
+bool Executor::is_needed(size_t step) const {
+  return std::ranges::all_of(conditions_[step], [&](const Condition& condition) {
+    return (*operands_[first_operands_[condition.select]].as<uint8_t>() != 0) == condition.truth;
+  });
+}
+
+bool Executor::run_steps(std::span<const knap_input> inputs, std::optional<Observer> observer) {
+  const bool branches = !conditions_.empty() && !observer && stop_.end == SIZE_MAX;
+  const auto is_idle = [&](size_t step) { return branches && !is_needed(step); };
   bind_arena();
   for (size_t step = 0; step < std::min(program_->plan().steps.size(), stop_.end);) {
     const size_t end = on_npu(step) ? placement_.stretch_end(step) : step + 1;
     bool uses_npu = on_npu(step);
     for (size_t each = step; is_wide_ && each < end; ++each) uses_npu &= !halves_.has_halves(each);
-    if (uses_npu && !placement_.run_stretch(step)) return false;
+    size_t first_needed = step;
+    while (first_needed < end && is_idle(first_needed)) ++first_needed;
+    if (uses_npu && first_needed < end && !placement_.run_stretch(step)) return false;
     for (; step < end; ++step) {
-      if (!finish_step(step, uses_npu, inputs)) return false;
-      observer(step, call_of(step));
+      if (!is_idle(step) && !finish_step(step, uses_npu, inputs)) return false;
+      if (observer) (*observer)(step, call_of(step));
     }
   }
   return std::ranges::all_of(
@@ -198,7 +209,7 @@ bool Executor::run_steps(std::span<const knap_input> inputs, Observer observer) 
 }
 
 void Executor::run(std::span<const knap_input> inputs, std::span<const knap_output> outputs,
-                   Observer observer) {
+                   std::optional<Observer> observer) {
   const fb::PlanT& plan = program_->plan();
   check_buffers(inputs, plan.inputs, "input");
   check_buffers(outputs, plan.outputs, "output");

@@ -1,9 +1,11 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "runtime/branches.h"
 #include "runtime/core/buffer.h"
 #include "runtime/half_guard.h"
 #include "runtime/model.h"
@@ -21,7 +23,7 @@ class Executor {
  public:
   // Called after each step, while its operands are still whole. For a step on the NPU that
   // takes set_layer_by_layer(). If the NPU fails or FP16's range is left, the steps start again
-  // from the first.
+  // from the first. An observed run computes both branches of an If.
   using Observer = FunctionRef<void(size_t step, const Call& call)>;
 
   // 0 threads is the default number.
@@ -42,9 +44,8 @@ class Executor {
   }
   // For tools that want the NPU's own bytes, infinities included.
   void never_widen() { halves_.look_at_none(); }
-  void run(
-      std::span<const knap_input> inputs, std::span<const knap_output> outputs,
-      Observer observer = [](size_t, const Call&) {});
+  void run(std::span<const knap_input> inputs, std::span<const knap_output> outputs,
+           std::optional<Observer> observer = {});
   // Leaves out the steps from `end` on. The CPU may then read the results of `shown` in the arena.
   struct Stop {
     size_t end = SIZE_MAX;
@@ -70,7 +71,8 @@ class Executor {
   void note_real_shape(const fb::StepT& trim, const View& sizes);
   bool halves_fit(size_t step, const Findings& findings);
   bool finish_step(size_t step, bool ran_on_npu, std::span<const knap_input> inputs);
-  bool run_steps(std::span<const knap_input> inputs, Observer observer);
+  bool is_needed(size_t step) const;
+  bool run_steps(std::span<const knap_input> inputs, std::optional<Observer> observer);
 
   std::shared_ptr<const Program> program_;
   ThreadPool pool_;
@@ -80,6 +82,7 @@ class Executor {
   Buffer scratch_;
   std::vector<bool> quantizes_;  // by step
   HalfGuard halves_;
+  std::vector<std::vector<Condition>> conditions_;  // by step, if there are branches
   bool is_layer_by_layer_ = false;
   Stop stop_;
   bool is_wide_ = false;

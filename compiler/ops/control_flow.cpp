@@ -1,5 +1,6 @@
 // If, Loop and Scan. The program stays a straight line: loops are unrolled, and where a condition
-// is only known at run time, both sides are computed and one is chosen.
+// is only known at run time, both sides are compiled and one is chosen. The runtime finds out
+// which steps it can leave out.
 #include "compiler/bounded/bounds.h"
 #include "compiler/ops/table.h"
 
@@ -48,7 +49,7 @@ std::optional<size_t> fallible_input(ir::Graph& graph, const ir::Node& node) {
   return input;
 }
 
-// The subgraph runs whether or not it is `taken`, so its indices are 0 when it is not.
+// The subgraph may run whether or not it is `taken`, so its indices are 0 when it is not.
 Values call_guarded(const SourceNode& node, const std::string& name, const Values& arguments,
                     ValueId taken) {
   ir::Graph& graph = node.graph;

@@ -46,7 +46,10 @@ std::map<int, Trip> find_trips(const ir::Graph& graph, const HalfScalings& halve
     if (result.output_uses > 0 || std::ranges::any_of(result.readers, is_outside)) cross(result);
     if (!candidate.offer.needs_step) continue;
     trip.multiplies += multiplies_of(graph, node);
-    trip.on_npu += candidate.offer.microseconds;
+    const int64_t weight_bytes =
+        node.as<fb::ConvT>() != nullptr ? graph[node.inputs[1]].bytes() : 0;
+    trip.on_npu += std::max(candidate.offer.microseconds,
+                            static_cast<float>(weight_bytes) / costs.weight_bytes_per_microsecond);
     trip.on_cpu += time_on_cpu(graph, node, costs);
   }
   return trips;

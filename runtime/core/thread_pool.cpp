@@ -74,7 +74,7 @@ void ThreadPool::run(int64_t items, Body body) {
   ++job_;
   for (int spins = 1; busy_ > 0; ++spins) {
     relax();
-    if (spins % (16 * kSpinsPerCheck) == 0) std::this_thread::yield();
+    if (spins % kSpinsPerCheck == 0) std::this_thread::yield();
   }
   if (failure_) std::rethrow_exception(std::exchange(failure_, nullptr));
 }
@@ -99,7 +99,10 @@ uint32_t ThreadPool::await_job(uint32_t finished) {
   const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
   for (int spins = 1; !ready(); ++spins) {
     relax();
-    if (spins % kSpinsPerCheck != 0 || std::chrono::steady_clock::now() < deadline) continue;
+    if (spins % kSpinsPerCheck != 0) continue;
+    // Where cores are short, the thread with the work may be waiting for this one's.
+    std::this_thread::yield();
+    if (std::chrono::steady_clock::now() < deadline) continue;
     std::unique_lock lock(mutex_);
     ++sleepers_;
     wake_.wait(lock, ready);

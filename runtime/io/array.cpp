@@ -51,7 +51,7 @@ Array converted(Array array, Type type) {
 }
 
 void run(Executor& executor, const std::vector<Array>& inputs, const std::vector<Array>& outputs,
-         Executor::Observer observer) {
+         std::optional<Executor::Observer> observer) {
   std::vector<knap_input> in(inputs.size());
   std::vector<knap_output> out(outputs.size());
   std::ranges::transform(inputs, in.begin(), [](const Array& a) {

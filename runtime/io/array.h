@@ -24,8 +24,7 @@ std::vector<Array> arrays_for(const std::vector<std::unique_ptr<fb::PortT>>& por
 // between floating-point types.
 Array converted(Array array, Type type);
 
-void run(
-    Executor& executor, const std::vector<Array>& inputs, const std::vector<Array>& outputs,
-    Executor::Observer observer = [](size_t, const Call&) {});
+void run(Executor& executor, const std::vector<Array>& inputs, const std::vector<Array>& outputs,
+         std::optional<Executor::Observer> observer = {});
 
 }  // namespace knap::io

@@ -5,7 +5,9 @@
 
 #include "runtime/core/error.h"
 
-#if defined(__aarch64__) || defined(__arm__)
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__) || defined(__arm__)
 #include <sys/auxv.h>
 
 #include "runtime/kernels/arm/variants.h"
@@ -16,7 +18,14 @@ namespace knap::kernels {
 std::vector<const Kernels*> supported() {
   std::vector<const Kernels*> variants{&kScalar};
 #if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) variants.push_back(&kAvx2);
+  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
+    variants.push_back(&kAvx2);
+    // Older compilers have no name for it.
+    constexpr unsigned kHasAvxVnni = 1U << 4;
+    unsigned features = 0, unused = 0;
+    __get_cpuid_count(7, 1, &features, &unused, &unused, &unused);
+    if ((features & kHasAvxVnni) != 0) variants.push_back(&kAvxVnni);
+  }
   if (__builtin_cpu_supports("avx512vnni") && __builtin_cpu_supports("avx512vbmi") &&
       __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq") &&
       __builtin_cpu_supports("avx512vl")) {

@@ -12,6 +12,7 @@ inline constexpr int kBlock = 16;          // channels per block
 inline constexpr int kHalfBlock = 8;       // in FP16
 inline constexpr int kMaxTilePixels = 16;  // pixel tables are padded by this much
 inline constexpr int kStagingSlack = 256;  // bytes that a tile may read past the staged input
+inline constexpr int kWeightSlack = 256;   // and past its weights. Step tables have a spare entry.
 inline constexpr int kTableSize =
     1024;  // the most entries in an activation table, and its padded size
 
@@ -83,6 +84,10 @@ struct Tile {
   int step_count;
   int blocks;
   const Epilogue* epilogue;
+  bool in_fours;  // each four steps read values that follow each other
+  // For a tile that slides along rows.
+  int row_pixels, first_column;  // of the output
+  int stride, row_bytes;         // of the staged input
 };
 
 struct ConvKernel {
@@ -94,6 +99,8 @@ struct ConvKernel {
   int input_offset;   // what staging adds to each INT8 value
   void (*stage)(const void* input, void* staged, ptrdiff_t elements);
   void (*run)(const Tile& tile);
+  int pixels = 8;             // that it sums at a time
+  bool down_columns = false;  // a depthwise step takes pixels of a column instead
 };
 
 // out = a * b, in FP32. Steps are in elements.
@@ -135,6 +142,17 @@ struct Normalization {
 };
 
 struct Patches;
+struct BytePatches;
+
+// For instruction sets whose INT8 tile multiplies 16-bit values, on which these rely. Null on
+// others.
+struct WinogradInt8Kernels {
+  void (*input)(const BytePatches& patches);
+  // The tile's bare sums, for pixels from `first` on. There must be room for whole tiles.
+  void (*sum)(const Tile& tile, int first, int count, void* sums);
+  // `tile` has the whole surface as its pixels.
+  void (*output)(const BytePatches& patches, const Tile& tile);
+};
 
 // In 64ths, and luma's gain in 128ths.
 struct YuvMatrix {
@@ -164,11 +182,15 @@ struct Kernels {
   const char* name;
   ConvKernel conv_i8;
   ConvKernel depthwise_i8;
+  // These two are quicker where they apply; `run` may be null.
+  ConvKernel paired_i8;      // adds two products in 16 bits, so no weight may be -128
+  ConvKernel depthwise_3x3;  // INT8, undilated
   ConvKernel conv_f32;
   ConvKernel depthwise_f32;
   ConvKernel conv_f16;  // FP32 in and out; `run` is null without FP16 arithmetic
   void (*winograd_input)(const Patches& patches);
   void (*winograd_output)(const Patches& patches);
+  WinogradInt8Kernels winograd_i8;
   void (*multiply)(const Product& product);
   void (*activate)(const Activation& activation, const float* in, float* out, ptrdiff_t count);
   // Along one row. `in` may be `out`.
@@ -195,6 +217,7 @@ struct Kernels {
 
 extern const Kernels kScalar;
 extern const Kernels kAvx2;
+extern const Kernels kAvxVnni;
 extern const Kernels kAvx512Vnni;
 
 }  // namespace knap::kernels

@@ -30,4 +30,27 @@ struct Patches {
   const Epilogue* epilogue;
 };
 
+inline constexpr int kPatchBatch = 24;  // whole tiles on every instruction set
+
+// The same for INT8, and exact. The points are 0, +-1, +-2 and infinity, where inputs and weights
+// fit 16 bits. Sums wrap, and come out 576 = 9 * 64 times too large. The 9 has an inverse modulo
+// 2^32, and the 64 costs six bits.
+inline constexpr int64_t kLargestPatchSum = (1 << 25) - 1;
+
+// Consecutive patches of one channel block, at most kPatchBatch.
+struct BytePatches {
+  std::byte* points;     // [point][patch][channel]: 16 bits each for inputs, and 32 for sums
+  ptrdiff_t point_step;  // in bytes
+  int height;
+  int width;
+  int per_row;
+  int first;
+  int count;
+  // For inputs.
+  const int8_t* surface;
+  int top;
+  int left;
+  int8_t padding;
+};
+
 }  // namespace knap::kernels

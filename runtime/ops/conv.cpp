@@ -1,10 +1,12 @@
 // The convolution's rule, and its float and INT8 forms on the shared driver.
 #include <cmath>
+#include <cstring>
 
 #include "runtime/ops/conv_driver.h"
 #include "runtime/ops/unary.h"
 #include "runtime/ops/window.h"
 #include "runtime/ops/winograd.h"
+#include "runtime/ops/winograd_i8.h"
 
 namespace knap {
 namespace {
@@ -21,6 +23,24 @@ void check_requant(const fb::RequantT& requant, int64_t channels) {
               requant.low >= (has_table ? 0 : -128) &&
               requant.high < (has_table ? std::ssize(requant.table) : 128),
           "its requantisation is malformed");
+}
+
+const kernels::ConvKernel& int8_kernel(const fb::ConvT& op, const Setup& setup) {
+  const kernels::Kernels& kernels = setup.kernels;
+  const View& weights = setup.in[1];
+  if (is_depthwise(op, weights.shape)) {
+    const bool slides = weights.shape.part(2, 4) == Shape{3, 3} &&
+                        Shape(op.dilations) == Shape{1, 1} && op.strides.at(1) <= 2;
+    return slides && kernels.depthwise_3x3.run != nullptr ? kernels.depthwise_3x3
+                                                          : kernels.depthwise_i8;
+  }
+  // Its steps take whole blocks, which is too many for a few channels.
+  const int64_t channels = weights.shape[1];
+  const bool pairs = kernels.paired_i8.run != nullptr && weights.data != nullptr &&
+                     (op.groups > 1 || (5 * channels >= 4 * round_up(channels, kLanes) &&
+                                        weights.shape.count(1, 4) > 2 * kLanes)) &&
+                     std::memchr(weights.data, 0x80, weights.bytes()) == nullptr;
+  return pairs ? kernels.paired_i8 : kernels.conv_i8;
 }
 
 class Conv : public Kernel {
@@ -60,6 +80,8 @@ class Conv : public Kernel {
   Conv(const fb::ConvT& op, const Setup& setup) {
     if (Winograd::suits(op, setup)) {
       winograd_.emplace(op, setup);
+    } else if (WinogradInt8::suits(op, setup)) {
+      winograd_i8_.emplace(op, setup);
     } else {
       driver_.emplace(op, setup, choose(op, setup));
     }
@@ -79,10 +101,12 @@ class Conv : public Kernel {
   }
 
   int64_t scratch_bytes() const override {
+    if (winograd_i8_) return winograd_i8_->scratch_bytes();
     return driver_ ? driver_->scratch_bytes() : winograd_->scratch_bytes();
   }
 
   void run(const Call& call) const override {
+    if (winograd_i8_) return winograd_i8_->run(call, epilogue_, scales_.as<float>());
     driver_ ? driver_->run(call, epilogue_, scales_.as<float>()) : winograd_->run(call, epilogue_);
   }
 
@@ -124,8 +148,7 @@ class Conv : public Kernel {
 
   static const kernels::ConvKernel& choose(const fb::ConvT& op, const Setup& setup) {
     const bool depthwise = is_depthwise(op, setup.in[1].shape);
-    if (setup.in[0].type == Type::I8)
-      return depthwise ? setup.kernels.depthwise_i8 : setup.kernels.conv_i8;
+    if (setup.in[0].type == Type::I8) return int8_kernel(op, setup);
     // FP16 weights for an FP32 input allow FP16 arithmetic.
     if (setup.in[0].type != setup.in[1].type && setup.in[0].lanes == kLanes && op.groups == 1 &&
         setup.kernels.conv_f16.run != nullptr)
@@ -133,9 +156,10 @@ class Conv : public Kernel {
     return depthwise ? setup.kernels.depthwise_f32 : setup.kernels.conv_f32;
   }
 
-  // One of the two.
+  // One of the three.
   std::optional<ConvDriver> driver_;
   std::optional<Winograd> winograd_;
+  std::optional<WinogradInt8> winograd_i8_;
   kernels::Epilogue epilogue_{};
   Buffer scales_;
   Buffer table_;

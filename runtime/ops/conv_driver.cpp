@@ -20,7 +20,6 @@ constexpr int64_t kBandBytes = int64_t{24} << 10;
 constexpr int64_t kLargeBandBytes = int64_t{256} << 10;
 constexpr int64_t kMinBandPixels = 64;
 constexpr int64_t kMinItems = 16;
-constexpr int64_t kTilePixels = 8;
 constexpr int64_t kHalfPiecePixels = 32;
 constexpr int64_t kPiecePixels = 96;  // whole tiles of every width
 
@@ -150,7 +149,7 @@ void ConvDriver::plan_bands(int64_t images) {
   const int64_t overlap = ceil_div(2 * (y_.span(1) - y_.stride), y_.stride);
   const int64_t wanted =
       std::max({std::min(cached, shared), ceil_div(kMinBandPixels, x_.out), overlap});
-  const int64_t whole_tiles = kTilePixels / std::gcd(kTilePixels, x_.out);
+  const int64_t whole_tiles = kernel_.pixels / std::gcd<int64_t>(kernel_.pixels, x_.out);
   const int64_t even_bands = std::max<int64_t>(y_.out / wanted, 1);
   band_rows_ = std::min(round_up(ceil_div(y_.out, even_bands), whole_tiles), y_.out);
   if (too_large(band_rows_)) band_rows_ = 1;
@@ -164,6 +163,11 @@ std::vector<ConvDriver::Step> ConvDriver::list_steps() const {
   const int64_t depth = depthwise_ && x_.dilation > 1 ? 1 : kernel_.depth;
   const int64_t channels = groups_ == 1 ? in_channels_ : staged_blocks_ * kLanes;
   std::vector<Step> steps;
+  if (kernel_.down_columns) {
+    for (int64_t column = 0; column < x_.kernel; ++column)
+      steps.push_back({0, 0, column, y_.kernel});
+    return steps;
+  }
   for (int64_t block = 0; block < staged_blocks_; ++block) {
     for (int64_t row = 0; row < y_.kernel; ++row) {
       for (int64_t column = 0; column < x_.kernel; column += depthwise_ ? depth : 1) {
@@ -191,6 +195,10 @@ void ConvDriver::build_offsets(const std::vector<Step>& steps) {
                              offset(step.row * y_.dilation, step.column * x_.dilation) +
                              step.channel % staged_lanes_ * kernel_.element_bytes));
   }
+  in_fours_ = steps_.size() % 4 == 0;
+  for (size_t i = 0; i < steps_.size(); ++i)
+    in_fours_ &= i % 4 == 0 || steps_[i] - steps_[i - 1] == kernel_.depth * kernel_.element_bytes;
+  steps_.push_back(0);
   pixels_.resize(band_rows_ * x_.out + kernels::kMaxTilePixels);
   for (int64_t pixel = 0; pixel < band_rows_ * x_.out; ++pixel) {
     pixels_[pixel] =
@@ -205,7 +213,8 @@ void ConvDriver::pack(const std::vector<Step>& steps, const View& weights, const
   const int64_t group_in = in_channels_ / groups_;
   const int64_t taps = y_.kernel * x_.kernel;
   const int64_t panel_values = std::ssize(steps) * panel_blocks_ * kLanes * depth;
-  weights_ = Buffer(std::ssize(steps) * blocks * kLanes * depth * int64_t{sizeof(Packed)});
+  weights_ = Buffer(std::ssize(steps) * blocks * kLanes * depth * int64_t{sizeof(Packed)} +
+                    kernels::kWeightSlack);
   bias_ = Buffer(blocks * kLanes * 4);
   std::memcpy(bias_.data(), bias.data, bias.bytes());
   for (int64_t channel = 0; channel < out_channels_; ++channel) {
@@ -223,7 +232,8 @@ void ConvDriver::pack(const std::vector<Step>& steps, const View& weights, const
       const int64_t tap = step.row * x_.kernel + step.column;
       const int64_t first = step.channel - start;
       if (depthwise_) {
-        std::copy_n(filter + tap, step.count, packed);
+        for (int64_t i = 0; i < step.count; ++i)
+          packed[i] = filter[tap + i * (kernel_.down_columns ? x_.kernel : 1)];
       } else {
         const int64_t end = std::min(step.count, group_in - first);
         for (int64_t i = std::max<int64_t>(-first, 0); i < end; ++i)
@@ -251,8 +261,10 @@ int64_t ConvDriver::scratch_bytes() const {
 void ConvDriver::pad(std::byte* staged, int64_t pixels) const {
   if (staged_lanes_ == kPlanar)
     return static_cast<void>(std::memset(staged, 0, pixels * pixel_bytes()));
-  for (int64_t at = 0; at < pixels * pixel_bytes(); at += 16)
-    std::memcpy(staged + at, pad_pixel_.data(), 16);
+  using Piece = int8_t __attribute__((vector_size(16)));
+  Piece piece;
+  std::memcpy(&piece, pad_pixel_.data(), sizeof piece);
+  std::fill_n(reinterpret_cast<Piece*>(staged), pixels * pixel_bytes() / 16, piece);
 }
 
 void ConvDriver::stage_pixels(const Call& call, int64_t image, int64_t block, int64_t first,
@@ -319,6 +331,7 @@ void ConvDriver::run_apart(const Call& call, kernels::Tile tile, int64_t image, 
   for (const int64_t end = first + tile.pixel_count; first < end;
        first += kPiecePixels, tile.pixels += kPiecePixels) {
     tile.pixel_count = static_cast<int>(std::min(kPiecePixels, end - first));
+    tile.first_column = static_cast<int>(first % x_.out);
     for (int64_t i = 0; tile.residual != nullptr && i < tile.blocks; ++i)
       read_block(call.in[3], image, block + i, first, tile.pixel_count, residual + i * kPieceBytes);
     kernel_.run(tile);
@@ -411,8 +424,8 @@ void ConvDriver::run(const Call& call, kernels::Epilogue epilogue, const float* 
   const int64_t blocks = ceil_div(out_channels_, kLanes);
   const int64_t out_pixel_bytes = int64_t{kLanes} * element_bytes(out.type);
   const int64_t block_stride = out.pitch() * out_pixel_bytes;
-  const int64_t block_weight_bytes =
-      std::ssize(steps_) * kernel_.depth * kLanes * kernel_.element_bytes;
+  const int64_t step_count = std::ssize(steps_) - 1;
+  const int64_t block_weight_bytes = step_count * kernel_.depth * kLanes * kernel_.element_bytes;
   for (int worker = 0; worker < call.pool.size(); ++worker) new (call.scratch(worker)) StagedBand;
   call.pool.run(out.shape[0] * bands_ * panels_, [&](int64_t item, int worker) {
     const int64_t band = item / panels_;
@@ -442,9 +455,13 @@ void ConvDriver::run(const Call& call, kernels::Epilogue epilogue, const float* 
         .output = halves_ ? nullptr : out.data + offset,
         .block_stride = static_cast<ptrdiff_t>(block_stride),
         .pixel_count = static_cast<int>(rows * x_.out),
-        .step_count = static_cast<int>(steps_.size()),
+        .step_count = static_cast<int>(step_count),
         .blocks = static_cast<int>(std::min(panel_blocks_, blocks - block)),
         .epilogue = &epilogue,
+        .in_fours = in_fours_,
+        .row_pixels = static_cast<int>(x_.out),
+        .stride = static_cast<int>(x_.stride),
+        .row_bytes = static_cast<int>(staged_width_ * pixel_bytes()),
     };
     if (finishes_apart_) return run_apart(call, tile, image, block, first_row * x_.out);
     halves_ ? run_in_halves(call, tile, image, block, first_row * x_.out) : kernel_.run(tile);

@@ -75,6 +75,7 @@ class ConvDriver {
   int64_t staged_width_ = 0, staged_surface_bytes_ = 0;
   alignas(kAlignment) std::array<std::byte, 64> pad_pixel_{};
   std::vector<int32_t> pixels_, steps_;
+  bool in_fours_ = false;
   Buffer weights_, bias_;
 };
 

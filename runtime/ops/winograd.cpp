@@ -3,11 +3,13 @@
 #include <cmath>
 #include <cstring>
 
+#include "runtime/core/half.h"
 #include "runtime/kernels/winograd.h"
 
 namespace knap {
 namespace {
 
+using kernels::kPatchBatch;
 using kernels::kPatchInputs;
 using kernels::kPatchOutputs;
 using kernels::kPatchPoints;
@@ -15,13 +17,6 @@ using kernels::kPatchPoints;
 // The weights grow fourfold, so with fewer patches fetching them takes longer than is saved.
 constexpr int64_t kMinPatches = 16;
 constexpr int64_t kMaxWeights = 512 * 512 * 9;
-// Whole tiles on every instruction set.
-constexpr int64_t kBatch = 24;
-
-// The start of a worker's scratch memory: which batch is transformed after it.
-struct alignas(kAlignment) StagedBatch {
-  int64_t batch = -1;
-};
 
 int64_t patches_along(const Setup& setup, int axis) {
   return ceil_div(setup.out[0].shape[axis], kPatchOutputs);
@@ -48,20 +43,26 @@ void taps_to_points(const Lanes* taps, Lanes* points, ptrdiff_t step) {
 
 }  // namespace
 
-bool Winograd::suits(const fb::ConvT& op, const Setup& setup) {
+bool pays_in_patches(const fb::ConvT& op, const Setup& setup) {
   const View& weights = setup.in[1];
   const Shape ones{1, 1};
   const auto is_small = [](int64_t size) { return size < (1 << 15); };
-  if (weights.type != Type::F32 || weights.data == nullptr || setup.in[2].data == nullptr ||
-      setup.in[0].lanes != kLanes || op.groups != 1 || weights.shape.part(2, 4) != Shape{3, 3} ||
-      Shape(op.strides) != ones || Shape(op.dilations) != ones || weights.shape[0] < kLanes ||
-      weights.shape[1] < kLanes || weights.shape.count() > kMaxWeights ||
-      !std::ranges::all_of(op.pads, is_small) || !is_small(setup.in[0].shape[2]) ||
-      !is_small(setup.in[0].shape[3]))
+  if (weights.data == nullptr || setup.in[2].data == nullptr || setup.in[0].lanes != kLanes ||
+      op.groups != 1 || weights.shape.part(2, 4) != Shape{3, 3} || Shape(op.strides) != ones ||
+      Shape(op.dilations) != ones || weights.shape[0] < kLanes || weights.shape[1] < kLanes ||
+      weights.shape.count() > kMaxWeights || !std::ranges::all_of(op.pads, is_small) ||
+      !is_small(setup.in[0].shape[2]) || !is_small(setup.in[0].shape[3]))
     return false;
   const int64_t patches = patches_along(setup, 2) * patches_along(setup, 3);
   // On a thin map most of a patch is wasted.
-  if (patches < kMinPatches || setup.out[0].shape.count(2, 4) < 10 * patches) return false;
+  return patches >= kMinPatches && setup.out[0].shape.count(2, 4) >= 10 * patches;
+}
+
+bool Winograd::suits(const fb::ConvT& op, const Setup& setup) {
+  const View& weights = setup.in[1];
+  if (setup.in[0].type != Type::F32 || !pays_in_patches(op, setup)) return false;
+  // FP16 arithmetic is too coarse for the transforms, and saves less than they do.
+  if (weights.type == Type::F16) return true;
   // Whole weights may stand for integers, as in ConvInteger, whose sums have to be exact.
   const std::span<const float> values(weights.as<float>(), weights.shape.count());
   return std::ranges::any_of(values, [](float weight) { return weight != std::trunc(weight); });
@@ -76,7 +77,7 @@ Winograd::Winograd(const fb::ConvT& op, const Setup& setup)
       per_row_(patches_along(setup, 3)),
       patches_(per_row_ * patches_along(setup, 2)),
       // A few patches left over would cost another pass over the weights.
-      batch_(patches_ <= kBatch + 4 ? patches_ : kBatch),
+      batch_(patches_ <= kPatchBatch + 4 ? patches_ : kPatchBatch),
       bias_(out_blocks_ * kLanes * 4),
       no_bias_(int64_t{kernel_.blocks} * kLanes * 4) {
   std::memcpy(bias_.data(), setup.in[2].data, setup.in[2].bytes());
@@ -85,11 +86,13 @@ Winograd::Winograd(const fb::ConvT& op, const Setup& setup)
     pixels_[patch] = static_cast<int32_t>(patch * kLanes * 4);
   for (int64_t c = 0; c < in_channels_; ++c)
     steps_.push_back(static_cast<int32_t>((c / kLanes * batch_ * kLanes + c % kLanes) * 4));
+  steps_.push_back(0);
   pack(setup.in[1]);
 }
 
 void Winograd::pack(const View& weights) {
-  weights_ = Buffer(out_blocks_ * kPatchPoints * in_channels_ * int64_t{sizeof(Lanes)});
+  weights_ = Buffer(out_blocks_ * kPatchPoints * in_channels_ * int64_t{sizeof(Lanes)} +
+                    kernels::kWeightSlack);
   for (int64_t block = 0; block < out_blocks_; ++block) {
     const int64_t first = block / kernel_.blocks * kernel_.blocks;
     const int64_t width = std::min<int64_t>(kernel_.blocks, out_blocks_ - first);
@@ -98,8 +101,12 @@ void Winograd::pack(const View& weights) {
       // The taps start in the top left corner, and spread over the square in place.
       std::array<Lanes, kPatchPoints> square{};
       for (int64_t i = 0; i < std::min<int64_t>(kLanes, weights.shape[0] - block * kLanes); ++i) {
-        const float* taps = weights.as<float>() + ((block * kLanes + i) * in_channels_ + c) * 9;
-        for (int tap = 0; tap < 9; ++tap) square[tap / 3 * kPatchInputs + tap % 3][i] = taps[tap];
+        const int64_t taps = ((block * kLanes + i) * in_channels_ + c) * 9;
+        for (int tap = 0; tap < 9; ++tap) {
+          square[tap / 3 * kPatchInputs + tap % 3][i] =
+              weights.type == Type::F16 ? half_to_float(weights.as<uint16_t>()[taps + tap])
+                                        : weights.as<float>()[taps + tap];
+        }
       }
       for (size_t y = 0; y < 3; ++y)
         taps_to_points(&square[y * kPatchInputs], &square[y * kPatchInputs], 1);
@@ -114,7 +121,7 @@ void Winograd::pack(const View& weights) {
 int64_t Winograd::point_step(int64_t blocks) const { return (blocks * batch_ | 1) * kLanes; }
 
 int64_t Winograd::scratch_bytes() const {
-  return int64_t{sizeof(StagedBatch)} +
+  return int64_t{sizeof(StagedPatches)} +
          kPatchPoints * (point_step(in_blocks_) + point_step(kernel_.blocks)) * 4;
 }
 
@@ -122,7 +129,8 @@ void Winograd::run(const Call& call, const kernels::Epilogue& epilogue) const {
   const int64_t panels = ceil_div(out_blocks_, kernel_.blocks);
   const int64_t batches = ceil_div(patches_, batch_);
   const kernels::Epilogue plain{};
-  for (int worker = 0; worker < call.pool.size(); ++worker) new (call.scratch(worker)) StagedBatch;
+  for (int worker = 0; worker < call.pool.size(); ++worker)
+    new (call.scratch(worker)) StagedPatches;
   call.pool.run(call.out[0].shape[0] * batches * panels, [&](int64_t item, int worker) {
     const int64_t batch = item / panels;
     const int64_t first = batch % batches * batch_;
@@ -143,7 +151,7 @@ void Winograd::run(const Call& call, const kernels::Epilogue& epilogue) const {
                               .first = static_cast<int>(first),
                               .count = count};
     };
-    auto& current = *reinterpret_cast<StagedBatch*>(call.scratch(worker));
+    auto& current = *reinterpret_cast<StagedPatches*>(call.scratch(worker));
     auto* inputs = reinterpret_cast<float*>(&current + 1);
     const int64_t in_step = point_step(in_blocks_), out_step = point_step(kernel_.blocks);
     for (int64_t block = 0; current.batch != batch && block < in_blocks_; ++block) {
@@ -168,6 +176,7 @@ void Winograd::run(const Call& call, const kernels::Epilogue& epilogue) const {
           .step_count = static_cast<int>(in_channels_),
           .blocks = static_cast<int>(blocks),
           .epilogue = &plain,
+          .in_fours = in_channels_ % 4 == 0,
       });
     }
     for (int64_t i = 0; i < blocks; ++i) {

@@ -5,6 +5,14 @@
 
 namespace knap {
 
+// Whether a layer's shapes are those for which Winograd is quicker.
+bool pays_in_patches(const fb::ConvT& op, const Setup& setup);
+
+// The start of a worker's scratch memory: which batch is transformed after it.
+struct alignas(kAlignment) StagedPatches {
+  int64_t batch = -1;
+};
+
 // A dense 3x3 convolution in FP32 with a quarter of the multiplies (runtime/kernels/winograd.h).
 //
 // A worker transforms a batch of patches into its scratch memory. Each of a patch's 36 points is

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from support.commands import command
 from support.importing import check, operators, simplify
-from support.models import assert_close, parse, random, reference
+from support.models import assert_close, parse, random, reference, relative_error
 
 YES, NO = np.array(True), np.array(False)
 
@@ -28,6 +28,30 @@ def test_branch_not_taken_cannot_fail_a_run(work, lookup):
     x, inside, outside = random(4), np.int64([3, -1, 0, 1]), np.int64([0, 9, 0, 0])
     check(work, model, [YES, x, inside], [NO, x, outside])
     assert "9" in failed_run(work, [YES, x, outside])
+
+
+@pytest.mark.parametrize("target", ["cpu", "rk3588"])
+def test_branches_share_layers_with_each_other_and_the_rest(work, target):
+    conv = "Conv <pads = [1, 1, 1, 1]>"
+    model = parse(
+        f"""(float[1,16,32,32] x) => (float[1,16,32,32] y, float[1,16,32,32] z) {{
+            mean = ReduceMean <keepdims = 0> (x)
+            c = Greater (mean, zero)
+            shared = {conv} (x, w)
+            also = {conv} (shared, w)
+            y, chosen = If (c) <
+                then_branch = a () => (t, u) {{ t = {conv} (shared, w) u = Mul (t, also) }},
+                else_branch = b () => (e, f) {{ e = Sin (x) g = Add (e, shared) f = {conv} (g, w) }}>
+            z = Add (chosen, also) }}""",
+        zero=np.float32(0),
+        w=random(16, 16, 3, 3) / 12,
+    )
+    work.compile(model, target=target)
+    for sign in (1, -1):
+        x = random(1, 16, 32, 32) + np.float32(sign)
+        outputs = work.run([x], "--device", "cpu" if target == "cpu" else "sim")
+        for output, expected in zip(outputs, reference(model, [x]), strict=True):
+            assert relative_error(output, expected) < 0.003
 
 
 def test_branch_for_other_shapes_fails_only_if_taken(work):

@@ -36,7 +36,7 @@ struct Layer {
 
 Layer random_layer(Random& random) {
   Layer layer;
-  int64_t in = random.pick<int64_t>({1, 3, 4, 16, 17, 35});
+  int64_t in = random.pick<int64_t>({1, 3, 4, 16, 17, 29, 35, 48});
   int64_t out = random.pick<int64_t>({1, 7, 16, 33});
   layer.op.groups = random.pick<int64_t>({1, 1, 3, 20});
   if (layer.op.groups == 3) {
@@ -52,6 +52,11 @@ Layer random_layer(Random& random) {
   }
   layer.op.strides = random.integers<int64_t>(2, 1, 2);
   layer.op.dilations = random.integers<int64_t>(2, 1, 2);
+  if (random.one_in(2)) {  // what has tiles of its own
+    layer.w[2] = layer.w[3] = 3;
+    layer.op.dilations = {1, 1};
+    layer.x[3] = random.integer(3, 40);
+  }
   layer.op.pads = random.integers<int64_t>(4, 0, 2);
   layer.op.residual = static_cast<fb::Residual>(random.integer(0, 2));
   return layer;
@@ -102,9 +107,11 @@ void check_layer(const Layer& layer, const auto& make, const std::vector<Bias>& 
 
 void check_int8(Layer& layer, Random& random) {
   layer.op.pad_value = random.bytes(1)[0];
-  const bool extreme = random.one_in(8);
+  const bool extreme = random.one_in(8), symmetric = !random.one_in(3);
   const auto make = [&](int64_t count) {
-    return extreme ? random.integers<int8_t>(count, -128, -127) : random.bytes(count);
+    // Some tiles take only weights above -128.
+    const int lowest = count == layer.w.count() && symmetric ? -127 : -128;
+    return random.integers<int8_t>(count, lowest, extreme ? -127 : 127);
   };
   const int64_t reach = random.one_in(8) ? 2'000'000'000 : 5000;
   check_layer<int8_t>(layer, make, random.integers<int32_t>(layer.w[0], -reach, reach));
@@ -129,12 +136,25 @@ void for_seeds(int seeds, const auto& check) {
   }
 }
 
+// Large enough for Winograd.
+Layer patched_layer(Random& random) {
+  const int64_t in = random.pick<int64_t>({16, 17, 36});
+  Layer layer{.x = {1, in, random.integer(16, 19), random.pick<int64_t>({16, 19, 41, 101})},
+              .w = {19, in, 3, 3}};
+  layer.op.groups = 1;
+  layer.op.strides = layer.op.dilations = {1, 1};
+  layer.op.pads = random.integers<int64_t>(4, 1, 2);
+  layer.op.residual = static_cast<fb::Residual>(random.integer(0, 2));
+  return layer;
+}
+
 TEST(Variants, Int8ConvolutionIsExact) {
-  for_seeds(120, [](Random& random) {
-    Layer layer = random_layer(random);
+  for_seeds(300, [](Random& random) {
+    Layer layer = random.one_in(20) ? patched_layer(random) : random_layer(random);
     fb::RequantT& requant = *(layer.op.requant = std::make_unique<fb::RequantT>());
-    for (const float scale : random.reals(layer.w[0], 5e-4F, 1e-2F))
-      requant.scales.push_back(random.pick<float>({scale, scale, -scale, 0x1p-8F, 1e6F}));
+    const float largest = random.one_in(4) ? 1e6F : 0x1p-9F;
+    for (const float scale : random.reals(layer.w[0], 2e-4F, 3e-3F))
+      requant.scales.push_back(random.pick<float>({scale, scale, -scale, 0x1p-8F, largest}));
     if (random.one_in(2)) requant.table = random.bytes(kernels::kTableSize);
     requant.low = (requant.table.empty() ? -128 : 0) + random.pick<int>({0, 50});
     requant.high = (requant.table.empty() ? 127 : 1023) - random.pick<int>({0, 30});
@@ -148,7 +168,7 @@ TEST(Variants, Int8ConvolutionIsExact) {
 
 TEST(Variants, NpuTwinIsExact) {
   for_seeds(160, [](Random& random) {
-    Layer layer = random_layer(random);
+    Layer layer = random.one_in(30) ? patched_layer(random) : random_layer(random);
     if (layer.op.residual == fb::Residual::AfterActivation) layer.op.residual = fb::Residual::None;
     fb::NpuRequantT& requant = *(layer.op.npu_requant = std::make_unique<fb::NpuRequantT>());
     for (int64_t c = 0; c < layer.w[0]; ++c)
@@ -168,6 +188,20 @@ TEST(Variants, NpuTwinIsExact) {
   });
 }
 
+// 227 channels of -128 * -128 are the most that Winograd's wrapping sums hold.
+TEST(Variants, LongestInt8SumsAreExact) {
+  for (const int64_t in : {227, 228}) {
+    Layer layer{.x = {1, in, 16, 16}, .w = {16, in, 3, 3}};
+    layer.op.strides = layer.op.dilations = {1, 1};
+    layer.op.pads = {1, 1, 1, 1};
+    layer.op.requant = std::make_unique<fb::RequantT>(
+        fb::RequantT{.scales = std::vector(16, 0x1p-19F), .low = -128, .high = 127});
+    check_layer<int8_t>(
+        layer, [](int64_t count) { return std::vector<int8_t>(count, -128); },
+        std::vector<int32_t>(16));
+  }
+}
+
 TEST(Variants, Fp32ConvolutionIsClose) {
   for_seeds(40, [](Random& random) {
     Layer layer = random_layer(random);
@@ -181,11 +215,7 @@ TEST(Variants, Fp32ConvolutionIsClose) {
 
 TEST(Variants, WinogradIsClose) {
   for_seeds(3, [](Random& random) {
-    Layer layer{.x = {1, 17, random.integer(15, 19), random.integer(15, 19)}, .w = {19, 17, 3, 3}};
-    layer.op.groups = 1;
-    layer.op.strides = layer.op.dilations = {1, 1};
-    layer.op.pads = {1, 1, 1, 1};
-    layer.op.residual = static_cast<fb::Residual>(random.integer(0, 2));
+    const Layer layer = patched_layer(random);
     check_layer<float>(
         layer, [&](int64_t count) { return random.reals(count, -0.5F, 0.5F); }, random.reals(19));
   });

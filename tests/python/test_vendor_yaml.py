@@ -73,7 +73,8 @@ def test_every_spelling_gives_the_model_that_flags_give(work, config):
 
 @pytest.mark.parametrize(("platform", "chip"), [("RK3576", "rk3576"), ("rk3566", "rk3568")])
 def test_it_names_the_chip(work, config, platform, chip):
-    blob_of(work, config(("    configs:", f"    configs:\n      target_platform: {platform}")))
+    path = config(("    configs:", f"    configs:\n      target_platform: {platform}"))
+    command("knapper", "compile", path, "-o", work.blob)
     assert work.inspect()["target"] == chip
 
 

@@ -1,4 +1,4 @@
-// The NEON kernels, which `sdot` shares but for two dense tiles.
+// The NEON kernels, which `sdot` shares but for some tiles.
 #pragma once
 
 #include "runtime/kernels/arm/conv_i8.h"
@@ -11,34 +11,30 @@
 #include "runtime/kernels/portable/rows.h"
 #include "runtime/kernels/portable/winograd.h"
 
+#if defined(__aarch64__)
+#include "runtime/kernels/arm/conv_f32.h"
+#endif
+
 namespace knap::kernels {
 namespace {
 
 // aarch64 has 32 vector registers, and ARMv7 has 16.
-constexpr Kernels neon_kernels(const char* name, ConvKernel conv_i8, ConvKernel conv_f16 = {}) {
+constexpr Kernels neon_kernels(const char* name, ConvKernel conv_i8) {
   return {
-      .name = name,
-      .conv_i8 = conv_i8,
-      .depthwise_i8 = {1, 1, 2, 0, stage_i8<int16_t>, tile_i8<DepthwiseStep>},
-      .conv_f32 = {1, 1, 4, 0, stage_f32, tile_f32<(kIs64Bit ? 6 : 2), 1, false>},
-      .depthwise_f32 = {1, 1, 4, 0, stage_f32, tile_f32<(kIs64Bit ? 4 : 2), 1, true>},
-      .conv_f16 = conv_f16,
-      .winograd_input = winograd_input,
-      .winograd_output = winograd_output,
-      .multiply = multiply<(kIs64Bit ? 6 : 2), 4>,
-      .activate = activate,
-      .softmax = softmax,
-      .normalize = normalize,
-      .quantize = quantize_floats,
-      .dequantize = dequantize_bytes,
-      .lookup_i8 = look_up_bytes,
-      .lookup_f32 = lookup<float>,
-      .npu_add = add_like_npu,
-      .npu_multiply = npu_multiply,
-      .widen_halves = halves_to_floats,
-      .narrow_to_halves = floats_to_halves,
-      .combine = combine,
-      .pixels = kPixelKernels,
+    .name = name, .conv_i8 = conv_i8,
+    .depthwise_i8 = {1, 1, 2, 0, stage_i8<int16_t>, tile_i8<spill_steps<DepthwiseStep>>, 6},
+#if defined(__aarch64__)
+    .conv_f32 = {1, 1, 4, 0, stage_f32, tile_floats, kLanePixels},
+#else
+    .conv_f32 = {1, 1, 4, 0, stage_f32, tile_f32<2, 1, false>},
+#endif
+    .depthwise_f32 = {1, 1, 4, 0, stage_f32, tile_f32<(kIs64Bit ? 4 : 2), 1, true>},
+    .winograd_input = winograd_input, .winograd_output = winograd_output,
+    .multiply = multiply<(kIs64Bit ? 6 : 2), 4>, .activate = activate, .softmax = softmax,
+    .normalize = normalize, .quantize = quantize_floats, .dequantize = dequantize_bytes,
+    .lookup_i8 = look_up_bytes, .lookup_f32 = lookup<float>, .npu_add = add_like_npu,
+    .npu_multiply = npu_multiply, .widen_halves = halves_to_floats,
+    .narrow_to_halves = floats_to_halves, .combine = combine, .pixels = kPixelKernels,
   };
 }
 

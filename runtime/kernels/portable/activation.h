@@ -72,7 +72,16 @@ inline Floats hard_sigmoid(Floats x, float alpha, float beta) {
 
 template <class Curve>
 inline void apply(const float* in, float* out, ptrdiff_t count, Curve curve) {
+  // Independent vectors give an in-order core something to do while it waits.
+  constexpr ptrdiff_t kTogether = kWidth == 4 ? 4 : 1;
   ptrdiff_t i = 0;
+  for (; kTogether > 1 && i + kTogether * kWidth <= count; i += kTogether * kWidth) {
+    Floats results[kTogether];
+#pragma GCC unroll 4
+    for (ptrdiff_t v = 0; v < kTogether; ++v) results[v] = curve(load<Floats>(in + i + v * kWidth));
+#pragma GCC unroll 4
+    for (ptrdiff_t v = 0; v < kTogether; ++v) store(out + i + v * kWidth, results[v]);
+  }
   for (; i + kWidth <= count; i += kWidth) store(out + i, curve(load<Floats>(in + i)));
   if (i == count) return;
   Floats last{};

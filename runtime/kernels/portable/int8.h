@@ -90,10 +90,24 @@ inline void combine(const Combination& shared, const int8_t* a, const int8_t* b,
   each([&](float x, float y) { return x * how.gain_a + y * how.gain_b; });
 }
 
+// In batches, so that an in-order core need not wait for each load.
 template <class T>
 void lookup(const T* table, const int8_t* in, T* out, ptrdiff_t count) {
+  constexpr int kBatch = 8;
+  table += 128;
+  for (; count >= kBatch; count -= kBatch, in += kBatch, out += kBatch) {
+    ptrdiff_t indices[kBatch];
+    T values[kBatch];
 #pragma GCC unroll 8
-  for (ptrdiff_t i = 0; i < count; ++i) out[i] = table[in[i] + 128];
+    for (int i = 0; i < kBatch; ++i) indices[i] = ptrdiff_t{in[i]};
+    asm volatile("" ::: "memory");
+#pragma GCC unroll 8
+    for (int i = 0; i < kBatch; ++i) values[i] = table[indices[i]];
+    asm volatile("" ::: "memory");
+#pragma GCC unroll 8
+    for (int i = 0; i < kBatch; ++i) out[i] = values[i];
+  }
+  for (ptrdiff_t i = 0; i < count; ++i) out[i] = table[in[i]];
 }
 
 }  // namespace
