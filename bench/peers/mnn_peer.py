@@ -26,7 +26,7 @@ def convert(model: Model, file: Path) -> None:
     call_native_tool("mnnconvert", "-f", "ONNX", "--modelFile", model.graph, "--MNNModel", file)
 
 
-def quantize(model: Model, source: Path, file: Path) -> None:
+def quantize(model: Model, source: Path, method: str, file: Path) -> None:
     height, width = SIZES[model.name]
     settings = {
         "format": "RGB",
@@ -36,7 +36,8 @@ def quantize(model: Model, source: Path, file: Path) -> None:
         "height": height,
         "path": f"{model.pictures}/",
         "used_image_num": len(model.pixels()),
-        "feature_quantize_method": "KL",
+        "feature_quantize_method": method,
+        "batch_size": 1,  # for EMA
         "weight_quantize_method": "MAX_ABS",
         "skip_quant_op_names": tensors_left_in_float(model),
     }
@@ -52,11 +53,15 @@ def tensors_left_in_float(model: Model) -> list[str]:
     return [node.output[0] for node in graph.node if node.name in names]
 
 
-def load(model: Model, precision: str, threads: int) -> Run:
+def converted(model: Model, precision: str, method: str = "KL") -> Path:
     file = cached(model.folder / "mnn_fp32.mnn", partial(convert, model))
     if precision == "int8":
-        file = cached(model.folder / "mnn_int8.mnn", partial(quantize, model, file))
-    interpreter = MNN.Interpreter(str(file))
+        file = cached(model.folder / f"mnn_{method}.mnn", partial(quantize, model, file, method))
+    return file
+
+
+def load(model: Model, precision: str, threads: int) -> Run:
+    interpreter = MNN.Interpreter(str(converted(model, precision)))
     session = interpreter.createSession({"numThread": threads, "precision": "high"})
     source, result = interpreter.getSessionInput(session), interpreter.getSessionOutput(session)
 

@@ -30,8 +30,13 @@ def convert(model: Model, weights: Path) -> None:
         shutil.move(Path(scratch, "m.ncnn.bin"), weights)
 
 
+def converted(model: Model) -> Path:
+    """The weights, which have the graph beside them as .param."""
+    return cached(model.folder / "ncnn.bin", partial(convert, model))
+
+
 def load(model: Model, threads: int) -> Run:
-    weights = cached(model.folder / "ncnn.bin", partial(convert, model))
+    weights = converted(model)
     net = ncnn.Net()
     net.opt.num_threads = threads
     net.opt.use_fp16_packed = net.opt.use_fp16_storage = net.opt.use_fp16_arithmetic = False

@@ -32,8 +32,8 @@ def simplify(model: Model, file: Path) -> None:
     quantization.quant_pre_process(file, file, skip_optimization=True, skip_symbolic_shape=True)
 
 
-def quantized(model: Model, form: str) -> Path:
-    """With the unsigned activations that its x86 kernels prefer."""
+def quantized(model: Model, form: str, signed: bool = False) -> Path:
+    """Its x86 kernels prefer unsigned activations, and its ARM kernels signed ones."""
 
     def write(file: Path) -> None:
         simplified = cached(model.folder / "onnxruntime.onnx", partial(simplify, model))
@@ -44,11 +44,11 @@ def quantized(model: Model, form: str) -> Path:
             Samples(graph.input[0].name, model.floats()),
             quant_format=quantization.QuantFormat[form],
             per_channel=True,
-            activation_type=quantization.QuantType.QUInt8,
+            activation_type=quantization.QuantType["QInt8" if signed else "QUInt8"],
             nodes_to_exclude=model.nodes_left_in_float(graph),
         )
 
-    return cached(model.folder / f"onnxruntime_{form}.onnx", write)
+    return cached(model.folder / f"onnxruntime_{form}{'_signed' * signed}.onnx", write)
 
 
 def load(model: Model, form: str | None, threads: int) -> Run:
