@@ -24,6 +24,7 @@ def arguments() -> argparse.Namespace:
     add("data", type=Path, help="holds models/ and images/calibration/")
     add("exports", type=Path, help="the folder that export_models.py wrote")
     add("--models", nargs="+", choices=list(models.SIZES), default=list(models.SIZES))
+    add("--avx2", nargs="*", default=["yolov5n"], help="models to time with AVX2 alone too")
     add("--precisions", nargs="+", choices=PRECISIONS, default=PRECISIONS)
     add("--threads", nargs="+", type=int, default=[1, 2])
     add("--peers", nargs="*", choices=list(peers.TITLES), default=list(peers.TITLES))
@@ -49,12 +50,8 @@ def peak_rates(scratch: Path) -> dict[str, float]:
 
 def main(options: argparse.Namespace, scratch: Path) -> None:
     cases = [(name, False) for name in options.models]
-    if (
-        "yolov5n" in options.models
-        and "openvino" in options.peers
-        and platform.machine() == "x86_64"
-    ):
-        cases.append(("yolov5n", True))
+    if "openvino" in options.peers and platform.machine() == "x86_64":
+        cases += [(name, True) for name in options.avx2 if name in options.models]
     cache = (options.cache or scratch).resolve()
     results, peak = [], peak_rates(scratch)
     for name, avx2 in cases:

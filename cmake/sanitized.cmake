@@ -15,7 +15,7 @@ function(knapper_compile_quickly target)
   endforeach()
 endfunction()
 
-foreach(target knapper_objects knapper_io knapper_ir knapper_chips knapper_compiler
+foreach(target knapper_objects knapper_cold_objects knapper_io knapper_ir knapper_chips knapper_compiler
     knapper_quantize knapper_targets)
   if(TARGET ${target})
     knapper_compile_quickly(${target})

@@ -17,7 +17,7 @@ function(knapper_unite_folders target)
   endforeach()
 endfunction()
 
-foreach(target knapper_objects knapper_io knapper_ir knapper_chips knapper_compiler
+foreach(target knapper_objects knapper_cold_objects knapper_io knapper_ir knapper_chips knapper_compiler
     knapper_quantize knapper_targets knapper_console knapper_devices knapper knapper-run
     knapper_support yolov5_core knapper-yolov5 knapper-tests)
   if(TARGET ${target})

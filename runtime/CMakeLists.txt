@@ -9,8 +9,9 @@ add_custom_command(OUTPUT ${schema_header}
   DEPENDS format/model.fbs)
 add_custom_target(knapper_schema DEPENDS ${schema_header})
 
-file(GLOB sources CONFIGURE_DEPENDS *.cpp core/*.cpp format/*.cpp npu/*.cpp npu/*/*.cpp
-  npu/chips/*/*.cpp ops/*.cpp vision/*.cpp vision/*/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS ops/*.cpp vision/*/*.cpp)
+file(GLOB cold_sources CONFIGURE_DEPENDS *.cpp core/*.cpp format/*.cpp npu/*.cpp npu/*/*.cpp
+  npu/chips/*/*.cpp vision/*.cpp)
 file(GLOB chips CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/npu/chips npu/chips/*/chip.cpp)
 list(TRANSFORM chips REPLACE "(.*)/chip.cpp" "KNAP_CHIP(\\1)\n")
 string(JOIN "" chips ${chips})
@@ -46,19 +47,27 @@ set_property(SOURCE ${kernels} ops/binary.cpp ops/pool.cpp ops/quantized.cpp ops
 set_property(SOURCE npu/drivers/rknpu.cpp npu/drivers/rocket.cpp
   PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 
-add_library(knapper_objects OBJECT ${sources} ${kernels} kernels/dispatch.cpp
-  ../support/printable.cpp)
-add_dependencies(knapper_objects knapper_schema)
-target_include_directories(knapper_objects PUBLIC include)
-target_include_directories(knapper_objects SYSTEM PUBLIC ${generated})
-target_compile_options(knapper_objects PRIVATE -ffunction-sections -fdata-sections)
-if(NOT PROJECT_IS_TOP_LEVEL)
-  # A project that chose no build type still wants a quick runtime.
-  target_compile_options(knapper_objects PRIVATE $<$<CONFIG:>:-O2>)
+add_library(knapper_objects OBJECT ${sources} ${kernels} kernels/dispatch.cpp)
+# What has no loop over a frame's values. For boards it is built to be small.
+add_library(knapper_cold_objects OBJECT ${cold_sources} ../support/printable.cpp)
+foreach(objects knapper_objects knapper_cold_objects)
+  add_dependencies(${objects} knapper_schema)
+  target_include_directories(${objects} PUBLIC include)
+  target_include_directories(${objects} SYSTEM PUBLIC ${generated})
+  target_compile_options(${objects} PRIVATE -ffunction-sections -fdata-sections)
+  if(NOT PROJECT_IS_TOP_LEVEL)
+    # A project that chose no build type still wants a quick runtime.
+    target_compile_options(${objects} PRIVATE $<$<CONFIG:>:-O2>)
+  endif()
+endforeach()
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)")
+  target_compile_options(knapper_cold_objects PRIVATE $<$<NOT:$<CONFIG:Debug>>:-Os>)
 endif()
 
-add_library(knapper_shared SHARED $<TARGET_OBJECTS:knapper_objects>)
-add_library(knapper_static STATIC $<TARGET_OBJECTS:knapper_objects>)
+# The linker keeps the first copy of an inline function.
+set(objects $<TARGET_OBJECTS:knapper_objects> $<TARGET_OBJECTS:knapper_cold_objects>)
+add_library(knapper_shared SHARED ${objects})
+add_library(knapper_static STATIC ${objects})
 foreach(library knapper_shared knapper_static)
   set_target_properties(${library} PROPERTIES OUTPUT_NAME knapper)
   target_include_directories(${library} PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)

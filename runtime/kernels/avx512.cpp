@@ -179,7 +179,8 @@ template <bool Depthwise, int Blocks>
         : KNAP_EACH_PIXEL(KNAP_SUM_A) KNAP_CURSORS : KNAP_INPUTS : KNAP_CLOBBERS);
   } else {
     asm(KNAP_EACH_PIXEL(KNAP_BIAS_A) KNAP_EACH_PIXEL(KNAP_BIAS_B)
-        KNAP_LOOP("vmovdqa64 64(%[weights]), %%zmm1\n" KNAP_EACH_PIXEL(KNAP_DOT_AB), 128)
+        KNAP_LOOP("vmovdqa64 64(%[weights]), %%zmm1\n prefetcht0 2048(%[weights])\n"
+                  KNAP_EACH_PIXEL(KNAP_DOT_AB), 128)
         : KNAP_EACH_PIXEL(KNAP_SUM_A) KNAP_EACH_PIXEL(KNAP_SUM_B) KNAP_CURSORS
         : KNAP_INPUTS : KNAP_CLOBBERS);
   }

@@ -33,7 +33,8 @@ std::vector<const Kernels*> supported() {
   }
 #elif defined(__aarch64__)
   variants.push_back(&kNeon);
-  if ((~getauxval(AT_HWCAP) & (kHasDotProduct | kHasHalves)) == 0) variants.push_back(&kSdot);
+  if ((~getauxval(AT_HWCAP) & (kHasDotProduct | kHasHalves)) == 0)
+    variants.push_back(&sdot_kernels());
 #elif defined(__arm__)
   if ((getauxval(AT_HWCAP) & kHasNeon) != 0) variants.push_back(&kNeon);
 #endif

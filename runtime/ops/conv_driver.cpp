@@ -83,6 +83,13 @@ ConvDriver::ConvDriver(const fb::ConvT& op, const Setup& setup, const kernels::C
   plan_bands(setup.in[0].shape[0]);
   const std::vector<Step> steps = list_steps();
   build_offsets(steps);
+  if (can_read_in_place(setup.in[0])) {
+    for (const Step& step : steps) {
+      const int64_t at = step.channel / kLanes * setup.in[0].strides[1] + step.channel % kLanes;
+      steps_in_place_.push_back(static_cast<int32_t>(at * kernel.element_bytes));
+    }
+    steps_in_place_.push_back(0);
+  }
   if (weights.type == Type::F32) {
     pack<float, float>(steps, weights, bias);
     return;
@@ -105,6 +112,17 @@ ConvDriver::ConvDriver(const fb::ConvT& op, const Setup& setup, const kernels::C
   std::array<int8_t, kLanes> padding{};
   padding.fill(op.pad_value);
   kernel.stage(padding.data(), pad_pixel_.data(), kLanes);
+}
+
+// Staging would only copy it. Surfaces may share cache sets, which matters if more of them than a
+// set has ways are read again and again.
+bool ConvDriver::can_read_in_place(const View& in) const {
+  constexpr int64_t kCacheWays = 4, kFewPanels = 2;
+  return x_.in == 1 && staged_width_ == 1 && y_.kernel == 1 && y_.stride == 1 && y_.in == y_.out &&
+         groups_ == 1 && !halves_ && in.lanes == kLanes &&
+         kernel_.element_bytes == element_bytes(in.type) && kernel_.input_offset == 0 &&
+         in.strides[0] * kernel_.element_bytes <= INT32_MAX &&
+         (staged_blocks_ <= kCacheWays || panels_ <= kFewPanels);
 }
 
 void ConvDriver::plan_panels() {
@@ -436,7 +454,10 @@ void ConvDriver::run(const Call& call, kernels::Epilogue epilogue, const float* 
     const int64_t first_block = first_input_block(panel);
     auto& current = *reinterpret_cast<StagedBand*>(call.scratch(worker));
     std::byte* staged = call.scratch(worker) + sizeof current;
-    if (current.band != band || current.first_block != first_block) {
+    // In a short band, the last tile would read past the tensor.
+    const bool in_place = !steps_in_place_.empty() && rows == band_rows_ && !finishes_apart_;
+    const View& in = call.in[0];
+    if (!in_place && (current.band != band || current.first_block != first_block)) {
       stage(call, image, first_block, first_row, rows, input_scale, staged);
       current = {band, first_block};
     }
@@ -445,9 +466,11 @@ void ConvDriver::run(const Call& call, kernels::Epilogue epilogue, const float* 
                                            : (image * blocks + block) * block_stride +
                                                  first_row * x_.out * out_pixel_bytes;
     const kernels::Tile tile{
-        .input = staged,
+        .input = in_place ? in.data +
+                                (image * in.strides[0] + first_row * kLanes) * kernel_.element_bytes
+                          : staged,
         .pixels = pixels_.data(),
-        .steps = steps_.data(),
+        .steps = (in_place ? steps_in_place_ : steps_).data(),
         .weights = weights_.data() + block * block_weight_bytes,
         .bias = bias_.as<int32_t>() + block * kLanes,
         .scales = scales == nullptr ? nullptr : scales + block * kLanes,

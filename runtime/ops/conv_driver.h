@@ -36,6 +36,7 @@ class ConvDriver {
     int64_t channel, row, column, count;
   };
 
+  bool can_read_in_place(const View& in) const;
   void plan_panels();
   void plan_bands(int64_t images);
   std::vector<Step> list_steps() const;
@@ -75,6 +76,7 @@ class ConvDriver {
   int64_t staged_width_ = 0, staged_surface_bytes_ = 0;
   alignas(kAlignment) std::array<std::byte, 64> pad_pixel_{};
   std::vector<int32_t> pixels_, steps_;
+  std::vector<int32_t> steps_in_place_;  // in the input itself, if it needs no staging
   bool in_fours_ = false;
   Buffer weights_, bias_;
 };

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tarfile
 
 import numpy as np
@@ -16,7 +17,7 @@ CORES = {
 }
 TRIPLETS = {"aarch64": "aarch64-linux-gnu", "armv7": "arm-linux-gnueabihf"}
 EMULATORS = {"aarch64": "qemu-aarch64", "armv7": "qemu-arm"}
-LIBRARY_LIMIT = 1 << 20
+LIBRARY_LIMIT, LIMIT_WITHOUT_VISION = 1 << 20, 800 << 10
 
 
 def emulate(core, *words):
@@ -96,6 +97,21 @@ def test_fp16_arithmetic_is_used_where_the_core_has_it(unpacked, on_host, tmp_pa
 
 def test_library_is_small(unpacked):
     assert (unpacked["aarch64"] / "lib/libknapper.so").stat().st_size <= LIBRARY_LIMIT
+
+
+def test_library_is_smaller_without_vision(unpacked, tmp_path):
+    prefix = unpacked["aarch64"]
+    names = re.findall(
+        r"KNAP_API[^(;]*?(knap_\w+)\(", (prefix / "include/knapper/knapper.h").read_text()
+    )
+    assert "knap_run" in names
+    (tmp_path / "names").write_text(f"{{ global: {';'.join(names)}; local: *; }};")
+    linker = f"-Wl,--gc-sections,--version-script=names,-u,{',-u,'.join(names)}"
+    output_of(
+        "aarch64-linux-gnu-g++", "-shared", "-s", linker, prefix / "lib/libknapper.a", cwd=tmp_path
+    )
+    print(size := (tmp_path / "a.out").stat().st_size)
+    assert size <= LIMIT_WITHOUT_VISION
 
 
 @pytest.mark.parametrize("core", ["cortex-a53", "cortex-a7"])

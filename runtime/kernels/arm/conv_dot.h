@@ -8,7 +8,7 @@ namespace {
 
 struct Dot {
   using Sum = int32x4_t;
-  static constexpr int kValueBytes = 4, kWeights = 4, kSums = 4;
+  static constexpr int kPixels = kLanePixels, kValueBytes = 4, kWeights = 4, kSums = 4;
   template <int Which, int Lane>
   [[gnu::always_inline]] static void add(Sum& sum, int8x16_t weights, int8x16_t values) {
     asm volatile("sdot %0.4s, %1.16b, %2.4b[%c3]"

@@ -98,7 +98,7 @@ void spill_steps(const Tile& tile, int first, int count, void* sums) {
 #if defined(__aarch64__)
 struct Widening {
   using Sum = int32x4_t;
-  static constexpr int kValueBytes = 2, kWeights = 2, kSums = 4;
+  static constexpr int kPixels = kLanePixels, kValueBytes = 2, kWeights = 2, kSums = 4;
   template <int Which, int Lane>
   [[gnu::always_inline]] static void add(Sum& sum, int8x16_t weights, int8x16_t values) {
     if constexpr (Which % 2 == 0) {

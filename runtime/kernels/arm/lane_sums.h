@@ -79,7 +79,8 @@ template <class Op, int Run, int Pixels>
   } while (step != end);
 }
 
-// Sums `Pixels` pixels of one block and gives them to `finish`.
+// Sums `Pixels` pixels of one block and gives them to `finish`. An Op with another number of
+// kPixels has a loop of its own.
 template <class Op, int Run, int Pixels>
 [[gnu::always_inline]] inline void sum_block(const Tile& tile, int first, auto&& finish) {
   typename Op::Sum sums[Pixels][Op::kSums];
@@ -88,7 +89,11 @@ template <class Op, int Run, int Pixels>
     sums[i / Op::kSums][i % Op::kSums] = reinterpret_cast<typename Op::Sum>(
         load_lanes<16>(static_cast<const std::byte*>(tile.bias), i % Op::kSums * 16));
   });
-  add_steps<Op, Run>(tile, first, 0, tile.step_count, sums);
+  if constexpr (Op::kPixels == kLanePixels) {
+    add_steps<Op, Run>(tile, first, 0, tile.step_count, sums);
+  } else {
+    Op::template add_all<Run>(tile, first, sums);
+  }
   finish(sums);
 }
 
@@ -109,9 +114,9 @@ template <class Op>
 void spill_sums(const Tile& tile, int first, int count, void* out) {
   constexpr int kFew = 2;
   auto* sums = static_cast<typename Op::Sum*>(out);
-  const int left = count % kLanePixels, whole = left > kFew ? count : count - left;
-  tile.in_fours ? spill_tiles<Op, 4, kLanePixels>(tile, first, whole, sums)
-                : spill_tiles<Op, 1, kLanePixels>(tile, first, whole, sums);
+  const int left = count % Op::kPixels, whole = left > kFew ? count : count - left;
+  tile.in_fours ? spill_tiles<Op, 4, Op::kPixels>(tile, first, whole, sums)
+                : spill_tiles<Op, 1, Op::kPixels>(tile, first, whole, sums);
   if (whole < count) spill_tiles<Op, 1, kFew>(tile, first + whole, left, sums + whole * Op::kSums);
 }
 

@@ -10,6 +10,6 @@ inline constexpr unsigned kHasHalves = 3U << 9;       // aarch64: FPHP and ASIMD
 inline constexpr unsigned kHasDotProduct = 1U << 20;  // aarch64
 
 extern const Kernels kNeon;
-extern const Kernels kSdot;
+const Kernels& sdot_kernels();  // only a core that has them may call this
 
 }  // namespace knap::kernels

@@ -4,6 +4,7 @@
 #include <immintrin.h>
 
 #include "runtime/kernels/portable/int8.h"
+#include "runtime/kernels/portable/prefetch.h"
 
 namespace knap::kernels {
 namespace {
@@ -58,6 +59,7 @@ template <class Step, int Pixels>
     Step::reorder(pair.low, pair.high);
     return pair;
   };
+  NextWeights next(tile, 2 * sizeof(__m256i), Pixels, count);
   for (const int end = first + count; first < end; first += Pixels) {
     const std::byte* windows[Pixels];
     __m256i sums[Pixels][2];
@@ -77,6 +79,7 @@ template <class Step, int Pixels>
 #pragma GCC unroll 6
       for (int p = 0; p < Pixels; ++p) step.add(sums[p], windows[p] + offset);
       weights += 2;
+      next.fetch();
     } while (++offsets != last);
 #pragma GCC unroll 6
     for (auto& sum : sums) {
