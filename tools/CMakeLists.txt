@@ -2,7 +2,7 @@ add_library(knapper_console STATIC common/arguments.cpp common/console.cpp commo
   common/report.cpp)
 target_link_libraries(knapper_console PUBLIC knapper_chips fmt::fmt nlohmann_json::nlohmann_json)
 
-add_library(knapper_devices STATIC run/devices.cpp run/dump_jobs.cpp)
+add_library(knapper_devices STATIC run/devices.cpp run/doctor.cpp run/dump_jobs.cpp)
 target_link_libraries(knapper_devices PUBLIC knapper_console knapper_chips)
 
 add_executable(knapper-run run/frame_input.cpp run/knapper_run_main.cpp run/run_model.cpp run/selftest.cpp)

@@ -1,5 +1,6 @@
 // The `knapper-run` command line.
 #include "tools/common/parse.h"
+#include "tools/run/doctor.h"
 #include "tools/run/run_model.h"
 
 namespace knap::tools {
@@ -71,7 +72,13 @@ int run(int argc, char** argv) {
   std::string chip;
   app.add_option("--chip", chip, "With --selftest --device sim: the chip to simulate")
       ->needs("--selftest");
+  bool doctor = false;
+  app.add_flag(
+         "--doctor", doctor,
+         "Without a model: name the chip, its driver and the right --target, and say what to fix")
+      ->excludes(model, "--selftest");
   app.callback([&] {
+    if (doctor) return run_doctor(options.json);
     if (selftest) return run_selftest(options.device, chip);
     if (options.model.empty()) throw CLI::RequiredError("MODEL.knap");
     if (!options.jobs_folder.empty() && options.device != "sim" && options.device != "npu")

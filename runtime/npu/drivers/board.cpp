@@ -5,18 +5,6 @@
 namespace knap::npu {
 namespace {
 
-// The list starts with the board and ends with the chip.
-std::string chip_in_device_tree(System& system) {
-  std::string names = system.read_text("/proc/device-tree/compatible");
-  for (const Chip* chip : chips()) {
-    for (const std::string_view name : chip->compatibles) {
-      if (!name.empty() && names.find(name) != std::string::npos) return std::string(name);
-    }
-  }
-  if (names.ends_with('\0')) names.pop_back();
-  return names.substr(names.rfind('\0') + 1);
-}
-
 std::string chip_in_uevent(System& system, const std::string& device) {
   constexpr std::string_view kKey = "OF_COMPATIBLE_0=";
   const std::string text = system.read_text(device + "/uevent");
@@ -46,6 +34,18 @@ const Chip& chip_called(const std::string& name) {
 }
 
 }  // namespace
+
+// The list starts with the board and ends with the chip.
+std::string chip_in_device_tree(System& system) {
+  std::string names = system.read_text("/proc/device-tree/compatible");
+  for (const Chip* chip : chips()) {
+    for (const std::string_view name : chip->compatibles) {
+      if (!name.empty() && names.find(name) != std::string::npos) return std::string(name);
+    }
+  }
+  if (names.ends_with('\0')) names.pop_back();
+  return names.substr(names.rfind('\0') + 1);
+}
 
 void refuse_other_chip(System& system) {
   if (const std::string name = chip_in_device_tree(system); !name.empty()) chip_called(name);

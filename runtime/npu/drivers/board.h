@@ -8,6 +8,9 @@
 
 namespace knap::npu {
 
+// Its compatible string, known to us or not. Empty without a tree.
+std::string chip_in_device_tree(System& system);
+
 // Throws if the device tree names a chip that we do not know. A container hides the tree.
 void refuse_other_chip(System& system);
 
