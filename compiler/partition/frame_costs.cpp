@@ -69,7 +69,7 @@ float cycles_of(const CpuCore& core, const fb::OpUnion& op, std::span<const View
       return values * (core.simple + walking);
     case fb::Op::QuantizedBinary:
     case fb::Op::NpuBinary:
-      return values * (core.int8_result + walking);
+      return values * (core.quantized + walking);
     case fb::Op::Lookup:
       return values * ((out.type == Type::I8 ? core.byte_table : core.float_table) + walking);
     case fb::Op::Softmax:

@@ -24,12 +24,12 @@ inline constexpr CpuCore kCortexA76{.name = "Cortex-A76",
                                     .cycles_per_microsecond = 2300,
                                     .step = 1000,
                                     .int8 = 0.035F,
-                                    .int8_depthwise = 0.3F,
+                                    .int8_depthwise = 0.12F,
                                     .fp32 = 0.137F,
                                     .fp32_depthwise = 0.23F,
                                     .product = 0.14F,
                                     .staged = 0.5F,
-                                    .int8_result = 2.25F,
+                                    .int8_result = 1.25F,
                                     .twin_result = 9.5F,
                                     .fp32_result = 0.65F,
                                     .simple = 0.7F,
@@ -60,8 +60,8 @@ constexpr CpuCore slower_core(const char* name, float megahertz, float slowness,
   return core;
 }
 
-inline constexpr CpuCore kCortexA72 = slower_core("Cortex-A72", 2200, 2, 0.3F);
-inline constexpr CpuCore kCortexA55 = slower_core("Cortex-A55", 1800, 4.1F, 0.115F);
+inline constexpr CpuCore kCortexA72 = slower_core("Cortex-A72", 2200, 2, 0.14F);
+inline constexpr CpuCore kCortexA55 = slower_core("Cortex-A55", 1800, 3, 0.075F);
 
 // In microseconds.
 struct FrameCosts {
