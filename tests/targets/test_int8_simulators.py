@@ -147,7 +147,7 @@ def test_the_rk3568s_upsampling_is_the_vendors(data, work):
 def test_the_rk3568s_words_are_those_of_a_tested_generator(data, work, tmp_path):
     (ours,) = own_tasks(work, "rk3568", (1, 48, 7, 10), lambda n: n.conv("x", 44, 3))
     theirs = registers_of(Job.copy(data / f"hardware/jobs-{SMALL}", tmp_path / "job").words())
-    # Besides addresses and scales: ours stores the padding kernels, and gives the weights all banks left.
+    # Besides addresses and scales: ours stores the padding kernels, and has more weight banks.
     own = {
         0x1068,
         0x1070,

@@ -24,7 +24,8 @@ using PairedSums = int32x4_t[kPairedPixels][kPairedChannels];
     weights[i] = load_lanes<16>(base, i * kBlock);
   });
   const auto add_step = [&](auto number) __attribute__((always_inline)) {
-    const ptrdiff_t offset = step[number + 1];
+    constexpr int kNext = number + 1;
+    const ptrdiff_t offset = step[kNext];
     unrolled<2>([&](auto half) __attribute__((always_inline)) {
       int16x8_t products[8];
       unrolled<8>([&](auto i) __attribute__((always_inline)) {
@@ -47,7 +48,7 @@ using PairedSums = int32x4_t[kPairedPixels][kPairedChannels];
           const std::byte* from = base;
           asm volatile("ldr %q0, [%1, %c2]"
                        : "=w"(next)
-                       : "r"(from), "n"(((number + 1) * kBlock + 2 * half + i) * kBlock));
+                       : "r"(from), "n"((kNext * kBlock + 2 * half + i) * kBlock));
         }
       });
     });
