@@ -134,6 +134,7 @@ void Executor::note_real_shape(const fb::StepT& trim, const View& sizes) {
 void Executor::run_on_cpu(size_t step, Findings* findings) {
   Call call = call_of(step);
   call.findings = findings;
+  call.run_number = run_number_;
   if (const fb::StepT& source = *program_->plan().steps[step]; source.op.type == fb::Op::Trim)
     note_real_shape(source, call.in[1]);
   if (std::ranges::all_of(call.out, [](const View& view) { return view.shape.count() == 0; }))

@@ -46,6 +46,8 @@ class Executor {
   void never_widen() { halves_.look_at_none(); }
   void run(std::span<const knap_input> inputs, std::span<const knap_output> outputs,
            std::optional<Observer> observer = {});
+  // Picks the noise of the runs that follow. Tools that compare runs leave it at 0.
+  void set_run_number(uint64_t number) { run_number_ = number; }
   // Leaves out the steps from `end` on. The CPU may then read the results of `shown` in the arena.
   struct Stop {
     size_t end = SIZE_MAX;
@@ -85,6 +87,7 @@ class Executor {
   std::vector<std::vector<Condition>> conditions_;  // by step, if there are branches
   bool is_layer_by_layer_ = false;
   Stop stop_;
+  uint64_t run_number_ = 0;
   bool is_wide_ = false;
   Buffer wide_arena_;           // from the first wide run on; a tensor lies at twice its offset
   std::vector<View> operands_;  // each step's inputs, then its outputs

@@ -105,6 +105,7 @@ size_t Instance::plan_for(std::span<const knap_input> inputs) const {
 
 void Instance::run(std::span<const knap_input> inputs, std::span<const knap_output> outputs) {
   const size_t plan = plan_for(inputs);
+  executors_[plan]->set_run_number(runs_++);
   executors_[plan]->run(inputs, outputs);
   plan_ = plan;
 }

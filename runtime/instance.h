@@ -47,6 +47,7 @@ class Instance {
 
   std::vector<std::unique_ptr<Executor>> executors_;
   size_t plan_ = 0;
+  uint64_t runs_ = 0;
   std::optional<size_t> named_plan_;
   std::deque<std::string> warnings_;
   std::atomic<State> state_ = State::kIdle;

@@ -6,6 +6,7 @@
 #include "tools/common/console.h"
 #include "tools/common/parse.h"
 #include "tools/compile/compile.h"
+#include "tools/compile/kernel_flags.h"
 #include "tools/inspect/inspect.h"
 #include "tools/operators/operator_page.h"
 #include "tools/replay/replay.h"
@@ -69,6 +70,14 @@ void add_import_flags(CLI::App& app, import::Options& options) {
               [](const std::string& value, const std::string&) { return value; });
   add_repeated(app, "--output", "NAME", "Cut the graph at this tensor; repeatable",
                [&options](const std::string& name) { options.outputs.push_back(name); });
+  add_repeated(app, "--functions", "FILE.onnx",
+               "Take operators from the functions of this model; repeatable",
+               [&options](const std::string& path) {
+                 options.user_operators.function_files.push_back(path);
+               });
+  add_by_name(app, "--kernel", "DOMAIN.OP=1x8x4,input0:int32",
+              "Leave an operator or a node to a C kernel with these outputs",
+              options.user_operators.kernels, parse_kernel_outputs);
 }
 
 void add_precision_flags(CLI::App& app, CompileOptions& options) {
@@ -148,6 +157,10 @@ void add_compile_flags(CLI::App& app, CompileOptions& options) {
                       "How pictures are fitted to the input (default stretch)");
   add_shapes_flag(app, options);
   add_import_flags(app, options.import);
+  add_repeated(app, "--kernel-library", "FILE.so",
+               "Load the C kernels, for calibration and analysis; repeatable", load_kernel_library);
+  app.add_option("--seed", options.import.seed, "Pick the noise of random operators (default 0)")
+      ->type_name("N");
 }
 
 // An unset variable in a script leaves an empty word.

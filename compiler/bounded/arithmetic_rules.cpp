@@ -169,7 +169,7 @@ Rules arithmetic_rules() {
             "Abs Add And Atan Cast Ceil Clip Cos Div Elu Equal Erf Exp Floor Gelu Greater "
             "GreaterOrEqual HardSigmoid HardSwish Identity IsInf IsNaN LeakyRelu Less LessOrEqual "
             "Log Max Mean Min Mod Mul Neg Not Or PRelu Pow Reciprocal Relu Round Sigmoid Sign Sin "
-            "Softplus Sqrt Sub Sum Tanh Where Xor",
+            "Softplus Sqrt Sub Sum Tanh Where Xor Bernoulli RandomNormalLike RandomUniformLike",
             {elementwise});
   return rules;
 }

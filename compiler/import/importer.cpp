@@ -26,6 +26,7 @@ class Importer {
 
   void run() {
     translator_.set_limits(options_.limits);
+    translator_.seed = options_.seed;
     check_opset(file_, log_);
     cut_at_inputs(scope_, source_, options_);
     check_requested_outputs();
@@ -101,16 +102,19 @@ class Importer {
                                                   node->domain().empty() ? "" : " ", "opset ",
                                                   opset_of(file_, *node)));
     }
-    throw Error(Error::Lines{
-        join_text("these operators are not supported:", unsupported,
-                  "\nExport the model without them, or cut the graph before them with --output.",
-                  cut_advice())});
+    throw Error(Error::Lines{join_text("these operators are not supported:", unsupported, "\n",
+                                       ways_to_support(nodes), cut_advice())});
   }
 
   // Floating-point values were computed in FP32, whatever the model's own type.
   ValueId with_declared_type(const std::string& name) {
     const ValueId value = scope_.resolve(name);
     const int declared = declared_types_[name];
+    require(!translator_.sequences.contains(value), "output '", name,
+            "' is a sequence; name the tensors that go into it with --output, or export the model "
+            "with them as its outputs");
+    require(!packing_of(declared), "output '", name,
+            "' has fewer than 8 bits; name a tensor before or after it with --output");
     if (declared == 0 || graph_[value].type != Type::F32) return value;
     const Type type = in_context([&] { return join_text("output '", name, "'"); },
                                  [&] { return element_type(declared); });
@@ -154,6 +158,7 @@ ir::Graph import_onnx(const std::string& path, const Options& options, Log& log,
   if (options.after_parsing) options.after_parsing(source_files(file, options));
   return in_context([&] { return path; },
                     [&] {
+                      add_user_operators(file, options.user_operators);
                       if (identity != nullptr) identity->add_model(file, options.limits);
                       inline_functions(file);
                       Translator translator(file, log);

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/import/user_operators.h"
 #include "compiler/ir/graph.h"
 #include "compiler/log.h"
 
@@ -29,6 +30,9 @@ struct Options {
   ir::Limits limits;
   // Called when the model is parsed, before any work on it. Its errors pass through as they are.
   std::function<void(const SourceFiles&)> after_parsing = nullptr;
+  UserOperators user_operators = {};
+  // Picks the noise of random operators.
+  int64_t seed = 0;
 };
 
 class Identity;

@@ -154,7 +154,8 @@ void import_inputs(ir::Graph& graph, Scope& scope, const onnx::GraphProto& sourc
     in_context([&] { return join_text("input '", info.name(), "'"); },
                [&] {
                  require(info.type().has_tensor_type(),
-                         "it is not a tensor; sequences, maps and optionals are not supported");
+                         "it is not a tensor; sequences, maps and optionals are not supported as "
+                         "inputs, so export the model with an input for each tensor");
                  const Type type = element_type(info.type().tensor_type().elem_type());
                  const auto given = shapes.find(info.name());
                  const auto shape = given != shapes.end() ? given_shape(info, given->second, log)

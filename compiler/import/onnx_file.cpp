@@ -51,6 +51,11 @@ constexpr Impostor kImpostors[] = {
 
 std::string domain_of(const std::string& written) { return written == "ai.onnx" ? "" : written; }
 
+std::string operator_name(const onnx::NodeProto& node) {
+  const std::string domain = domain_of(node.domain());
+  return domain.empty() ? node.op_type() : domain + "." + node.op_type();
+}
+
 const onnx::AttributeProto* find_attribute(const onnx::NodeProto& node, std::string_view name) {
   for (const auto& attribute : node.attribute()) {
     if (attribute.name() == name) return &attribute;

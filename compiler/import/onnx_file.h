@@ -6,6 +6,7 @@
 #include <memory>
 #include <string>
 
+#include "compiler/import/user_operators.h"
 #include "runtime/core/mapped_file.h"
 
 namespace knap::import {
@@ -22,6 +23,7 @@ struct OnnxFile {
   mutable int64_t bytes = 0;
   // For each node of the main graph once functions are inlined: its own or its call's place before.
   std::vector<uint32_t> written_places;
+  KernelOutputs kernels = {};
 };
 
 // Says what the file is instead, if it is not ONNX. The caller names the file.
@@ -32,5 +34,8 @@ const onnx::AttributeProto* find_attribute(const onnx::NodeProto& node, std::str
 
 // "ai.onnx" is another name for "".
 std::string domain_of(const std::string& written);
+
+// Outside the default domain, "domain.Name".
+std::string operator_name(const onnx::NodeProto& node);
 
 }  // namespace knap::import

@@ -8,6 +8,7 @@ namespace knap::import {
 
 SourceFiles source_files(const OnnxFile& file, const Options& options) {
   SourceFiles files{{file.path}};
+  std::ranges::copy(options.user_operators.function_files, std::back_inserter(files.paths));
   for (const auto& [name, value] : options.input_values) {
     if (names_a_file(value)) files.paths.push_back(value);
   }

@@ -25,6 +25,14 @@ SourceNode SourceNode::with_input(size_t index, ValueId value) const {
 
 bounded::Bounds& SourceNode::bounds() const { return scope_.translator().bounds; }
 
+Sequences& SourceNode::sequences() const { return scope_.translator().sequences; }
+
+std::optional<Packing> SourceNode::packing(size_t index) const {
+  return scope_.translator().packing(input(index));
+}
+
+Integers SourceNode::next_noise_key() const { return scope_.translator().next_noise_key(node_); }
+
 ValueId SourceNode::input(size_t index) const {
   if (replaced_.contains(index)) return replaced_.at(index);
   require(has_input(index), "its input ", index, " is missing");
@@ -91,7 +99,7 @@ bool SourceNode::wants_output(size_t index) const {
 }
 
 const onnx::AttributeProto* SourceNode::find(const std::string& name) const {
-  return find_attribute(node_, name);
+  return find_attribute(node_, attribute_prefix + name);
 }
 
 const onnx::AttributeProto& SourceNode::required(const std::string& name) const {

@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/import/packed_integers.h"
 #include "compiler/ir/builder.h"
 #include "compiler/log.h"
 
@@ -19,6 +20,7 @@ class Bounds;
 namespace knap::import {
 
 class Scope;
+class Sequences;
 
 using ir::ValueId;
 using Values = std::vector<ValueId>;
@@ -53,6 +55,11 @@ class SourceNode {
   void replace_input(size_t index, ValueId value) { replaced_[index] = value; }
   SourceNode with_input(size_t index, ValueId value) const;
   bounded::Bounds& bounds() const;
+  Sequences& sequences() const;
+  // Set if the file stores the input in fewer than 8 bits.
+  std::optional<Packing> packing(size_t index) const;
+  // See Random in model.fbs.
+  Integers next_noise_key() const;
 
   size_t output_count() const;
   bool wants_output(size_t index) const;
@@ -80,7 +87,9 @@ class SourceNode {
   std::string how_to_fix(ValueId value) const;
 
   ir::Graph& graph;
-  const int64_t opset;  // of the node's domain
+  // A builder may change these in a copy that it hands to another.
+  int64_t opset;  // of the node's domain
+  std::string attribute_prefix;
 
  private:
   const onnx::AttributeProto* find(const std::string& name) const;

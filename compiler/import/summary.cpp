@@ -24,8 +24,7 @@ Summary::Port port_of(const onnx::ValueInfoProto& info) {
 
 void count_nodes(const OnnxFile& file, const onnx::GraphProto& graph, Summary& summary) {
   for (const auto& node : graph.node()) {
-    const std::string domain = domain_of(node.domain());
-    const std::string operation = domain.empty() ? node.op_type() : domain + "." + node.op_type();
+    const std::string operation = operator_name(node);
     ++summary.operators[operation];
     if (!is_supported(file, node))
       summary.unsupported.push_back({label_of(node), operation, opset_of(file, node)});

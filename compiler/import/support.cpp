@@ -2,6 +2,7 @@
 
 #include "compiler/import/functions.h"
 #include "compiler/ops/table.h"
+#include "compiler/text.h"
 
 namespace knap::import {
 namespace {
@@ -37,6 +38,7 @@ int64_t opset_of(const OnnxFile& file, const onnx::NodeProto& node) {
 }
 
 bool is_supported(const OnnxFile& file, const onnx::NodeProto& node) {
+  if (kernel_outputs(file, node) != nullptr) return true;
   return ops::find_operator(domain_of(node.domain()), node.op_type()) != nullptr &&
          !has_retired_meaning(node, opset_of(file, node));
 }
@@ -45,6 +47,24 @@ std::vector<UnsupportedNode> unsupported_nodes(const OnnxFile& file, const Nodes
   std::vector<UnsupportedNode> found;
   for (const onnx::NodeProto* node : nodes) collect(file, *node, false, found);
   return found;
+}
+
+std::string ways_to_support(const std::vector<UnsupportedNode>& nodes) {
+  const auto has_foreign_layout = [](const UnsupportedNode& each) {
+    const std::string name = operator_name(*each.node);
+    return name.starts_with("com.microsoft.nchwc.") || name.starts_with("com.ms.internal.nhwc.") ||
+           name.starts_with("com.microsoft.Nhwc") || name == "com.microsoft.QLinearConv";
+  };
+  if (std::ranges::any_of(nodes, has_foreign_layout))
+    return join_text("ONNX Runtime has laid this model out for one processor; ", ops::kSaveExtended,
+                     ".");
+  const onnx::NodeProto& first = *nodes.at(0).node;
+  return join_text(
+      "Export the model without them, cut the graph before them with --output, or supply each:"
+      "\n  as an ONNX function of that domain and name: --functions FILE.onnx"
+      "\n  as a C kernel for knap_register_kernel(), with its outputs' shapes: --kernel ",
+      shell_word(operator_name(first)), "=",
+      joined(std::vector<std::string>(first.output_size(), "SHAPE"), ","));
 }
 
 void check_opset(const OnnxFile& file, Log& log) {

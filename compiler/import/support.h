@@ -18,6 +18,9 @@ struct UnsupportedNode {
 // Among `nodes` and in their subgraphs.
 std::vector<UnsupportedNode> unsupported_nodes(const OnnxFile& file, const Nodes& nodes);
 
+// What the user can do about them, in lines.
+std::string ways_to_support(const std::vector<UnsupportedNode>& nodes);
+
 // Warns of an opset that is older or newer than the rules that Knapper knows.
 void check_opset(const OnnxFile& file, Log& log);
 

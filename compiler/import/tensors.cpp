@@ -1,6 +1,7 @@
 #include "compiler/import/tensors.h"
 
 #include "compiler/import/external_data.h"
+#include "compiler/import/packed_integers.h"
 #include "compiler/ir/builder.h"
 
 namespace knap::import {
@@ -40,6 +41,15 @@ ir::Data read_data(const onnx::TensorProto& tensor, const TensorType& type, cons
   }
 }
 
+ir::Data read_elements(const onnx::TensorProto& tensor, const TensorType& type,
+                       const OnnxFile& file) {
+  const auto packing = packing_of(tensor.data_type());
+  if (!packing) return read_data(tensor, type, file);
+  const int64_t count = type.shape.count();
+  const ir::Data bytes = read_data(tensor, {Type::U8, {packing->bytes_for(count)}}, file);
+  return unpacked(bytes.get(), count, *packing);
+}
+
 // The indices are flat positions, or a row of coordinates for each value.
 StoredTensor scattered(const StoredTensor& values, const StoredTensor& indices,
                        const TensorType& type) {
@@ -67,9 +77,8 @@ StoredTensor scattered(const StoredTensor& values, const StoredTensor& indices,
 
 template <class Proto>
 TensorType stored_type(int onnx_type, const Proto& tensor) {
-  const TensorType type{
-      onnx_type == onnx::TensorProto::BFLOAT16 ? Type::U16 : element_type(onnx_type),
-      Shape(std::span(tensor.dims().data(), tensor.dims().size()))};
+  const TensorType type{storage_type(onnx_type),
+                        Shape(std::span(tensor.dims().data(), tensor.dims().size()))};
   check_type(type);
   return type;
 }
@@ -86,16 +95,22 @@ Type element_type(int64_t onnx_type) {
        " is not supported; export the model with float32, integer and boolean tensors");
 }
 
+Type storage_type(int onnx_type) {
+  if (const auto packing = packing_of(onnx_type)) return packing->byte_type();
+  return onnx_type == onnx::TensorProto::BFLOAT16 ? Type::U16 : element_type(onnx_type);
+}
+
 ir::ValueId to_working_type(ir::Graph& graph, ir::ValueId value) {
   return is_float(graph[value].type) ? ir::cast(graph, value, Type::F32) : value;
 }
 
 StoredTensor read_tensor(const onnx::TensorProto& tensor, const OnnxFile& file) {
-  return in_context([&] { return join_text("tensor '", tensor.name(), "'"); },
-                    [&] {
-                      const TensorType type = stored_type(tensor.data_type(), tensor);
-                      return StoredTensor{tensor.data_type(), type, read_data(tensor, type, file)};
-                    });
+  return in_context(
+      [&] { return join_text("tensor '", tensor.name(), "'"); },
+      [&] {
+        const TensorType type = stored_type(tensor.data_type(), tensor);
+        return StoredTensor{tensor.data_type(), type, read_elements(tensor, type, file)};
+      });
 }
 
 StoredTensor read_tensor(const onnx::SparseTensorProto& tensor, const OnnxFile& file) {

@@ -6,10 +6,13 @@
 
 namespace knap::import {
 
-// Dense elements, exactly as the file has them.
+// U16 for bfloat16, and a byte for narrower integers.
+Type storage_type(int onnx_type);
+
+// Dense elements as the file has them, except that none shares a byte.
 struct StoredTensor {
   int onnx_type = 0;
-  TensorType type;  // U16 for bfloat16
+  TensorType type;
   ir::Data data;
 };
 

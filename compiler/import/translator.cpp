@@ -1,5 +1,6 @@
 #include "compiler/import/translator.h"
 
+#include <bit>
 #include <cmath>
 
 #include "compiler/import/support.h"
@@ -88,8 +89,13 @@ void Translator::import_node(const onnx::NodeProto& node, Scope& scope) {
   graph.set_origin({label_of(node), ++position_, source_});
   non_finite_input_.reset();
   const SourceNode source(graph, scope, node, opset_of(file, node));
-  const Values outputs = bounds.build(
-      source, node.op_type(), ops::find_operator(domain_of(node.domain()), node.op_type())->build);
+  refuse_stray_sequences(node, source);
+  const auto* kernel = kernel_outputs(file, node);
+  const Values outputs =
+      kernel != nullptr
+          ? call_kernel(source, node, *kernel)
+          : bounds.build(source, node.op_type(),
+                         ops::find_operator(domain_of(node.domain()), node.op_type())->build);
   pay_for_new_nodes();
   for (int i = 0; i < node.output_size(); ++i) {
     if (node.output(i).empty()) continue;
@@ -98,6 +104,29 @@ void Translator::import_node(const onnx::NodeProto& node, Scope& scope) {
     if (non_finite_input_ && graph[outputs[i]].is_constant() && is_float(graph[outputs[i]].type))
       non_finite_.emplace(outputs[i], *non_finite_input_);
   }
+}
+
+void Translator::refuse_stray_sequences(const onnx::NodeProto& node,
+                                        const SourceNode& source) const {
+  if (!sequences.any()) return;
+  const std::string name = operator_name(node);
+  if (name.starts_with("Sequence") || name == "ConcatFromSequence" || name == "Identity" ||
+      name == "Loop")
+    return;
+  for (size_t i = 0; i < source.input_count(); ++i) {
+    require(!source.has_input(i) || !sequences.contains(source.input(i)), "its input ", i,
+            " is a sequence where it needs a tensor; export the model again");
+  }
+}
+
+std::optional<Packing> Translator::packing(ValueId value) const {
+  return packings_.contains(value) ? std::optional(packings_.at(value)) : std::nullopt;
+}
+
+Integers Translator::next_noise_key(const onnx::NodeProto& node) {
+  const onnx::AttributeProto* own = find_attribute(node, "seed");
+  if (own == nullptr) return {seed, noise_uses_[nullptr]++};
+  return {seed, noise_uses_[&node]++, std::bit_cast<int32_t>(own->f())};
 }
 
 void Translator::note_if_non_finite(ValueId input) {
@@ -142,6 +171,7 @@ ValueId Translator::tensor(const onnx::TensorProto& stored) {
   // Any number of tensors may point at the same external bytes.
   graph.budget.spend_bytes(read.type.bytes());
   const ValueId value = tensors_[&stored] = add_stored(graph, read);
+  if (const auto narrow = packing_of(read.onnx_type)) packings_.emplace(value, *narrow);
   if (holds_non_finite(graph[value])) non_finite_.emplace(value, value);
   return value;
 }

@@ -5,6 +5,7 @@
 
 #include "compiler/bounded/bounds.h"
 #include "compiler/import/scope.h"
+#include "compiler/import/sequences.h"
 #include "compiler/import/source_node.h"
 
 namespace knap::import {
@@ -33,6 +34,10 @@ class Translator {
   ValueId tensor(const onnx::SparseTensorProto& stored);
   // Passes fold weights into new constants, so a message could not name this one later.
   void note_if_non_finite(ValueId input);
+  // Of a stored tensor whose numbers had fewer than 8 bits.
+  std::optional<Packing> packing(ValueId value) const;
+  // Differs for each use of a random node. Nodes with the same seed of their own agree.
+  Integers next_noise_key(const onnx::NodeProto& node);
   // False if this was said before.
   bool is_news(const std::string& remark) { return remarks_.insert(remark).second; }
 
@@ -40,6 +45,8 @@ class Translator {
   Log& log;
   ir::Graph graph;
   bounded::Bounds bounds{graph};
+  Sequences sequences{graph};
+  int64_t seed = 0;
   // Sees each graph whose nodes are done: a loop's body once for each turn.
   std::function<void(const onnx::GraphProto&, const Scope&, const Nodes&)> observer;
 
@@ -50,6 +57,7 @@ class Translator {
   };
 
   void import_node(const onnx::NodeProto& node, Scope& scope);
+  void refuse_stray_sequences(const onnx::NodeProto& node, const SourceNode& source) const;
   void pay_for_new_nodes();
   void count_new_files();
 
@@ -61,6 +69,9 @@ class Translator {
   std::unordered_map<const void*, ValueId> tensors_;
   std::unordered_map<const onnx::GraphProto*, Subgraph> subgraphs_;
   std::set<std::string> remarks_;
+  std::unordered_map<ValueId, Packing> packings_;
+  // How often each node with a seed has come by. Those without one count together, under null.
+  std::unordered_map<const onnx::NodeProto*, int64_t> noise_uses_;
   // From a constant to the stored tensor with NaN or infinity that it is, or is computed from.
   std::map<ValueId, ValueId> non_finite_;
   std::optional<ValueId> non_finite_input_;  // the stored one, for the node in hand

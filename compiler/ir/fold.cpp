@@ -29,7 +29,8 @@ std::optional<std::vector<Data>> fold(Graph& graph, const fb::OpUnion& op,
   }
   for (const TensorType& type : outputs) growth += type.bytes();
   // RoiAlign's time depends on its boxes, so it has no price.
-  if (growth > kMaxGrowthBytes || def.allows(kBlockedOnly) || op.type == fb::Op::RoiAlign)
+  if (growth > kMaxGrowthBytes || def.allows(kBlockedOnly) || def.allows(kNeverFolded) ||
+      op.type == fb::Op::RoiAlign)
     return std::nullopt;
   if (op.type == fb::Op::Reshape) return {{graph[inputs[0]].data}};
 

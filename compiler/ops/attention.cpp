@@ -1,46 +1,17 @@
 // Attention, and the operators that surround it in language models.
-#include <cmath>
+#include "compiler/ops/attention.h"
 
-#include "compiler/ops/term.h"
+#include <cmath>
 
 namespace knap::ops {
 namespace {
 
 using fb::UnaryKind;
 
-// Batch x time x (heads * size) to batch x heads x time x size.
-Term split_heads(Term x, int64_t heads) {
-  const Shape& shape = x.shape();
-  require(x.rank() == 3 && heads > 0 && shape[2] % heads == 0, "shape ", shape,
-          " does not split into ", heads, " heads");
-  return x.reshape({shape[0], shape[1], heads, shape[2] / heads}).transpose({0, 2, 1, 3});
-}
-
-Term merge_heads(Term x) {
-  const Shape& shape = x.shape();
-  return x.transpose({0, 2, 1, 3}).reshape({shape[0], shape[2], shape[1] * shape[3]});
-}
-
 Term heads_input(const SourceNode& node, size_t index, const char* count) {
   const Term x = input_of_rank(node, index, 3, 4);
   return x.rank() == 4 ? x : split_heads(x, node.integer(count));
 }
-
-void require_matching_heads(const Shape& query, const Shape& key, const Shape& value) {
-  require(query[0] == key[0] && key[1] > 0 && query[1] % key[1] == 0 && query[3] == key[3] &&
-              key.part(0, 3) == value.part(0, 3),
-          "its queries ", query, ", keys ", key, " and values ", value, " do not fit each other");
-}
-
-// Heads of `x` that share a head of `shared` are stacked as rows, so that nothing is repeated.
-Term grouped_product(Term x, Term shared) {
-  const Shape& shape = x.shape();
-  const int64_t groups = shared.shape()[1];
-  return mat_mul(x.reshape({shape[0], groups, shape[1] / groups * shape[2], shape[3]}), shared)
-      .reshape({shape[0], shape[1], shape[2], shared.shape()[3]});
-}
-
-float usual_scale(Term query) { return 1 / std::sqrt(static_cast<float>(query.shape()[3])); }
 
 Term masked(const SourceNode& node, Term scores, int64_t past) {
   const Shape shape = scores.shape();
@@ -122,33 +93,13 @@ Values linear_attention(const SourceNode& node) {
 
 Values rotary_embedding(const SourceNode& node) {
   const Term x = heads_input(node, 0, "num_heads");
-  const Shape& shape = x.shape();
-  const int64_t written = node.integer("rotary_embedding_dim", 0);
-  const int64_t turned = written == 0 ? shape[3] : written;
-  require(turned > 0 && turned <= shape[3] && turned % 2 == 0, "it cannot rotate ", turned, " of ",
-          shape[3], " values in pairs");
-  // The two values of a pair are neighbours, or half the rotated length apart.
-  const int pair_axis = node.integer("interleaved", 0) != 0 ? 4 : 3;
-  Shape pairs{shape[0], shape[1], shape[2], turned / 2, turned / 2};
-  pairs[pair_axis] = 2;
   const auto angles = [&](size_t index) {
-    Term table(node, index);
-    if (node.has_input(3)) table = table.gather({node, 3});
-    Shape spread = pairs;
-    spread[1] = spread[pair_axis] = 1;
-    return table.expand({shape[0], shape[2], turned / 2}).reshape(spread);
+    return node.has_input(3) ? Term(node, index).gather({node, 3}) : Term(node, index);
   };
+  const int64_t turned = node.integer("rotary_embedding_dim", 0);
   const Term cosine = angles(1);
-  const Term sine = angles(2);
-  const Term both = x.slice(3, 0, turned).reshape(pairs);
-  const Term real = both.slice(pair_axis, 0, 1);
-  const Term imaginary = both.slice(pair_axis, 1, 1);
-  Term result =
-      join(node.graph, {real * cosine - imaginary * sine, real * sine + imaginary * cosine},
-           pair_axis)
-          .reshape({shape[0], shape[1], shape[2], turned});
-  if (turned < shape[3])
-    result = join(node.graph, {result, x.slice(3, turned, shape[3] - turned)}, 3);
+  const Term result = rotated(x, cosine, angles(2), turned == 0 ? x.shape()[3] : turned,
+                              node.integer("interleaved", 0) != 0);
   return {node.shape(0).rank() == 3 ? merge_heads(result) : result};
 }
 
@@ -174,6 +125,58 @@ Values causal_conv(const SourceNode& node) {
 }
 
 }  // namespace
+
+Term split_heads(Term x, int64_t heads) {
+  const Shape& shape = x.shape();
+  require(x.rank() == 3 && heads > 0 && shape[2] % heads == 0, "shape ", shape,
+          " does not split into ", heads,
+          " heads; check its number of heads, and the shapes given with --input-shape");
+  return x.reshape({shape[0], shape[1], heads, shape[2] / heads}).transpose({0, 2, 1, 3});
+}
+
+Term merge_heads(Term x) {
+  const Shape& shape = x.shape();
+  return x.transpose({0, 2, 1, 3}).reshape({shape[0], shape[2], shape[1] * shape[3]});
+}
+
+void require_matching_heads(const Shape& query, const Shape& key, const Shape& value) {
+  require(query[0] == key[0] && key[1] > 0 && query[1] % key[1] == 0 && query[3] == key[3] &&
+              key.part(0, 3) == value.part(0, 3),
+          "its queries ", query, ", keys ", key, " and values ", value, " do not fit each other");
+}
+
+// Heads of `x` that share a head of `shared` are stacked as rows, so that nothing is repeated.
+Term grouped_product(Term x, Term shared) {
+  const Shape& shape = x.shape();
+  const int64_t groups = shared.shape()[1];
+  return mat_mul(x.reshape({shape[0], groups, shape[1] / groups * shape[2], shape[3]}), shared)
+      .reshape({shape[0], shape[1], shape[2], shared.shape()[3]});
+}
+
+float usual_scale(Term query) { return 1 / std::sqrt(static_cast<float>(query.shape()[3])); }
+
+Term rotated(Term heads, Term cosine, Term sine, int64_t turned, bool interleaved) {
+  ir::Graph& graph = heads.graph();
+  const Shape& shape = heads.shape();
+  require(turned > 0 && turned <= shape[3] && turned % 2 == 0, "it cannot rotate ", turned, " of ",
+          shape[3], " values in pairs");
+  // The two values of a pair are neighbours, or half the rotated length apart.
+  const int pair_axis = interleaved ? 4 : 3;
+  Shape pairs{shape[0], shape[1], shape[2], turned / 2, turned / 2};
+  pairs[pair_axis] = 2;
+  Shape spread = pairs;
+  spread[1] = spread[pair_axis] = 1;
+  for (Term* angles : {&cosine, &sine})
+    *angles = angles->expand({shape[0], shape[2], turned / 2}).reshape(spread);
+  const Term both = heads.slice(3, 0, turned).reshape(pairs);
+  const Term real = both.slice(pair_axis, 0, 1);
+  const Term imaginary = both.slice(pair_axis, 1, 1);
+  const Term result =
+      join(graph, {real * cosine - imaginary * sine, real * sine + imaginary * cosine}, pair_axis)
+          .reshape({shape[0], shape[1], shape[2], turned});
+  if (turned == shape[3]) return result;
+  return join(graph, {result, heads.slice(3, turned, shape[3] - turned)}, 3);
+}
 
 Operators attention_operators() {
   return {

@@ -2,6 +2,7 @@
 // is only known at run time, both sides are compiled and one is chosen. The runtime finds out
 // which steps it can leave out.
 #include "compiler/bounded/bounds.h"
+#include "compiler/import/sequences.h"
 #include "compiler/ops/table.h"
 
 namespace knap::ops {
@@ -65,6 +66,7 @@ Values call_guarded(const SourceNode& node, const std::string& name, const Value
     const ValueId unguarded = inner.outputs[0];
     const ValueId guarded = graph.add_node(inner.op, inputs)[0];
     graph.replace(unguarded, guarded);
+    node.sequences().replace(unguarded, guarded);
     std::ranges::replace(results, unguarded, guarded);
   }
   return results;
@@ -76,6 +78,17 @@ Values choose(const SourceNode& node, ValueId flag, const Values& chosen, const 
   require(chosen.size() == otherwise.size(), sides, " give different numbers of values");
   Values results;
   for (size_t i = 0; i < chosen.size(); ++i) {
+    if (import::Sequences& lists = node.sequences();
+        lists.contains(chosen[i]) || lists.contains(otherwise[i])) {
+      const Values& a = lists.elements(chosen[i]);
+      const Values& b = lists.elements(otherwise[i]);
+      if (a.size() != b.size()) {
+        fail(import::kRefusal, sides, " give sequences of ", a.size(), " and ", b.size(),
+             ", so its condition must be known at compile time, but ", node.how_to_fix(flag));
+      }
+      results.push_back(lists.add(choose(node, flag, a, b, sides), graph[chosen[i]].type));
+      continue;
+    }
     if (const auto padded = node.bounds().choose(flag, chosen[i], otherwise[i])) {
       results.push_back(*padded);
       continue;
@@ -122,7 +135,16 @@ Values fail_if_taken(const SourceNode& node, const Branch& broken, Values result
   const ValueId passed =
       ir::cast(graph, graph.add(check, {ir::cast(graph, broken.taken, Type::I64)}), Type::Bool);
   // Reading the check keeps it in the program.
-  for (ValueId& result : results) result = ir::select(graph, passed, result, result);
+  const auto read_check = [&](ValueId& value) { value = ir::select(graph, passed, value, value); };
+  for (ValueId& result : results) {
+    if (!node.sequences().contains(result)) {
+      read_check(result);
+      continue;
+    }
+    Values elements = node.sequences().elements(result);
+    std::ranges::for_each(elements, read_check);
+    result = node.sequences().add(elements, graph[result].type);
+  }
   return results;
 }
 

@@ -61,6 +61,10 @@ ValueId multiply_matrices(ir::Graph& graph, ValueId a, ValueId b) {
   return product(graph, a, b, false);
 }
 
+ValueId multiply_by_rows(ir::Graph& graph, ValueId a, ValueId b) {
+  return product(graph, a, b, true);
+}
+
 ValueId gemm_product(const SourceNode& node, ValueId a, ValueId b) {
   for (const ValueId matrix : {a, b}) {
     require(node.graph[matrix].shape.rank() == 2, "shape ", node.graph[matrix].shape,

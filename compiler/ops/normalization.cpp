@@ -77,12 +77,21 @@ Values layer_normalization(const SourceNode& node) {
                          input_or_zero(node, 2, x));
 }
 
+Values simplified_layer_normalization(const SourceNode& node) {
+  Values outputs = layer_normalization<false>(node);
+  if (outputs.size() > 1) outputs.erase(outputs.begin() + 1);
+  return outputs;
+}
+
+// The form that does not center has no offset either.
+template <bool Center>
 Values skip_layer_normalization(const SourceNode& node) {
+  constexpr size_t kBias = Center ? 4 : 3;
   Term x = input_of_rank(node, 0, 1) + input_stretching_to(node, 1, node.shape(0));
-  if (node.has_input(4)) x = x + input_stretching_to(node, 4, x.shape());
-  Values outputs =
-      normalize_layer(node, x, x.rank() - 1, true, node.real("epsilon", 1e-12F),
-                      input_stretching_to(node, 2, x.shape()), input_or_zero(node, 3, x));
+  if (node.has_input(kBias)) x = x + input_stretching_to(node, kBias, x.shape());
+  Values outputs = normalize_layer(node, x, x.rank() - 1, Center, node.real("epsilon", 1e-12F),
+                                   input_stretching_to(node, 2, x.shape()),
+                                   Center ? input_or_zero(node, 3, x) : x.number(0));
   if (node.wants_output(3)) outputs.push_back(x);
   return outputs;
 }
@@ -128,9 +137,12 @@ Values lp_normalization(const SourceNode& node) {
 
 Values mean_variance_normalization(const SourceNode& node) {
   const Term x(node, 0);
-  Integers axes = node.integers("axes", {0, 2, 3});
+  // Before opset 9 it had two flags in place of the axes.
+  Integers axes = node.integer("across_channels", 0) != 0 ? counting(0, x.rank())
+                                                          : node.integers("axes", {0, 2, 3});
   for (int64_t& axis : axes) axis = normalize_axis(axis, x.rank());
   const Term centered = x - x.mean(axes);
+  if (node.integer("normalize_variance", 1) == 0) return {centered};
   return {centered / (centered.apply(UnaryKind::Square).mean(axes).apply(UnaryKind::Sqrt) + 1e-9)};
 }
 
@@ -170,8 +182,10 @@ Operators normalization_operators() {
       {"LpNormalization", lp_normalization},
       {"MeanVarianceNormalization", mean_variance_normalization},
       {"RMSNormalization", layer_normalization<false>},
+      {"SimplifiedLayerNormalization", simplified_layer_normalization},
       {"Softmax", softmax<false>},
-      {"com.microsoft.SkipLayerNormalization", skip_layer_normalization},
+      {"com.microsoft.SkipLayerNormalization", skip_layer_normalization<true>},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", skip_layer_normalization<false>},
   };
 }
 

@@ -81,10 +81,17 @@ Values qlinear_concat(const SourceNode& node) {
       2);
 }
 
+Values qlinear_where(const SourceNode& node) {
+  const ValueId chosen = real_input(node, 1);
+  return quantized(node, ir::select(node.graph, node.input(0), chosen, real_input(node, 4)), 7, 1);
+}
+
+Values qlinear_reduce_mean(const SourceNode& node) {
+  return quantized(node, build_as("ReduceMean", node.with_input(0, real_input(node, 0)))[0], 3);
+}
+
 Values qlinear_average_pool(const SourceNode& node) {
-  require(
-      node.integer("channels_last", 0) == 0,
-      "channels_last is not supported; quantise the model without hardware-specific optimisation");
+  require(node.integer("channels_last", 0) == 0, "channels_last is not supported; ", kSaveExtended);
   const Shape& shape = node.shape(0);
   const Window window = read_window(
       node, shape,
@@ -170,8 +177,10 @@ Operators qlinear_operators() {
       {"com.microsoft.QLinearGlobalAveragePool", qlinear_average_pool, "channels first"},
       {"com.microsoft.QLinearLeakyRelu", qlinear_function<UnaryKind::LeakyRelu>},
       {"com.microsoft.QLinearMul", qlinear_pair<BinaryKind::Mul>},
+      {"com.microsoft.QLinearReduceMean", qlinear_reduce_mean},
       {"com.microsoft.QLinearSigmoid", qlinear_function<UnaryKind::Sigmoid>},
       {"com.microsoft.QLinearSoftmax", qlinear_softmax},
+      {"com.microsoft.QLinearWhere", qlinear_where},
   };
 }
 

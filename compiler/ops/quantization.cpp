@@ -49,15 +49,28 @@ ValueId along_axis(const SourceNode& node, ValueId values, const Shape& shape,
 
 Values quantize_linear(const SourceNode& node) {
   const int64_t asked = node.integer("output_dtype", 0);
-  const Type type =
-      node.has_input(2) ? node.type(2) : (asked == 0 ? Type::U8 : import::element_type(asked));
-  return {quantize(node.graph, node.input(0),
-                   read_linear(node, 1, node.shape(0), node.integer("axis", 1)), type)};
+  const auto packing = node.has_input(2) ? node.packing(2) : import::packing_of(asked);
+  Type type = packing ? packing->byte_type() : Type::U8;
+  if (node.has_input(2))
+    type = node.type(2);
+  else if (asked != 0 && !packing)
+    type = import::element_type(asked);
+  const Term bytes(node.graph,
+                   quantize(node.graph, node.input(0),
+                            read_linear(node, 1, node.shape(0), node.integer("axis", 1)), type));
+  if (!packing) return {bytes};
+  return {bytes.combine(BinaryKind::Max, bytes.number(packing->lowest()))
+              .combine(BinaryKind::Min, bytes.number(packing->highest()))};
 }
 
 Values dequantize_linear(const SourceNode& node) {
-  return {dequantize(node.graph, node.input(0),
-                     read_linear(node, 1, node.shape(0), node.integer("axis", 1)))};
+  const Term q(node, 0);
+  const Term scales(node, 1);
+  const int64_t axis = node.integer("axis", 1);
+  const int64_t block = node.integer("block_size", 0);
+  if (block <= 0 || scales.shape().count() == 1) return {real_values(node, q, 1, 2, axis)};
+  return {dequantize_blocks(q, scales, node.has_input(2) ? Term(node, 2) : scales.number(0),
+                            normalize_axis(axis, q.rank()), block)};
 }
 
 Values dynamic_quantize_linear(const SourceNode& node) {
@@ -123,10 +136,40 @@ ValueId dequantize(ir::Graph& graph, ValueId q, const Linear& linear) {
   return ir::binary(graph, BinaryKind::Mul, steps, linear.scale);
 }
 
+Term real_values(const SourceNode& node, ValueId q, size_t scale, size_t zero, int64_t axis) {
+  const Shape& shape = node.graph[q].shape;
+  Linear linear{read_parameter(node, scale, shape, axis)};
+  if (node.has_input(zero)) linear.zero = along_axis(node, node.input(zero), shape, axis);
+  return {node.graph, dequantize(node.graph, q, linear)};
+}
+
+// The blocks get an axis of their own. Scales that were spread out first would grow too much to be
+// folded.
+Term dequantize_blocks(Term q, Term scales, Term zeros, int axis, int64_t block) {
+  const Shape shape = q.shape();
+  const int64_t length = shape[axis];
+  block = std::min(block, std::max<int64_t>(length, 1));
+  const int64_t blocks = ceil_div(length, block);
+  Shape wanted = shape;
+  wanted[axis] = blocks;
+  require(scales.shape() == wanted && (zeros.rank() == 0 || zeros.shape() == wanted), "its scales ",
+          scales.shape(), " or zero points do not fit shape ", shape, " in blocks of ", block,
+          "; quantise the model again");
+  const auto grouped = [&](Term x, int64_t size) {
+    const Shape groups{shape.count(0, axis), blocks, size, shape.count(axis + 1, shape.rank())};
+    return (x.rank() == 0 ? x : x.reshape(groups)).cast(Type::F32);
+  };
+  // What fills the last block is cut off again.
+  const int64_t missing = blocks * block - length;
+  if (missing > 0) q = join(q.graph(), {q, q.slice(axis, 0, missing)}, axis);
+  const Term steps = grouped(q, block) - grouped(zeros, 1);
+  return (steps * grouped(scales, 1)).reshape(q.shape()).slice(axis, 0, length);
+}
+
 Operators quantization_operators() {
-  constexpr const char* kWidths = "8 and 16 bits";
+  constexpr const char* kWidths = "2, 4, 8 and 16 bits";
   return {
-      {"DequantizeLinear", dequantize_linear, "8, 16 and 32 bits"},
+      {"DequantizeLinear", dequantize_linear, "2, 4, 8, 16 and 32 bits"},
       {"DynamicQuantizeLinear", dynamic_quantize_linear},
       {"QuantizeLinear", quantize_linear, kWidths},
       {"com.microsoft.DequantizeLinear", dequantize_linear},

@@ -1,7 +1,7 @@
 // ONNX's linear quantisation, which the QLinear operators are built from too.
 #pragma once
 
-#include "compiler/ops/table.h"
+#include "compiler/ops/term.h"
 
 namespace knap::ops {
 
@@ -18,5 +18,9 @@ Linear read_linear(const SourceNode& node, size_t index, const Shape& shape, int
 
 ValueId quantize(ir::Graph& graph, ValueId x, const Linear& linear, Type type);
 ValueId dequantize(ir::Graph& graph, ValueId q, const Linear& linear);
+// With the scale and the optional zero point at these inputs.
+Term real_values(const SourceNode& node, ValueId q, size_t scale, size_t zero, int64_t axis);
+// With a scale for each `block` positions of the axis. `zeros` is like the scales, or a scalar.
+Term dequantize_blocks(Term q, Term scales, Term zeros, int axis, int64_t block);
 
 }  // namespace knap::ops

@@ -28,12 +28,29 @@ int float_type(const onnx::NodeProto& node, int output, const Tensors& inputs) {
   return first == inputs.end() || op == "MelWeightMatrix" ? TensorProto::FLOAT : first->type;
 }
 
+int integer_type(const onnx::NodeProto& node, Type held, const Tensors& inputs) {
+  int type = inputs.empty() ? 0 : inputs[0].type;
+  if (node.op_type() == "QuantizeLinear") {
+    const auto* asked = find_attribute(node, "output_dtype");
+    if (asked != nullptr) type = static_cast<int>(asked->i());
+    if (inputs.size() > 2 && inputs[2].type != 0) type = inputs[2].type;
+  }
+  const auto packing = import::packing_of(type);
+  const bool stays_narrow =
+      packing && packing->byte_type() == held && !node.op_type().starts_with("Cast");
+  return stays_narrow ? type : static_cast<int>(held);
+}
+
 bool sizes_by_data(const std::string& op) {
   return op == "NonZero" || op == "NonMaxSuppression" || op == "Compress" || op == "Unique";
 }
 
 void annotate(const Tensor& tensor, onnx::ValueInfoProto& info) {
   info.set_name(tensor.name);
+  if (tensor.is_sequence) {
+    onnx::TypeProto& element = *info.mutable_type()->mutable_sequence_type()->mutable_elem_type();
+    return element.mutable_tensor_type()->set_elem_type(tensor.type);
+  }
   auto& type = *info.mutable_type()->mutable_tensor_type();
   type.set_elem_type(tensor.type);
   if (!tensor.shape) return;

@@ -171,7 +171,8 @@ class Rewriter {
       const Fact& fact = trace_.at(&source).facts.at(node.output(i));
       const Type type = graph_[fact.value].type;
       const bool floating = type == Type::F32;
-      output = {name_in(source, node.output(i)), static_cast<int>(type), fact.shape};
+      output = {name_in(source, node.output(i)), integer_type(node, type, inputs), fact.shape};
+      output.is_sequence = translator_.sequences.contains(fact.value);
       if (floating)
         output.type = results.empty() ? float_type(node, i, inputs) : results.at(i).type;
       output.is_dequantized =
@@ -213,7 +214,7 @@ class Rewriter {
         return in_context([&] { return import::describe(node); },
                           [&] {
                             const ir::Value& value =
-                                graph_[ir::cast(graph_, id, import::element_type(type))];
+                                graph_[ir::cast(graph_, id, import::storage_type(type))];
                             return paid_for({type, value, value.data});
                           });
       };
@@ -265,10 +266,11 @@ class Rewriter {
     for (int i = 0; i < std::max(count, node.op_type() == "Loop" ? 2 : 0); ++i) {
       const Fact& fact = trace_.at(&body).facts.at(body.input(i).name());
       const Type type = graph_[fact.value].type;
-      const Tensor argument{
+      Tensor argument{
           unique(body.input(i).name()),
           type == Type::F32 ? inputs.at(i + (has_lengths ? 1 : 0)).type : static_cast<int>(type),
           fact.shape};
+      argument.is_sequence = translator_.sequences.contains(fact.value);
       annotate(names.own[body.input(i).name()] = argument, *target.add_input());
     }
     const Tensors results = copy_body(body, std::move(names), target);
@@ -297,8 +299,7 @@ class Rewriter {
       return result;
     };
     const auto filled = [&](int type, const Shape& shape) {
-      const TensorType stored{type == TensorProto::BFLOAT16 ? Type::U16 : static_cast<Type>(type),
-                              shape};
+      const TensorType stored{import::storage_type(type), shape};
       graph_.budget.spend_bytes(stored.bytes());
       return constant(unique("zeros"), {type, stored, ir::allocate(stored.bytes()).first});
     };
@@ -314,6 +315,8 @@ class Rewriter {
     to.set_i(TensorProto::INT64);
     if (flag_shape.rank() > 0) one = step("Squeeze", {one}, TensorProto::INT64, {});
     for (const Tensor& result : like) {
+      require(!result.is_sequence, "it gives a sequence, and its ", branch.name(),
+              " cannot run at these shapes; fix its condition with --input-value");
       Shape shape = result.shape.value_or(Shape{});
       for (int axis = 0; axis < shape.rank(); ++axis) shape[axis] = std::abs(shape[axis]);
       Shape list{1};
@@ -346,6 +349,7 @@ io::check_writable(output);
 return in_context([&] { return path; },
                   [&] {
                     const int before = file.model->graph().node_size();
+                    import::add_user_operators(file, options.user_operators);
                     import::inline_functions(file);
                     import::Translator translator(file, log);
                     Trace trace;

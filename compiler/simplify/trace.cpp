@@ -20,8 +20,8 @@ void record(Trace& trace, const onnx::GraphProto& source, const import::Scope& s
   GraphTrace& entry = trace[&source];
   entry.nodes = nodes;
   for (const auto& [name, id] : scope.bound()) {
-    const auto [fact, is_new] =
-        entry.facts.emplace(name, Fact{id, graph[id].is_constant(), graph[id].shape});
+    const bool is_constant = graph[id].is_constant() && !scope.translator().sequences.contains(id);
+    const auto [fact, is_new] = entry.facts.emplace(name, Fact{id, is_constant, graph[id].shape});
     if (!is_new) merge(fact->second, graph, id);
   }
 }

@@ -65,7 +65,18 @@ void set_type(const import::StoredTensor& tensor, onnx::TensorProto& target) {
   for (const int64_t dim : tensor.type.shape) target.add_dims(dim);
 }
 
+// As plain bytes, if several of its numbers share one in a file.
+import::StoredTensor as_written(const import::StoredTensor& tensor){
+    const auto packing = import::packing_of(tensor.onnx_type);
+if (!packing) return tensor;
+const int64_t count = tensor.type.shape.count();
+return {tensor.onnx_type,
+        {Type::U8, {packing->bytes_for(count)}},
+        import::packed(tensor.data.get(), count, *packing)};
+}  // namespace
+
 struct DataFile {
+  std::vector<ir::Data> owners;
   std::vector<std::span<const std::byte>> parts;
   int64_t size = 0;
 };
@@ -76,8 +87,9 @@ void store_outside(const import::StoredTensor& tensor, onnx::TensorProto& target
   set_type(tensor, target);
   const int64_t offset = round_up(file.size, kPageBytes);
   file.parts.emplace_back(kPadding.data(), offset - file.size);
-  file.parts.emplace_back(tensor.data.get(), tensor.type.bytes());
-  file.size = offset + tensor.type.bytes();
+  const import::StoredTensor written = as_written(tensor);
+  file.parts.emplace_back(file.owners.emplace_back(written.data).get(), written.type.bytes());
+  file.size = offset + written.type.bytes();
   target.set_data_location(onnx::TensorProto::EXTERNAL);
   const auto add = [&](const char* key, const std::string& value) {
     auto& entry = *target.add_external_data();
@@ -86,7 +98,7 @@ void store_outside(const import::StoredTensor& tensor, onnx::TensorProto& target
   };
   add("location", location);
   add("offset", to_text(offset));
-  add("length", to_text(tensor.type.bytes()));
+  add("length", to_text(written.type.bytes()));
 }
 
 // Before IR version 4, an initializer has to be an input too.
@@ -118,12 +130,13 @@ void add_initializers(onnx::ModelProto& model,
   if (outside) io::write_file(data_path, file.parts);
 }
 
-}  // namespace
+}  // namespace knap::simplify
 
 void store(const import::StoredTensor& tensor, onnx::TensorProto& target) {
   set_type(tensor, target);
-  target.mutable_raw_data()->assign(reinterpret_cast<const char*>(tensor.data.get()),
-                                    tensor.type.bytes());
+  const import::StoredTensor written = as_written(tensor);
+  target.mutable_raw_data()->assign(reinterpret_cast<const char*>(written.data.get()),
+                                    written.type.bytes());
 }
 
 void write_onnx(onnx::ModelProto& model, const Constants& constants,

@@ -41,6 +41,7 @@ struct Call {
   std::byte* scratch_base;
   int64_t scratch_stride;
   Findings* findings = nullptr;  // only where they are wanted
+  uint64_t run_number = 0;       // what noise differs by
 
   std::byte* scratch(int worker) const { return scratch_base + worker * scratch_stride; }
 };
@@ -58,11 +59,12 @@ class Kernel {
 // What an operator can work on, besides dense plain tensors.
 enum Access : unsigned {
   kDenseOnly = 0,
-  kStrided = 1,      // any strides
-  kBlocked = 2,      // the blocked layout too
-  kBlockedOnly = 6,  // runs on nothing else
-  kInPlace = 8,      // the output may be an input of the same type
-  kGaps = 16,        // between surfaces; any other that is not kStrided works on copies then
+  kStrided = 1,       // any strides
+  kBlocked = 2,       // the blocked layout too
+  kBlockedOnly = 6,   // runs on nothing else
+  kInPlace = 8,       // the output may be an input of the same type
+  kGaps = 16,         // between surfaces; any other that is not kStrided works on copies then
+  kNeverFolded = 32,  // constant inputs do not make its result a constant
 };
 
 struct OpDef {

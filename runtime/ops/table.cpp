@@ -11,7 +11,7 @@ extern const OpDef kQuantizeOp, kDequantizeOp, kLookupOp, kQuantizedBinaryOp, kN
 extern const OpDef kSoftmaxOp, kMatMulOp, kPackedProductOp;
 extern const OpDef kReduceOp, kAccumulateOp, kNormalizeOp, kTopKOp, kCheckIndexOp, kScatterOp;
 extern const OpDef kInterpolateOp, kDepthToSpaceOp, kGridSampleOp, kRoiAlignOp;
-extern const OpDef kNonMaxSuppressionOp, kFindTrueOp, kTrimOp;
+extern const OpDef kNonMaxSuppressionOp, kFindTrueOp, kTrimOp, kRandomOp, kUserKernelOp;
 
 const OpDef& op_def(const fb::OpUnion& op) {
   static constexpr std::array kOps = {&kUnaryOp,
@@ -49,7 +49,9 @@ const OpDef& op_def(const fb::OpUnion& op) {
                                       &kNonMaxSuppressionOp,
                                       &kFindTrueOp,
                                       &kTrimOp,
-                                      &kPackedProductOp};
+                                      &kPackedProductOp,
+                                      &kRandomOp,
+                                      &kUserKernelOp};
   const auto* found = std::ranges::find(kOps, op.type, &OpDef::id);
   require(found != kOps.end() && op.value != nullptr, "its operator is unknown");
   return **found;

@@ -1,30 +1,9 @@
 """What ONNX's node tests leave out: older opsets, rare attributes, run-time values, bad input."""
 
 import numpy as np
-import onnx
 import pytest
 from support.commands import command
-from support.models import assert_close, random, reference
-
-
-def model_of(operator, inputs, outputs=1, opset=17, constants=(), **attributes):
-    """One node. Inputs that are None are left out, and those at `constants` are initializers."""
-    make = onnx.helper
-    names = ["" if array is None else f"x{index}" for index, array in enumerate(inputs)]
-    results = [f"y{index}" for index in range(outputs)]
-    domain, _, name = operator.rpartition(".")
-    node = make.make_node(name, names, results, domain=domain, **attributes)
-    graph = make.make_graph([node], "main", [], [onnx.ValueInfoProto(name=y) for y in results])
-    fed = []
-    for index, array in enumerate(inputs):
-        if index in constants:
-            graph.initializer.append(onnx.numpy_helper.from_array(array, names[index]))
-        elif array is not None:
-            element = make.np_dtype_to_tensor_dtype(array.dtype)
-            graph.input.append(make.make_tensor_value_info(names[index], element, array.shape))
-            fed.append(array)
-    imports = [make.make_opsetid("", opset), make.make_opsetid("com.microsoft", 1)]
-    return make.make_model(graph, opset_imports=imports, ir_version=10), fed
+from support.models import assert_close, model_of, random, reference
 
 
 def check(work, *arguments, **options):

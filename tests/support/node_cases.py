@@ -18,7 +18,7 @@ LIST = ROOT / "tests" / "compiler" / "onnx_nodes_passing.txt"
 HEADER = "# Node tests that pass, each with the inputs that --input-value has to fix.\n"
 TYPE_NAMES = "BOOL FLOAT16 FLOAT DOUBLE INT8 INT16 INT32 INT64 UINT8 UINT16 UINT32 UINT64"
 PLAIN_TYPES = {getattr(onnx.TensorProto, name) for name in TYPE_NAMES.split()}
-OUT_OF_SCOPE = re.compile("Sequence(?!$)|ToSequence|FromSequence|Optional|Random|Bernoulli")
+OUT_OF_SCOPE = re.compile("Optional|Random|Bernoulli")
 # These expect 1.9e-7, the rounding error of their own input, beside values of up to 99. That is
 # finer than FP32 resolves in such a sum.
 ABSOLUTE_TOLERANCES = {"test_dft_inverse": 1e-6, "test_dft_inverse_opset19": 1e-6}
@@ -32,7 +32,7 @@ def all_nodes(graph):
 
 
 def is_selected(folder):
-    """Only plain tensors, and no sequences, optionals, randomness or training."""
+    """Only plain tensors as inputs and outputs, and no optionals, randomness or training."""
     graph = onnx.load(folder / "model.onnx").graph
     ports = [*graph.input, *graph.output]
     return (

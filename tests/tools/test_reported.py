@@ -19,6 +19,13 @@ NAMES = [
     "ranked-rows-max-error",
     "qat-clipped-integers",
     "uint8-input-pictures",
+    "ort-fused-layers",
+    "ort-fused-attention",
+    "ort-dynamic-lstm",
+    "four-bit-weights",
+    "fixed-sequences",
+    "early-image-operators",
+    "noise-in-graph",
 ]
 
 

@@ -173,6 +173,50 @@ KNAP_API knap_status knap_instance_descriptor(knap_instance* instance, int* desc
 KNAP_API knap_status knap_instance_output_shape(const knap_instance* instance, size_t index,
                                                 const int64_t** shape, size_t* rank);
 
+/* An operand of a kernel: dense and row-major. An optional input that the node leaves out has a
+ * count of 0. */
+typedef struct knap_tensor {
+  knap_type type;
+  size_t rank;
+  const int64_t* shape;
+  size_t count; /* of elements */
+  void* data;
+} knap_tensor;
+
+/* An attribute of the ONNX node: a string, or any number of integers or floats. */
+typedef struct knap_attribute {
+  const char* name;
+  const char* text;
+  const double* numbers;
+  size_t count;
+} knap_attribute;
+
+/* Valid during the call. Later releases may append fields. */
+typedef struct knap_kernel_call {
+  const knap_tensor* inputs;
+  size_t input_count;
+  const knap_tensor* outputs;
+  size_t output_count;
+  const knap_attribute* attributes;
+  size_t attribute_count;
+  void* user;
+} knap_kernel_call;
+
+/* Fills the outputs and leaves the inputs alone. Returns null, or a message that fails the run with
+ * KNAP_ERROR_INPUT. Instances may call it at the same time, and one run may call it again. */
+typedef const char* (*knap_kernel)(const knap_kernel_call* call);
+
+/* Supplies an operator that was compiled with --kernel, to all models of the process. It has to
+ * come before the first run, and replaces an earlier kernel of that domain and name. */
+KNAP_API knap_status knap_register_kernel(const char* domain, const char* name, knap_kernel kernel,
+                                          void* user);
+
+/* A library for --kernel-library exports a function of this type named knap_kernels, which
+ * registers its kernels through its argument. */
+typedef knap_status (*knap_registrar)(const char* domain, const char* name, knap_kernel kernel,
+                                      void* user);
+typedef knap_status (*knap_kernels_entry)(knap_registrar add);
+
 #ifdef __cplusplus
 }
 #endif
