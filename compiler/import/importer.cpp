@@ -1,5 +1,6 @@
 #include "compiler/import/importer.h"
 
+#include "compiler/import/byte_tables.h"
 #include "compiler/import/cut_points.h"
 #include "compiler/import/functions.h"
 #include "compiler/import/identity.h"
@@ -164,6 +165,7 @@ ir::Graph import_onnx(const std::string& path, const Options& options, Log& log,
                       Translator translator(file, log);
                       translate_model(translator, options);
                       translator.graph.prune();
+                      read_byte_tables_as_floats(translator.graph);
                       if (identity != nullptr)
                         identity->add_import(file, options, translator.graph);
                       return std::move(translator.graph);

@@ -31,6 +31,10 @@ std::optional<Packing> SourceNode::packing(size_t index) const {
   return scope_.translator().packing(input(index));
 }
 
+std::unordered_map<ValueId, ValueId>& SourceNode::float_forms() const {
+  return scope_.translator().float_forms;
+}
+
 Integers SourceNode::next_noise_key() const { return scope_.translator().next_noise_key(node_); }
 
 ValueId SourceNode::input(size_t index) const {

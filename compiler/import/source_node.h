@@ -58,6 +58,8 @@ class SourceNode {
   Sequences& sequences() const;
   // Set if the file stores the input in fewer than 8 bits.
   std::optional<Packing> packing(size_t index) const;
+  // From exact integer results to what a cast to float may take in their place.
+  std::unordered_map<ValueId, ValueId>& float_forms() const;
   // See Random in model.fbs.
   Integers next_noise_key() const;
 

@@ -47,6 +47,7 @@ class Translator {
   bounded::Bounds bounds{graph};
   Sequences sequences{graph};
   int64_t seed = 0;
+  std::unordered_map<ValueId, ValueId> float_forms;  // see SourceNode
   // Sees each graph whose nodes are done: a loop's body once for each turn.
   std::function<void(const onnx::GraphProto&, const Scope&, const Nodes&)> observer;
 

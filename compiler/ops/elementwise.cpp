@@ -67,8 +67,10 @@ Values relu(const SourceNode& node) {
 
 Values cast(const SourceNode& node) {
   const Type to = import::element_type(node.integer("to"));
-  return {import::to_working_type(
-      node.graph, ir::cast(node.graph, node.input(0), to == Type::F64 ? Type::F32 : to))};
+  ValueId x = node.input(0);
+  if (is_float(to) && node.float_forms().contains(x)) x = node.float_forms().at(x);
+  return {import::to_working_type(node.graph,
+                                  ir::cast(node.graph, x, to == Type::F64 ? Type::F32 : to))};
 }
 
 Values identity(const SourceNode& node) { return {node.input(0)}; }

@@ -148,18 +148,27 @@ ValueId exact_product(ir::Graph& graph, ValueId x, int64_t depth,
   return total;
 }
 
+// A dynamic quantiser casts the sums to floats at once. Those need not be exact, so the NPU can
+// have them.
+Values integer_product(const SourceNode& node, ValueId x, int64_t depth,
+                       FunctionRef<ValueId(ValueId)> multiply) {
+  const ValueId exact = exact_product(node.graph, x, depth, multiply);
+  node.float_forms()[exact] = multiply(x);
+  return {exact};
+}
+
 Values mat_mul_integer(const SourceNode& node) {
   const ValueId b = centered(node, 1, -1);
   const int64_t depth = node.shape(0)[normalize_axis(-1, node.shape(0).rank())];
-  return {exact_product(node.graph, centered(node, 0, -2), depth,
-                        [&](ValueId a) { return multiply_matrices(node.graph, a, b); })};
+  return integer_product(node, centered(node, 0, -2), depth,
+                         [&](ValueId a) { return multiply_matrices(node.graph, a, b); });
 }
 
 Values conv_integer(const SourceNode& node) {
   const ValueId weights = centered(node, 1, 0);
   const int64_t depth = node.shape(1).count(1, node.shape(1).rank());
-  return {exact_product(node.graph, centered(node, 0, 1), depth,
-                        [&](ValueId x) { return convolve(node, x, weights, std::nullopt); })};
+  return integer_product(node, centered(node, 0, 1), depth,
+                         [&](ValueId x) { return convolve(node, x, weights, std::nullopt); });
 }
 
 }  // namespace

@@ -180,6 +180,8 @@ class SizeEstimator {
     if (const auto* binary = node.as<fb::BinaryT>()) return arithmetic(node, binary->kind);
     if (const auto* dequantize = node.as<fb::DequantizeT>())
       return {{256 / kPeakOverSize * dequantize->quant.scale()}, false};
+    if (node.as<fb::CastT>() != nullptr && graph_[node.inputs[0]].type == Type::U8)
+      return {{256 / kPeakOverSize}};
     if (const auto* lookup = node.as<fb::LookupT>())
       return {{std::sqrt(squares_of(lookup->floats) / 256)}, false};
     if (const auto* image = node.as<fb::ImageT>())

@@ -4,6 +4,8 @@ import numpy as np
 import onnx
 import onnxruntime
 import pytest
+from onnxruntime.quantization import QuantType, quantize_dynamic
+from support.commands import command
 from support.models import assert_close, model_of, parse, random, reference, relative_error
 
 
@@ -182,3 +184,22 @@ def test_refusal(work, operator, inputs, attributes, words):
     model, _ = model_of(f"com.microsoft.{operator}", inputs, constants=constants, **attributes)
     message = work.refusal(model)
     assert words in message and "node 'y0'" in message, message
+
+
+@pytest.mark.parametrize("is_optimized", [False, True])
+def test_a_dynamically_quantised_file_stays_on_the_npu(work, is_optimized):
+    text = """(int64[64] ids) => (float[64,512] y) {
+        a = Gather(table, ids)
+        b = MatMul(a, w)
+        c = Relu(b)
+        y = MatMul(c, v)
+    }"""
+    shapes = {"table": (64, 512), "w": (512, 320), "v": (320, 512)}
+    model = parse(text, **{name: np.tanh(random(*shape)) / 8 for name, shape in shapes.items()})
+    quantize_dynamic(work.path_of(model), work.folder / "small.onnx", weight_type=QuantType.QUInt8)
+    model, ids = onnx.load(work.folder / "small.onnx"), np.arange(64)
+    work.compile(optimized(work, model) if is_optimized else model, target="rk3588")
+    assert work.inspect()["npu_mac_share"] > 0.99
+    arguments = (work.blob, *work.save([ids]), "-o", work.folder / "out", "--device", "sim")
+    assert "FP16" not in command("knapper-run", *arguments).stderr
+    assert relative_error(work.run([ids], "--device", "sim")[0], reference(model, [ids])[0]) < 0.01
