@@ -18,16 +18,19 @@ class UserKernelCall : public Kernel {
  public:
   static Types infer(const fb::UserKernelT& op, const Types& in) {
     require(!in.empty() && !op.outputs.empty(), "a kernel needs an input and an output");
-    Types out;
-    for (const auto& port : op.outputs) out.push_back(port_type(*port));
+    Types out(op.outputs.size());
+    for (size_t i = 0; i < out.size(); ++i) out[i] = port_type(*op.outputs[i]);
     return out;
   }
 
   UserKernelCall(const fb::UserKernelT& op, const Setup& setup)
-      : name_(op.name), operands_(std::ssize(setup.in) + std::ssize(setup.out)) {
-    for (const auto& each : op.attributes) {
-      attributes_.push_back(
-          {each->name.c_str(), each->text.c_str(), each->numbers.data(), each->numbers.size()});
+      : name_(op.name),
+        operands_(std::ssize(setup.in) + std::ssize(setup.out)),
+        attributes_(op.attributes.size()) {
+    for (size_t i = 0; i < attributes_.size(); ++i) {
+      const fb::KernelAttributeT& each = *op.attributes[i];
+      attributes_[i] = {each.name.c_str(), each.text.c_str(), each.numbers.data(),
+                        each.numbers.size()};
     }
   }
 
@@ -72,10 +75,11 @@ knap_status knap_register_kernel(const char* domain, const char* name, knap_kern
                                  void* user) {
   using knap::given;
   return knap::guarded([&] {
-    const std::string_view prefix = given(domain, "domain");
-    auto* entry = new knap::Registration{
-        prefix.empty() ? given(name, "name") : knap::join_text(prefix, ".", given(name, "name")),
-        given(kernel, "kernel"), user, knap::newest_registration};
+    std::string full = given(domain, "domain");
+    if (!full.empty()) full += '.';
+    full += given(name, "name");
+    auto* entry = new knap::Registration{std::move(full), given(kernel, "kernel"), user,
+                                         knap::newest_registration};
     while (!knap::newest_registration.compare_exchange_weak(entry->older, entry)) continue;
   });
 }

@@ -16,17 +16,20 @@ constexpr const char* kDamaged = "it is damaged: the checksum does not match";
 constexpr const char* kGetItAgain = "; copy it again, or compile the model again";
 
 // Entry [k][b] is the remainder of byte b followed by k zero bytes.
-constexpr auto kCrcTables = [] {
-  std::array<std::array<uint32_t, 256>, kSlices> tables{};
-  for (uint32_t byte = 0; byte < 256; ++byte) {
-    uint32_t crc = byte;
-    for (auto& table : tables) {
-      for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ ((crc & 1) != 0 ? 0xedb88320U : 0);
-      table[byte] = crc;
+// Worked out on first use, which keeps 16 KiB out of the library.
+struct CrcTables {
+  CrcTables() {
+    for (uint32_t byte = 0; byte < 256; ++byte) {
+      uint32_t crc = byte;
+      for (auto& table : entries) {
+        for (int bit = 0; bit < 8; ++bit) crc = (crc >> 1) ^ ((crc & 1) != 0 ? 0xedb88320U : 0);
+        table[byte] = crc;
+      }
     }
   }
-  return tables;
-}();
+
+  std::array<std::array<uint32_t, 256>, kSlices> entries;
+};
 
 // The verifier lets lists of 8-byte numbers be misaligned, which ARMv7 faults on. It also lets
 // tables share a list, so that a small file could unpack to any size.
@@ -58,6 +61,7 @@ typename Root::NativeTableType unpacked(const uint8_t* program, uint64_t bytes) 
 }  // namespace
 
 uint32_t crc32(std::span<const std::byte> bytes) {
+  static const CrcTables kTables;
   uint32_t crc = ~0U;
   const auto* next = reinterpret_cast<const uint8_t*>(bytes.data());
   size_t left = bytes.size();
@@ -66,11 +70,11 @@ uint32_t crc32(std::span<const std::byte> bytes) {
 #pragma GCC unroll 16
     for (int i = kSlices - 1; i >= 0; --i) {
       const uint32_t carried = i < 4 ? (crc >> (8 * i)) & 0xff : 0;
-      folded ^= kCrcTables[kSlices - 1 - i][next[i] ^ carried];
+      folded ^= kTables.entries[kSlices - 1 - i][next[i] ^ carried];
     }
     crc = folded;
   }
-  for (; left > 0; --left) crc = (crc >> 8) ^ kCrcTables[0][(crc ^ *next++) & 0xff];
+  for (; left > 0; --left) crc = (crc >> 8) ^ kTables.entries[0][(crc ^ *next++) & 0xff];
   return ~crc;
 }
 
