@@ -291,6 +291,8 @@ class RKNN(Runtime):
         "export_encrypted_rknn_model", "encrypt the file yourself, and give knapper.load its bytes"
     )
     reg_custom_op = _refused(
-        "reg_custom_op", "cut the graph before the operator with load_onnx's outputs"
+        "reg_custom_op",
+        "cut the graph before the operator with load_onnx's outputs, "
+        "or supply it to knapper compile with --functions or --kernel",
     )
     codegen = _refused("codegen", "knapper/knapper.h runs a model from C in a few lines")
