@@ -1,10 +1,10 @@
 #include "runtime/npu/check/ledger.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <cinttypes>
 #include <cstdio>
-#include <filesystem>
 #include <fstream>
 
 #include "runtime/core/error.h"
@@ -42,9 +42,10 @@ std::vector<Finding> read_time_outs(const std::string& file) {
 }
 
 // Where it fails, the time-out is only forgotten at exit.
-void write_time_out(const std::filesystem::path& file, const Finding& finding) {
-  std::error_code ignored;
-  std::filesystem::create_directories(file.parent_path(), ignored);
+void write_time_out(const std::string& file, const Finding& finding) {
+  // Not std::filesystem, which the boards' library would have to carry.
+  for (size_t end = 0; (end = file.find('/', end + 1)) != std::string::npos;)
+    mkdir(file.substr(0, end).c_str(), 0777);
   const Descriptor out(
       ::open(file.c_str(), O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC | O_NOFOLLOW, 0644));
   const std::string line =

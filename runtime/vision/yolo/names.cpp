@@ -1,7 +1,6 @@
 #include "runtime/vision/yolo/names.h"
 
 #include <charconv>
-#include <filesystem>
 #include <map>
 #include <optional>
 
@@ -48,6 +47,22 @@ std::optional<size_t> take_key(std::string_view& text) {
   return take(text, ":") ? std::optional(key) : std::nullopt;
 }
 
+// Half of a surrogate pair becomes U+FFFD.
+std::string utf8_of(const std::u16string& units) {
+  std::string bytes;
+  for (size_t i = 0; i < units.size(); ++i) {
+    uint32_t code = units[i];
+    if ((code & 0xFC00) == 0xD800 && (units[i + 1] & 0xFC00) == 0xDC00)
+      code = 0x10000 + ((code & 0x3FF) << 10 | (units[++i] & 0x3FF));
+    if (code >= 0xD800 && code < 0xE000) code = 0xFFFD;
+    constexpr uint32_t kLeads[] = {0, 0xC0, 0xE0, 0xF0};
+    int more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+    bytes += static_cast<char>(kLeads[more] | code >> (6 * more));
+    while (more-- > 0) bytes += static_cast<char>(0x80 | (code >> (6 * more) & 0x3F));
+  }
+  return bytes;
+}
+
 // A run of \xA0 and \u732B, as UTF-8. Python writes spaces other than ASCII's so, and JSON may
 // write all that is not ASCII so.
 std::string take_escaped_characters(std::string_view& text) {
@@ -61,11 +76,7 @@ std::string take_escaped_characters(std::string_view& text) {
     units += unit < ' ' ? u' ' : unit;
     text.remove_prefix(length);
   }
-  try {
-    return std::filesystem::path(units).string();
-  } catch (const std::filesystem::filesystem_error&) {  // half of a surrogate pair
-    return "\uFFFD";
-  }
+  return utf8_of(units);
 }
 
 std::optional<std::string> take_quoted(std::string_view& text) {
