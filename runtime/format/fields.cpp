@@ -26,10 +26,12 @@ void walk(const uint8_t* object, const TypeTable& schema, Visit visit) {
   for (size_t index = 0; index < schema.num_elems; ++index) {
     const uint8_t* data = address_of(object, schema, index);
     if (data == nullptr) continue;
-    const auto type = static_cast<ElementaryType>(schema.type_codes[index].base_type);
+    // By position, as FlatBuffers 2 renamed the second.
+    const auto [base_type, is_list, reference] = schema.type_codes[index];
+    const auto type = static_cast<ElementaryType>(base_type);
     const TypeTable* inner = schema_of(schema, index);
     StoredField field{type, data, 1, type == ET_STRING ? 1 : InlineSize(type, inner), false};
-    if (schema.type_codes[index].is_repeating != 0 || type == ET_STRING) {
+    if (is_list != 0 || type == ET_STRING) {
       field.count = ReadScalar<uoffset_t>(follow(data));
       field.data = follow(data) + sizeof(uoffset_t);
       field.is_list = true;
