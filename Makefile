@@ -4,12 +4,13 @@ CMAKE_FLAGS ?=
 BUILD := build/$(PRESET)
 VENV := build/venv
 ARCHITECTURES ?= aarch64 armv7
+WHEELS ?= x86_64 aarch64
 WITH_TESTS := -DKNAPPER_TESTS=ON -DKNAPPER_PYTHON=ON "-DPython_EXECUTABLE=$(CURDIR)/$(VENV)/bin/python"
 
 # `make demo MODEL=yolov5n.onnx IMAGES=pictures` reaches the script through the environment.
 export MODEL IMAGES
 
-.PHONY: build dev package board cross test test-cross test-sanitize test-threads demo lint format clean
+.PHONY: build dev package board cross wheels test test-cross test-sanitize test-threads demo lint format clean
 .NOTPARALLEL:
 
 build:
@@ -50,6 +51,18 @@ cross:
 	set -e; for preset in $(ARCHITECTURES); do \
 	  cmake --preset $$preset $(CMAKE_FLAGS); \
 	  cmake --build build/$$preset --target package; \
+	done
+
+# In build/wheels, on Debian 12 for x86-64.
+wheels:
+	@scripts/install-packages wheels
+	@scripts/make-venv build/wheels/venv python/requirements.txt
+	$(if $(filter x86_64,$(WHEELS)),scripts/build-wheel-libraries build/wheels/libraries)
+	set -e; for machine in $(WHEELS); do \
+	  cmake --preset wheel-$$machine "-DPython_EXECUTABLE=$(CURDIR)/build/wheels/venv/bin/python" \
+	    $(CMAKE_FLAGS); \
+	  cmake --build build/wheels/$$machine --target knapper_wheel_programs; \
+	  build/wheels/venv/bin/python scripts/pack_wheel.py build/wheels/$$machine; \
 	done
 
 test-cross: build

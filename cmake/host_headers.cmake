@@ -1,5 +1,5 @@
-# For a cross build: libraries that work as headers alone come from the build host. Each gets a
-# link in one folder, so that no other header of the host comes with them.
+# For a cross build or a wheel: libraries that work as headers alone come from the build host. Each
+# gets a link in one folder, so that no other header of the host comes with them.
 set(host_headers ${PROJECT_BINARY_DIR}/host-headers)
 file(MAKE_DIRECTORY ${host_headers})
 

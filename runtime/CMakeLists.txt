@@ -7,6 +7,13 @@ add_custom_command(OUTPUT ${schema_header}
   COMMAND ${KNAPPER_FLATC} --cpp --scoped-enums --gen-object-api --reflect-names
     -o ${generated}/runtime/format ${CMAKE_CURRENT_SOURCE_DIR}/format/model.fbs
   DEPENDS format/model.fbs)
+if(flatc_version VERSION_LESS 2.0.8)
+  set(mender ${PROJECT_SOURCE_DIR}/cmake/old_flatc.awk)
+  add_custom_command(OUTPUT ${schema_header} APPEND
+    COMMAND awk -f ${mender} ${schema_header} > ${schema_header}.new
+    COMMAND ${CMAKE_COMMAND} -E rename ${schema_header}.new ${schema_header}
+    DEPENDS ${mender})
+endif()
 add_custom_target(knapper_schema DEPENDS ${schema_header})
 
 file(GLOB sources CONFIGURE_DEPENDS ops/*.cpp vision/*/*.cpp)

@@ -11,4 +11,5 @@ target_link_libraries(yolov5_core
 add_executable(knapper-yolov5
   console.cpp detector.cpp library_logs.cpp main.cpp search.cpp source.cpp video.cpp)
 target_link_libraries(knapper-yolov5
-  PRIVATE yolov5_core Knapper::runtime OpenCV::videoio CLI11::CLI11 ${CMAKE_DL_LIBS})
+  PRIVATE yolov5_core $<IF:$<BOOL:${KNAPPER_WHEEL}>,Knapper::runtime_static,Knapper::runtime>
+  OpenCV::videoio CLI11::CLI11 ${CMAKE_DL_LIBS})

@@ -10,6 +10,7 @@
 #include <future>
 #include <opencv2/core.hpp>
 #include <opencv2/imgproc.hpp>
+#include <opencv2/videoio/registry.hpp>
 #include <thread>
 
 #include "apps/yolov5/files.hpp"
@@ -31,6 +32,15 @@ constexpr int kCameraTries = 3, kReadsPastEnd = 256;
 constexpr int kPatience = 10'000;
 // What the muxer holds back, and its index.
 constexpr uint64_t kBytesToFinish = 2 << 20, kIndexBytesPerFrame = 64;
+
+// The wheels' OpenCV has neither FFmpeg nor GStreamer.
+void require_backend(cv::VideoCaptureAPIs backend, const std::string& path) {
+  if (cv::videoio_registry::hasBackend(backend)) return;
+  throw std::runtime_error(fmt::format(
+      "{}: as a video it needs {}, which this build lacks; use pictures, or build Knapper from "
+      "source with an OpenCV that has it",
+      path, backend == cv::CAP_FFMPEG ? "FFmpeg" : "GStreamer"));
+}
 
 // Given a name, FFmpeg looks in it for protocols and patterns, and plays a .txt file as a video.
 // Returns 0, or why the file could not be opened.
@@ -69,6 +79,7 @@ int codec_to_write(const std::string& path) {
         path +
         ": the extension names no video format; use .mp4, .mov, .mkv or .avi, or print --json");
   }
+  require_backend(cv::CAP_FFMPEG, path);
   check_replaceable(path);
   return codec;
 }
@@ -126,6 +137,7 @@ void VideoReader::open_camera() {
 }
 
 void VideoReader::open_pipeline(const std::string& pipeline) {
+  require_backend(cv::CAP_GSTREAMER, path_);
   constexpr const char* kSink = " ! videoconvert ! video/x-raw,format=BGR ! appsink sync=false";
   const bool has_sink = pipeline.find("appsink") != std::string::npos;
   // OpenCV waits for ever for a pipeline that lacks an element, so that is left to a thread.
@@ -146,6 +158,7 @@ void VideoReader::open_pipeline(const std::string& pipeline) {
 }
 
 void VideoReader::open_address(const std::string& address) {
+  require_backend(cv::CAP_FFMPEG, path_);
   if (!capture_.open(
           address, cv::CAP_FFMPEG,
           {cv::CAP_PROP_OPEN_TIMEOUT_MSEC, kPatience, cv::CAP_PROP_READ_TIMEOUT_MSEC, kPatience}))
@@ -161,6 +174,7 @@ void VideoReader::open_file() {
   memory_was_short_ = errno == ENOMEM || memory_is_short({});
   if (!capture_.isOpened()) {
     if (memory_was_short_) throw std::bad_alloc();
+    require_backend(cv::CAP_FFMPEG, path_);
     throw failure(
         "not a picture or a video, or one that is damaged or cut short; give a whole file such as "
         "a JPEG, PNG or MP4");

@@ -30,7 +30,7 @@ def program(name: str) -> Path:
         raise Error(
             f"this is a runtime-only build of Knapper, without the `{name}` command: it runs "
             "models but cannot compile them. Compile on a PC and copy the file here, or install "
-            "again without KNAPPER_RUNTIME_ONLY"
+            "from source without KNAPPER_RUNTIME_ONLY"
         )
     return _FOLDER / name
 

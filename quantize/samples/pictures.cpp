@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 
+#include "quantize/codecs/codecs.h"
 #include "runtime/core/error.h"
 #include "runtime/core/mapped_file.h"
 #include "support/pictures.h"
@@ -9,6 +10,9 @@
 namespace knap::quantize {
 namespace {
 
+#ifdef KNAPPER_LINKED_CODECS
+io::Decoder* load_decoder() { return knapper_decode_picture; }
+#else
 // The program's run path leads to the module.
 io::Decoder* load_decoder() {
   void* module = dlopen("libknapper-codecs.so", RTLD_LAZY);
@@ -19,6 +23,7 @@ io::Decoder* load_decoder() {
   }
   return reinterpret_cast<io::Decoder*>(function);
 }
+#endif
 
 }  // namespace
 

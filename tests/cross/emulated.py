@@ -18,6 +18,14 @@ CORES = {
 TRIPLETS = {"aarch64": "aarch64-linux-gnu", "armv7": "arm-linux-gnueabihf"}
 EMULATORS = {"aarch64": "qemu-aarch64", "armv7": "qemu-arm"}
 LIBRARY_LIMIT, LIMIT_WITHOUT_VISION = 1 << 20, 800 << 10
+# glibc 2.27, with the libraries of GCC 7.
+OLD_SYSTEM = {
+    "GLIBC": (2, 27),
+    "GLIBCXX": (3, 4, 24),
+    "CXXABI": (1, 3, 11),
+    "CXXABI_ARM": (1, 3, 3),
+    "GCC": (7, 0, 0),
+}
 
 
 def emulate(core, *words):
@@ -97,6 +105,17 @@ def test_fp16_arithmetic_is_used_where_the_core_has_it(unpacked, on_host, tmp_pa
 
 def test_library_is_small(unpacked):
     assert (unpacked["aarch64"] / "lib/libknapper.so").stat().st_size <= LIBRARY_LIMIT
+
+
+@pytest.mark.parametrize("architecture", TRIPLETS)
+def test_library_needs_only_old_system_libraries(unpacked, architecture):
+    library = unpacked[architecture] / "lib/libknapper.so"
+    symbols = output_of("readelf", "--wide", "--dyn-syms", library)
+    needed = set(re.findall(r"@(\w+)_([\d.]+) ", symbols))
+    assert ("GLIBC", "2.27") in needed
+    for family, version in needed:
+        assert tuple(map(int, version.split("."))) <= OLD_SYSTEM[family], (family, version)
+    assert "libpthread.so.0" in output_of("readelf", "--dynamic", library)
 
 
 def test_library_is_smaller_without_vision(unpacked, tmp_path):

@@ -1,0 +1,12 @@
+# What a wheel holds. The commands are static, so only the extension meets the system's C library.
+add_custom_target(knapper_wheel_programs)
+foreach(target _native knapper knapper-run knapper-yolov5)
+  if(NOT TARGET ${target})
+    continue()
+  endif()
+  add_dependencies(knapper_wheel_programs ${target})
+  target_link_options(${target} PRIVATE -s LINKER:--gc-sections)
+  if(NOT target STREQUAL "_native")
+    target_link_options(${target} PRIVATE -static)
+  endif()
+endforeach()
