@@ -6,7 +6,7 @@ function(knapper_unite_folders target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   foreach(source ${sources})
     cmake_path(ABSOLUTE_PATH source BASE_DIRECTORY ${folder} NORMALIZE)
-    cmake_path(GET source PARENT_PATH parent)
+    get_filename_component(parent ${source} DIRECTORY)
     file(RELATIVE_PATH group ${PROJECT_SOURCE_DIR} ${parent})
     # These folders' own are too small to be worth a unit each.
     string(REGEX REPLACE "^(quantize|tools|runtime/npu)/.*" "\\1" group ${group})
