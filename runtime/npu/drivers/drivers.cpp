@@ -30,8 +30,9 @@ std::unique_ptr<Device> device_of(Node node, const NodeFamily& family, const std
   const std::string driver = family.drm ? node.drm_driver().name : "rknpu";
   if (driver != "rocket" && driver != "rknpu") return nullptr;
   System& system = node.system();
-  const Chip& chip = confirmed_chip(system, join_text("/sys/class/", family.sysfs_class, "/", name),
-                                    driver == "rocket" ? "rocket" : "RKNPU");
+  const std::string folder = join_text("/sys/class/", family.sysfs_class, "/", name);
+  const std::string platform_driver = driver == "rocket" ? "rocket" : "RKNPU";
+  const Chip& chip = confirmed_chip(system, folder, platform_driver);
   const Board board{chip, join_text(chip.compatibles[0], ", Linux ",
                                     system.read_text("/proc/sys/kernel/osrelease"))};
   if (driver == "rocket") return make_rocket_device(std::move(node), board);
