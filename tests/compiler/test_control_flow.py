@@ -41,7 +41,8 @@ def test_branches_share_layers_with_each_other_and_the_rest(work, target):
             also = {conv} (shared, w)
             y, chosen = If (c) <
                 then_branch = a () => (t, u) {{ t = {conv} (shared, w) u = Mul (t, also) }},
-                else_branch = b () => (e, f) {{ e = Sin (x) g = Add (e, shared) f = {conv} (g, w) }}>
+                else_branch = b () => (e, f) {{
+                    e = Sin (x) g = Add (e, shared) f = {conv} (g, w) }}>
             z = Add (chosen, also) }}""",
         zero=np.float32(0),
         w=random(16, 16, 3, 3) / 12,

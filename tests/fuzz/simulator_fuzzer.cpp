@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/core/error.h"
+#include "runtime/npu/chips/rk3588/registers.h"
 #include "targets/rockchip/chips/rk3588/chip.h"
 #include "targets/rockchip/chips/rk3588/sim/simulator.h"
 #include "targets/rockchip/sim/job_folder.h"

@@ -210,8 +210,8 @@ class RKNN(Runtime):
             time := inspect(self._compiled())["estimated_npu_ms"]
         ):
             text += (
-                f"estimate, not measured: {time:.3f} ms on one NPU core at its top clock; the CPU's "
-                "layers come on top\n"
+                f"estimate, not measured: {time:.3f} ms on one NPU core at its top clock; "
+                "the CPU's layers come on top\n"
             )
         if is_print:
             print(text, end="")
