@@ -126,6 +126,7 @@ void define_module(nb::module_& module) {
         files.claim(path_from(output), argument);
       });
   module.def("chip", knap_chip);
+  module.def("kernel_registrar", [] { return reinterpret_cast<uintptr_t>(&knap_register_kernel); });
   module.def("why_unsupported", [](const char* name) {
     return text(targets::why_unsupported(name, "target_platform='cpu'").c_str());
   });

@@ -42,7 +42,8 @@ class UserKernelCall : public Kernel {
     while (found != nullptr && found->name != name_) found = found->older;
     if (found == nullptr) {
       fail(KNAP_ERROR_ARGUMENT, "there is no kernel for ", name_,
-           "; call knap_register_kernel() first, or give `knapper` --kernel-library");
+           "; call knap_register_kernel() or Python's load_kernels() first, or give `knapper` "
+           "--kernel-library");
     }
     auto* const tensors = reinterpret_cast<knap_tensor*>(call.scratch(0));
     knap_tensor* next = tensors;

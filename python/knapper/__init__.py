@@ -5,6 +5,7 @@ from ._compile import analyze, compile
 from ._detector import Detection, Detector
 from ._errors import Error, KnapperWarning
 from ._frames import Frame
+from ._kernels import load_kernels
 from ._model import Model, load
 from ._tensors import TensorInfo
 
@@ -20,4 +21,5 @@ __all__ = [
     "analyze",
     "compile",
     "load",
+    "load_kernels",
 ]

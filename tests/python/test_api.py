@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from support.commands import DEMO, output_of
+from support.commands import DEMO, ROOT, output_of
 from support.models import assert_close, parse, random, reference, relative_error
 
 pytestmark = pytest.mark.filterwarnings("error")
@@ -293,3 +293,25 @@ def test_shapes_of_one_size_pick_their_own_plans(knapper, compiled):
         np.testing.assert_array_equal(loaded.run(x)[0], x.T)
     with pytest.raises(ValueError, match="compiled for"):
         loaded.run(random(6, 1))
+
+
+def test_kernels_from_a_library(knapper, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    source = parse(
+        "(float[2,3] a) => (float[2,3] y, int32 n) { y, n = my.ops.Amplify<gain=3.0>(a) }"
+    )
+    source.opset_import.append(onnx.helper.make_opsetid("my.ops", 1))
+    onnx.save(source, "model.onnx")
+    knapper.compile("model.onnx", "m.knap", flags=["--kernel=my.ops.Amplify=input0,scalar:int32"])
+    model = knapper.load("m.knap", device="cpu")
+    with pytest.raises(ValueError, match=r"load_kernels\(\)"):
+        model.run(A)
+    with pytest.raises(knapper.Error, match=r"kernel\.so.*cc -shared"):
+        knapper.load_kernels("kernel.so")
+    build = ("cc", ROOT / "tests/support/user_kernel.c", f"-I{ROOT}/runtime/include", "-shared")
+    output_of(*build, "-DAS_LIBRARY", "-fPIC", "-o", tmp_path / "kernel.so")
+    output_of(*build, "-DAS_LIBRARY", "-fPIC", "-Dknap_kernels=other", "-o", tmp_path / "other.so")
+    with pytest.raises(knapper.Error, match="exports no knap_kernels"):
+        knapper.load_kernels("other.so")
+    knapper.load_kernels("kernel.so")
+    assert_close(model.run(A), [3 * A, np.int32((A > 0).sum())])
