@@ -340,30 +340,28 @@ class Rewriter {
 
 NodeCounts simplify_onnx(const std::string& path, const std::string& output,
                          const import::Options& options, Log& log) {
-  import::OnnxFile file = in_context([&] { return path;
-}, [&] {
-  return import::read_onnx_file(path); });
-io::FileGuard files(import::source_files(file, options).paths);
-files.claim(output, "-o");
-io::check_writable(output);
-return in_context([&] { return path; },
-                  [&] {
-                    const int before = file.model->graph().node_size();
-                    import::add_user_operators(file, options.user_operators);
-                    import::inline_functions(file);
-                    import::Translator translator(file, log);
-                    Trace trace;
-                    translator.observer = std::bind_front(record, std::ref(trace));
-                    import::translate_model(translator, options);
+  auto file = in_context([&] { return path; }, [&] { return import::read_onnx_file(path); });
+  io::FileGuard files(import::source_files(file, options).paths);
+  files.claim(output, "-o");
+  io::check_writable(output);
+  return in_context([&] { return path; },
+                    [&] {
+                      const int before = file.model->graph().node_size();
+                      import::add_user_operators(file, options.user_operators);
+                      import::inline_functions(file);
+                      import::Translator translator(file, log);
+                      Trace trace;
+                      translator.observer = std::bind_front(record, std::ref(trace));
+                      import::translate_model(translator, options);
 
-                    onnx::ModelProto model;
-                    model.set_producer_name("knapper");
-                    *model.mutable_metadata_props() = file.model->metadata_props();
-                    Rewriter rewriter(translator, trace);
-                    rewriter.rewrite(options, *model.mutable_graph());
-                    write_onnx(model, rewriter.constants, file.opsets, output, files);
-                    return NodeCounts{before, model.graph().node_size()};
-                  });
-}  // namespace knap::simplify
+                      onnx::ModelProto model;
+                      model.set_producer_name("knapper");
+                      *model.mutable_metadata_props() = file.model->metadata_props();
+                      Rewriter rewriter(translator, trace);
+                      rewriter.rewrite(options, *model.mutable_graph());
+                      write_onnx(model, rewriter.constants, file.opsets, output, files);
+                      return NodeCounts{before, model.graph().node_size()};
+                    });
+}
 
 }  // namespace knap::simplify

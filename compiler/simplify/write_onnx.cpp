@@ -66,14 +66,14 @@ void set_type(const import::StoredTensor& tensor, onnx::TensorProto& target) {
 }
 
 // As plain bytes, if several of its numbers share one in a file.
-import::StoredTensor as_written(const import::StoredTensor& tensor){
-    const auto packing = import::packing_of(tensor.onnx_type);
-if (!packing) return tensor;
-const int64_t count = tensor.type.shape.count();
-return {tensor.onnx_type,
-        {Type::U8, {packing->bytes_for(count)}},
-        import::packed(tensor.data.get(), count, *packing)};
-}  // namespace
+auto as_written(const import::StoredTensor& tensor) -> import::StoredTensor {
+  const auto packing = import::packing_of(tensor.onnx_type);
+  if (!packing) return tensor;
+  const int64_t count = tensor.type.shape.count();
+  return {tensor.onnx_type,
+          {Type::U8, {packing->bytes_for(count)}},
+          import::packed(tensor.data.get(), count, *packing)};
+}
 
 struct DataFile {
   std::vector<ir::Data> owners;
@@ -130,7 +130,7 @@ void add_initializers(onnx::ModelProto& model,
   if (outside) io::write_file(data_path, file.parts);
 }
 
-}  // namespace knap::simplify
+}  // namespace
 
 void store(const import::StoredTensor& tensor, onnx::TensorProto& target) {
   set_type(tensor, target);

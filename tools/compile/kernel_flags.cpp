@@ -10,6 +10,8 @@
 namespace knap::tools {
 namespace {
 
+using import::KernelOutput;
+
 Type kernel_type_named(const std::string& name) {
   for (const Type type : fb::EnumValuesType()) {
     if (type != Type::None && to_text(type) == name) return type;
@@ -17,25 +19,25 @@ Type kernel_type_named(const std::string& name) {
   throw UsageError("--kernel: '" + name + "' is not a type; write it as in float32, int64 or bool");
 }
 
-import::KernelOutput parse_kernel_output(const std::string& text){
-    const size_t colon = text.find(':');
-const std::string shape = text.substr(0, colon);
-import::KernelOutput output;
-if (colon != std::string::npos) output.type = kernel_type_named(text.substr(colon + 1));
-constexpr std::string_view kLike = "input";
-if (!shape.starts_with(kLike)) {
-  output.shape = parse_shape("--kernel", shape);
+KernelOutput parse_kernel_output(const std::string& text) {
+  const size_t colon = text.find(':');
+  const std::string shape = text.substr(0, colon);
+  KernelOutput output;
+  if (colon != std::string::npos) output.type = kernel_type_named(text.substr(colon + 1));
+  constexpr std::string_view kLike = "input";
+  if (!shape.starts_with(kLike)) {
+    output.shape = parse_shape("--kernel", shape);
+    return output;
+  }
+  const std::string digits = shape.substr(kLike.size());
+  if (digits.empty() || digits.size() > 6 ||
+      digits.find_first_not_of("0123456789") != std::string::npos)
+    throw UsageError("--kernel: '" + shape + "' names no input; write it as in input0");
+  output.like_input = std::stoul(digits);
   return output;
 }
-const std::string digits = shape.substr(kLike.size());
-if (digits.empty() || digits.size() > 6 ||
-    digits.find_first_not_of("0123456789") != std::string::npos)
-  throw UsageError("--kernel: '" + shape + "' names no input; write it as in input0");
-output.like_input = std::stoul(digits);
-return output;
-}  // namespace
 
-}  // namespace knap::tools
+}  // namespace
 
 std::vector<import::KernelOutput> parse_kernel_outputs(const std::string& value,
                                                        const std::string& text) {
