@@ -47,6 +47,7 @@ def compile_for_knapper(model: Model, precision: str, blob: Path) -> np.ndarray:
     flags = ["--target", "cpu", "--precision", precision]
     if precision == "int8":
         flags += ["--calibration", str(model.pictures), "--resize", "stretch"]
+        flags += ["--pure-int8"]  # the peers' quantisers repair nothing either
         flags += ["--mean", ",".join(map(str, model.mean)), "--std", ",".join(map(str, model.std))]
     knap.compile_model(model.graph, blob, *flags)
     return (model.pixels() if precision == "int8" else model.floats())[0]

@@ -2,6 +2,7 @@
 #include <immintrin.h>
 
 #include "runtime/kernels/portable/conv_f32.h"
+#include "runtime/kernels/portable/depthwise.h"
 #include "runtime/kernels/portable/half.h"
 #include "runtime/kernels/portable/int8.h"
 #include "runtime/kernels/portable/pixels.h"
@@ -299,6 +300,7 @@ const Kernels kAvx512Vnni = {
     .depthwise_i8 = {4, 1, 1, 128, stage_unsigned, by_residual<1, true>},
     .conv_f32 = {1, 2, 4, 0, stage_f32, conv_f32},
     .depthwise_f32 = {1, 1, 4, 0, stage_f32, tile_f32<kPixels, 1, true>},
+    .depthwise_row = depthwise_row,
     .winograd_input = winograd_input,
     .winograd_output = winograd_output,
     .multiply = multiply<8, 2>,

@@ -103,6 +103,16 @@ struct ConvKernel {
   bool down_columns = false;  // a depthwise step takes pixels of a column instead
 };
 
+// One row of one block of an FP32 3x3 depthwise layer, which reads its input where it lies.
+struct DepthwiseRow {
+  const float* in[3];    // a row of zeros stands for the padding
+  const float* weights;  // [tap][channel], and the bias as a tenth tap
+  float* out;
+  int in_pixels, out_pixels;
+  int pad, stride;  // the stride is 1 or 2
+  Activation activation;
+};
+
 // out = a * b, in FP32. Steps are in elements.
 struct Product {
   const float* a;
@@ -188,6 +198,7 @@ struct Kernels {
   ConvKernel conv_f32;
   ConvKernel depthwise_f32;
   ConvKernel conv_f16;  // FP32 in and out; `run` is null without FP16 arithmetic
+  void (*depthwise_row)(const DepthwiseRow& row);
   void (*winograd_input)(const Patches& patches);
   void (*winograd_output)(const Patches& patches);
   WinogradInt8Kernels winograd_i8;

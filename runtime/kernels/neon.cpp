@@ -3,6 +3,7 @@
 #include "runtime/kernels/arm/elementwise.h"
 #include "runtime/kernels/arm/variants.h"
 #include "runtime/kernels/portable/conv_f32.h"
+#include "runtime/kernels/portable/depthwise.h"
 #include "runtime/kernels/portable/int8.h"
 #include "runtime/kernels/portable/pixels.h"
 #include "runtime/kernels/portable/product.h"
@@ -29,6 +30,7 @@ constinit const Kernels kNeon = {
     .conv_f32 = {1, 1, 4, 0, stage_f32, tile_f32<2, 1, false>},
 #endif
     .depthwise_f32 = {1, 1, 4, 0, stage_f32, tile_f32<(kIs64Bit ? 4 : 2), 1, true>, 4},
+    .depthwise_row = depthwise_row,
     .winograd_input = winograd_input,
     .winograd_output = winograd_output,
     .winograd_i8 = {winograd_input_i8, kSpillWidened, winograd_output_i8<finish_i8>},

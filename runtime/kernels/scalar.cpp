@@ -1,5 +1,6 @@
 // Kernels for any CPU, and the definition that the other INT8 tiles are tested against.
 #include "runtime/kernels/portable/conv_f32.h"
+#include "runtime/kernels/portable/depthwise.h"
 #include "runtime/kernels/portable/half.h"
 #include "runtime/kernels/portable/int8.h"
 #include "runtime/kernels/portable/pixels.h"
@@ -35,6 +36,7 @@ const Kernels kScalar = {
     .depthwise_i8 = {1, 1, 1, 0, stage_i8<int8_t>, tile_i8<true>},
     .conv_f32 = {1, 1, 4, 0, stage_f32, tile_f32<2, 1, false>},
     .depthwise_f32 = {1, 1, 4, 0, stage_f32, tile_f32<2, 1, true>},
+    .depthwise_row = depthwise_row,
     .winograd_input = winograd_input,
     .winograd_output = winograd_output,
     .multiply = multiply<2, 4>,

@@ -3,6 +3,7 @@
 #include <cstring>
 
 #include "runtime/ops/conv_driver.h"
+#include "runtime/ops/depthwise.h"
 #include "runtime/ops/unary.h"
 #include "runtime/ops/window.h"
 #include "runtime/ops/winograd.h"
@@ -82,6 +83,8 @@ class Conv : public Kernel {
       winograd_.emplace(op, setup);
     } else if (WinogradInt8::suits(op, setup)) {
       winograd_i8_.emplace(op, setup);
+    } else if (Depthwise::suits(op, setup)) {
+      depthwise_.emplace(op, setup);
     } else {
       driver_.emplace(op, setup, choose(op, setup));
     }
@@ -101,11 +104,13 @@ class Conv : public Kernel {
   }
 
   int64_t scratch_bytes() const override {
+    if (depthwise_) return 0;
     if (winograd_i8_) return winograd_i8_->scratch_bytes();
     return driver_ ? driver_->scratch_bytes() : winograd_->scratch_bytes();
   }
 
   void run(const Call& call) const override {
+    if (depthwise_) return depthwise_->run(call, epilogue_.activation);
     if (winograd_i8_) return winograd_i8_->run(call, epilogue_, scales_.as<float>());
     driver_ ? driver_->run(call, epilogue_, scales_.as<float>()) : winograd_->run(call, epilogue_);
   }
@@ -156,8 +161,9 @@ class Conv : public Kernel {
     return depthwise ? setup.kernels.depthwise_f32 : setup.kernels.conv_f32;
   }
 
-  // One of the three.
+  // Exactly one of these.
   std::optional<ConvDriver> driver_;
+  std::optional<Depthwise> depthwise_;
   std::optional<Winograd> winograd_;
   std::optional<WinogradInt8> winograd_i8_;
   kernels::Epilogue epilogue_{};

@@ -6,7 +6,15 @@
 namespace knap::test {
 namespace {
 
-enum class Kind : uint8_t { kPointwise, kDense, kGrouped, kDepthwise, kLarge, kThreeByThree };
+enum class Kind : uint8_t {
+  kPointwise,
+  kDense,
+  kGrouped,
+  kDepthwise,
+  kDepthwiseRows,
+  kLarge,
+  kThreeByThree
+};
 
 struct Problem {
   fb::ConvT op = plain_conv();
@@ -25,6 +33,16 @@ Problem random_problem(Random& random, Kind kind, int seed) {
     out = op.groups * random.pick<int64_t>({2, 5, 16, 21});
   }
   if (kind == Kind::kDepthwise) op.groups = in = out = random.pick<int64_t>({2, 15, 16, 17, 50});
+  if (kind == Kind::kDepthwiseRows) {  // what has loops of its own
+    if (seed % 7 != 0) op.residual = fb::Residual::None;
+    op.groups = random.pick<int64_t>({2, 16, 35});
+    op.strides = {random.integer(1, 3), random.integer(1, 2)};
+    op.pads = random.integers<int64_t>(4, 0, 3);
+    problem.x = {random.integer(1, 2), op.groups, random.integer(3, 20), random.integer(3, 40)};
+    problem.w = {op.groups, 1, 3, 3};
+    problem.out = reference_conv_shape(op, problem.x, problem.w);
+    return problem;
+  }
   if (kind == Kind::kThreeByThree) {  // in FP32, what Winograd's method takes
     problem.x = {random.integer(1, 2), random.pick<int64_t>({16, 19, 33}), random.integer(16, 29),
                  random.integer(16, 29)};
@@ -188,13 +206,14 @@ TEST_P(Convolution, Fp32MatchesToTolerance) {
 }
 
 std::string kind_name(const testing::TestParamInfo<Kind>& kind) {
-  return std::array{
-      "Pointwise", "Dense", "Grouped", "Depthwise", "Large", "ThreeByThree"}[kind.index];
+  return std::array{"Pointwise",     "Dense", "Grouped",     "Depthwise",
+                    "DepthwiseRows", "Large", "ThreeByThree"}[kind.index];
 }
 
 INSTANTIATE_TEST_SUITE_P(Kinds, Convolution,
                          testing::Values(Kind::kPointwise, Kind::kDense, Kind::kGrouped,
-                                         Kind::kDepthwise, Kind::kLarge, Kind::kThreeByThree),
+                                         Kind::kDepthwise, Kind::kLarge, Kind::kThreeByThree,
+                                         Kind::kDepthwiseRows),
                          kind_name);
 
 }  // namespace

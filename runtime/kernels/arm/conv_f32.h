@@ -66,7 +66,7 @@ template <class Op, int Run>
 
 template <class Op>
 void tile_floats(const Tile& tile) {
-  constexpr int kBatch = 24;
+  constexpr int kBatch = 24, kTail = 4;
   int first = 0;
   if (only_clips(*tile.epilogue)) {
     first = tile.pixel_count / Op::kPixels * Op::kPixels;
@@ -75,7 +75,14 @@ void tile_floats(const Tile& tile) {
   for (; first < tile.pixel_count; first += kBatch) {
     const int pixels = tile.pixel_count - first < kBatch ? tile.pixel_count - first : kBatch;
     alignas(64) float sums[kBatch * kBlock];
-    spill_sums<Op>(tile, first, pixels, sums);
+    // Square maps of an even side often leave four pixels over.
+    const bool has_tail = Op::kPixels > kTail && tile.in_fours && pixels % Op::kPixels == kTail;
+    const ptrdiff_t whole = has_tail ? pixels - kTail : pixels;
+    if (whole > 0) spill_sums<Op>(tile, first, whole, sums);
+    if (has_tail) {
+      spill_tiles<Op, 4, kTail>(tile, first + whole, kTail,
+                                reinterpret_cast<Floats*>(sums + whole * kBlock));
+    }
     store_f32(tile, sums, 0, first, pixels);
   }
 }

@@ -34,10 +34,23 @@ inline Floats exponential(Floats x) {
   return x < -87.F ? splat(0) : root * root;
 }
 
-// Far enough out to be exact in float, near enough to make no slow subnormals.
-inline Floats sigmoid(Floats x) {
-  return 1.F / (1.F + exp_in_range(clamp(-x, splat(-60), splat(60))));
+// 1 + exp(-x). It is held far enough out to be exact in float, and near enough to make no slow
+// subnormals.
+inline Floats sigmoid_divisor(Floats x) {
+  // Leaves the exponent's bias in the low bits too.
+  const Floats magic = splat(kRoundingMagic + 127), to_base_2 = splat(-1.44269504F);
+  const Floats held = clamp(x, splat(-60), splat(60));
+  const Floats shifted = multiply_add(held, to_base_2, magic);
+  const Floats rest = multiply_add(held, to_base_2, magic - shifted);
+  // The minimax fit of 2^rest from -0.5 to 0.5, within 1e-7.
+  const Floats fraction = polynomial(rest, 1.F, 0.693146978F, 0.240222421F, 0.0555073374F,
+                                     0.00967151281F, 0.00132647272F);
+  using Bits = uint32_t __attribute__((vector_size(sizeof(Floats))));
+  const auto power = reinterpret_cast<Floats>(reinterpret_cast<Bits>(shifted) << 23);
+  return multiply_add(power, fraction, splat(1));
 }
+
+inline Floats sigmoid(Floats x) { return 1.F / sigmoid_divisor(x); }
 
 inline Floats magnitude(Floats x) { return x < 0.F ? -x : x; }
 
@@ -105,7 +118,7 @@ inline void activate(const Activation& activation, const float* in, float* out, 
     case Curve::kSigmoid:
       return each([](Floats x) { return sigmoid(x); });
     case Curve::kSilu:
-      return each([](Floats x) { return x * sigmoid(x); });
+      return each([](Floats x) { return x / sigmoid_divisor(x); });
     case Curve::kHardSigmoid:
       return each([=](Floats x) { return hard_sigmoid(x, alpha, beta); });
     case Curve::kHardSwish:

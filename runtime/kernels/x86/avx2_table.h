@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtime/kernels/portable/conv_f32.h"
+#include "runtime/kernels/portable/depthwise.h"
 #include "runtime/kernels/portable/half.h"
 #include "runtime/kernels/portable/int8.h"
 #include "runtime/kernels/portable/pixels.h"
@@ -20,6 +21,7 @@ constexpr Kernels avx2_kernels(const char* name, ConvKernel conv_i8) {
       .depthwise_i8 = {2, 1, 2, 0, stage_shorts, tile_i8<spill_sums<DepthwiseStep, 4>>, 4},
       .conv_f32 = {1, 1, 4, 0, stage_f32, tile_f32<6, 1, false>, 6},
       .depthwise_f32 = {1, 1, 4, 0, stage_f32, tile_f32<4, 1, true>},
+      .depthwise_row = depthwise_row,
       .winograd_input = winograd_input,
       .winograd_output = winograd_output,
       .multiply = multiply<6, 2>,
