@@ -25,16 +25,25 @@ file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_
 configure_file(cmake/knapper.pc.in ${package_files}/knapper.pc @ONLY)
 install(FILES ${package_files}/knapper.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 
+# One run path serves the build and the install. To leave room for another, CMake would pad it with
+# empty entries, and those search the working folder.
+function(knapper_find_own_libraries program)
+  set(folders $ORIGIN/${bin_to_lib} $ORIGIN/../lib)
+  list(REMOVE_DUPLICATES folders)
+  set_target_properties(${program} PROPERTIES INSTALL_RPATH "${folders}"
+    INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
+endfunction()
+
 if(KNAPPER_TOOLS)
   install(TARGETS knapper-run)
   if(KNAPPER_COMPILER)
-    set_property(TARGET knapper PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib})
+    knapper_find_own_libraries(knapper)
     install(TARGETS knapper)
     install(TARGETS knapper-codecs DESTINATION ${CMAKE_INSTALL_LIBDIR})
   endif()
 endif()
 if(KNAPPER_EXAMPLES)
-  set_property(TARGET knapper-yolov5 PROPERTY INSTALL_RPATH $ORIGIN/${bin_to_lib})
+  knapper_find_own_libraries(knapper-yolov5)
   install(TARGETS knapper-yolov5)
 endif()
 

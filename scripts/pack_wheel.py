@@ -17,11 +17,13 @@ IN_RUNTIME = "libc6 libstdc++6 libflatbuffers-dev libcli11-dev libfmt-dev nlohma
 IN_COMPILER = "libprotobuf-dev libonnx-dev libyaml-cpp-dev libjpeg62-turbo libpng-dev libwebp-dev"
 
 
-def check_extension(path: Path) -> None:
+def check_links(path: Path) -> None:
     """The linker must leave Python's symbols open, and so lets pass those of a newer glibc too."""
     table = subprocess.check_output(["readelf", "--wide", "--dyn-syms", path], text=True)
     if open_names := re.findall(r"GLOBAL .* UND (?!_?Py)(\w+)$", table, re.MULTILINE):
         sys.exit(f"glibc 2.27 lacks {', '.join(open_names)}; see cmake/old_glibc/newer.c")
+    if "PATH)" in subprocess.check_output(["readelf", "--dynamic", path], text=True):
+        sys.exit(f"{path} looks for libraries in folders of its own; set CMAKE_SKIP_RPATH")
     if re.search(r"@GLIBC_2\.(2[89]|[3-9]\d)", table):
         sys.exit(f"{path} needs a glibc after 2.27; build the wheels on Debian 12")
 
@@ -29,9 +31,10 @@ def check_extension(path: Path) -> None:
 def add_package(build: Path, package: Path) -> None:
     shutil.copytree(ROOT / "python/knapper", package, ignore=shutil.ignore_patterns("__pycache__"))
     extension = build / "lib/_native.abi3.so"
-    check_extension(extension)
+    check_links(extension)
     shutil.copy(extension, package)
     if (build / "bin/knapper").exists():
+        check_links(build / "bin/knapper")
         # A copy for compile(), which cannot know where pip puts the commands.
         (package / "bin").mkdir()
         shutil.copy(build / "bin/knapper", package / "bin")

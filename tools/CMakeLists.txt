@@ -19,7 +19,6 @@ if(KNAPPER_COMPILER)
     common/outputs.cpp ${commands} ${vendor_sources})
   target_link_libraries(knapper PRIVATE knapper_pipeline knapper_console knapper_chips CLI11::CLI11
     yaml-cpp)
-  set_property(TARGET knapper PROPERTY BUILD_RPATH $<TARGET_FILE_DIR:knapper-codecs>)
 endif()
 
 # Parsing flags and settings needs no speed, and optimising it takes long.

@@ -19,7 +19,11 @@ add_custom_command(OUTPUT ${old_libraries}/libc.so
   DEPENDS ${recipe} VERBATIM)
 add_custom_target(knapper_old_glibc DEPENDS ${old_libraries}/libc.so)
 
-foreach(target knapper_shared _native)
+set(programs knapper_shared _native)
+if(KNAPPER_WHEEL)
+  list(APPEND programs knapper)
+endif()
+foreach(target ${programs})
   if(TARGET ${target})
     add_dependencies(${target} knapper_old_glibc)
     target_link_options(${target} PRIVATE -L${old_libraries})

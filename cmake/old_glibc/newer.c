@@ -24,6 +24,14 @@ STAT(lstat64, __lxstat64, const char*)
 STAT(fstat, __fxstat, int)
 STAT(fstat64, __fxstat64, int)
 
+int getentropy(void* bytes, __SIZE_TYPE__ count);
+
+unsigned arc4random(void) {
+  unsigned value = 0;
+  if (getentropy(&value, sizeof value) != 0) __builtin_abort();
+  return value;
+}
+
 int fcntl(int file, int command, ...);
 
 int fcntl64(int file, int command, ...) {

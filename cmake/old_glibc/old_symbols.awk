@@ -7,7 +7,7 @@ function number(version, parts) {
 
 # glibc 2.32 and 2.34 took in other libraries. An old loader looks only where a symbol was then.
 function home_of(name) {
-  if (library != "libc.so.6" || !(name in moved)) return library
+  if (library != "libc.so.6" || !(name in moved) || name == "__libc_start_main") return library
   if (name ~ /^(__)?(pthread|sem)_/) return "libpthread.so.0"
   return name ~ /^dl/ ? "libdl.so.2" : ""
 }
@@ -28,6 +28,7 @@ $7 ~ /^[0-9]+$/ && split($8, symbol, /@+/) == 2 && match(symbol[2], /_[0-9.]+$/)
     newest[name] = age
     version[name] = symbol[2]
     kind[name] = $4
+    size[name] = $3
   }
 }
 
@@ -38,6 +39,8 @@ END {
     section = kind[name] == "TLS" ? ".section .tbss" : kind[name] == "OBJECT" ? ".data" : ".text"
     type = kind[name] == "TLS" ? "tls_object" : kind[name] == "OBJECT" ? "object" : "function"
     printf "%s\n.globl %s\n.type %s, %%%s\n%s: .zero 8\n", section, name, name, type, name >(home ".s")
+    # A program copies as many bytes of the data that it names.
+    if (type == "object") printf ".size %s, %s\n", name, size[name] >(home ".s")
     names[home, version[name]] = names[home, version[name]] name ";\n"
   }
   for (key in names) {

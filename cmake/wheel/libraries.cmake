@@ -10,9 +10,10 @@ function(knapper_opencv_module module)
     INTERFACE_LINK_LIBRARIES "${ARGN}")
 endfunction()
 
-knapper_opencv_module(core -lz)
+knapper_opencv_module(core -l:libz.a)
 knapper_opencv_module(imgproc OpenCV::core)
-knapper_opencv_module(imgcodecs ${built}/lib/libtiff.a -ljpeg -lpng -lwebp -lz OpenCV::imgproc)
+knapper_opencv_module(imgcodecs ${built}/lib/libtiff.a -l:libjpeg.a -l:libpng.a -l:libwebp.a
+  -l:libz.a OpenCV::imgproc)
 knapper_opencv_module(videoio OpenCV::imgcodecs)
 
 # Debian has ONNX's types only as a shared library.
@@ -30,5 +31,8 @@ add_library(knapper_onnx STATIC ${types}/onnx/onnx.pb.cc)
 target_include_directories(knapper_onnx SYSTEM PUBLIC ${types})
 target_compile_definitions(knapper_onnx PUBLIC ONNX_NAMESPACE=onnx)
 target_compile_options(knapper_onnx PRIVATE -O1 -w)
-target_link_libraries(knapper_onnx PUBLIC -lprotobuf)
+target_link_libraries(knapper_onnx PUBLIC -l:libprotobuf.a)
 add_library(ONNX::proto ALIAS knapper_onnx)
+
+add_library(yaml-cpp INTERFACE IMPORTED)
+target_link_libraries(yaml-cpp INTERFACE -l:libyaml-cpp.a)
