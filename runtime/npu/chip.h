@@ -77,6 +77,8 @@ struct Chip {
   uint8_t convolution_blocks = kConvolutionBlocks;
   // No way to load the LUT is proven with every kernel, so layers come with a form without it.
   bool doubts_lut = false;
+  // Where mainline Linux drives the chip: which kernel, and what to know of its clock.
+  std::string_view mainline_kernel, mainline_clock;
 
   // One for each address that a task uses. Neither the kernel nor the chip checks an address, so
   // this refuses code that is malformed or cannot be bounded.

@@ -30,7 +30,7 @@ std::string loaded_driver(npu::System& system) {
   return is_loaded("RKNPU") ? "rknpu" : "";
 }
 
-void read_clock(npu::System& system, Diagnosis& found) {
+void read_clock(npu::System& system, const npu::Chip* chip, Diagnosis& found) {
   for (const std::string& name : system.names_in("/sys/class/devfreq")) {
     if (!name.ends_with("npu")) continue;
     const std::string folder = "/sys/class/devfreq/" + name;
@@ -48,8 +48,8 @@ void read_clock(npu::System& system, Diagnosis& found) {
     return;
   }
   found.clock = "not shown by this kernel";
-  if (found.driver.starts_with("rocket"))
-    found.clock += "; stock rocket leaves an RK3588's at 200 MHz, a fifth of its top";
+  if (found.driver.starts_with("rocket") && chip != nullptr && !chip->mainline_clock.empty())
+    found.clock += fmt::format("; {}", chip->mainline_clock);
 }
 
 }  // namespace
@@ -61,7 +61,9 @@ Diagnosis diagnose(npu::System& system) {
                   .driver = loaded_driver(system),
                   .access = "none",
                   .target = std::string(kCpuTarget)};
+  const npu::Chip* known = nullptr;
   const auto use = [&](const npu::Chip& chip) {
+    known = &chip;
     found.chip = chip.title;
     found.target = chip.name;
   };
@@ -76,21 +78,22 @@ Diagnosis diagnose(npu::System& system) {
   } catch (const Error& error) {
     problem = error.what();
   }
-  const bool is_known = found.target != kCpuTarget, is_hidden = found.chip.empty();
+  const bool is_known = known != nullptr, is_hidden = found.chip.empty();
   if (is_hidden) found.chip = "not named by a device tree";
   if (!is_known && !is_hidden) found.chip += ", which has no NPU that Knapper drives";
   if (!found.npu_works && (is_known || (is_hidden && !found.driver.empty()))) {
-    if (found.driver.empty())
-      problem +=
-          "; use Rockchip's 5.10 or 6.1 kernel, or for an RK3588 Linux 6.18 or later with "
-          "CONFIG_DRM_ACCEL_ROCKET";
-    else if (problem.ends_with("driver"))
+    if (is_known && found.driver.empty()) {
+      problem += "; use Rockchip's 5.10 or 6.1 kernel";
+      if (!known->mainline_kernel.empty())
+        problem += fmt::format(", or {}", known->mainline_kernel);
+    } else if (problem.ends_with("driver")) {
       problem +=
           "; enable the NPU in the device tree, and in a container pass its node with --device";
+    }
     found.fixes.push_back(problem);
   }
   if (found.driver.empty()) found.driver = "none";
-  read_clock(system, found);
+  read_clock(system, known, found);
   return found;
 }
 

@@ -13,6 +13,8 @@ const npu::Chip kNpuChip = {
     .cores = 3,
     .max_job_tasks = 4095,
     .framing = {.pads_before_tail = true},
+    .mainline_kernel = "Linux 6.18 or later with CONFIG_DRM_ACCEL_ROCKET",
+    .mainline_clock = "stock rocket leaves it at 200 MHz, a fifth of its top",
     .reach_of = reach_of,
     .would_hang = would_hang,
     .packed_shape = packed_shape,
