@@ -50,6 +50,10 @@ endif()
 set_property(SOURCE ${kernels} ops/binary.cpp ops/pool.cpp ops/quantized.cpp ops/unary.cpp
   ops/relayout.cpp ops/softmax.cpp ops/winograd.cpp
   APPEND PROPERTY COMPILE_OPTIONS -O3 -fno-trapping-math)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "^(arm|aarch64)" AND CMAKE_SIZEOF_VOID_P EQUAL 8)
+  # Every such core has NEON, so these are only a reference there.
+  set_property(SOURCE kernels/scalar.cpp APPEND PROPERTY COMPILE_OPTIONS -Os)
+endif()
 # Each of these names things as its own kernel driver does.
 set_property(SOURCE npu/drivers/rknpu.cpp npu/drivers/rocket.cpp
   PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
